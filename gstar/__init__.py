@@ -1,0 +1,1 @@
+"""gstar: a store for graphs that change over time."""

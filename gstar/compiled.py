@@ -1,0 +1,115 @@
+"""The `kernel` decorator: Numba compilation without the GIL, cached on disk.
+
+Numba's own cache misses an edit to a callee in another file, and fails where the package's folder
+is read-only. Ours lives in the user's cache folder (or GSTAR_CACHE) and is keyed on the source of
+the kernel's module and of every module from which that one takes compiled code.
+"""
+
+import functools
+import logging
+import os
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+import xxhash
+from numba.core import caching
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` on first use. Kernels take and return arrays, numbers and tuples."""
+    dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
+    dispatcher._cache = _Cache(function)
+    return cast(Function, dispatcher)
+
+
+def inline(function: Function) -> Function:
+    """Compile a small piece of a kernel into each caller. It cannot be called from Python."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
+    return cast(Function, numba.njit(error_model="numpy", _nrt=False, **options)(function))
+
+
+def _compiled_sources(module: str, found: set[str]) -> set[str]:
+    found.add(module)
+    for value in vars(sys.modules[module]).values():
+        if type(value).__module__.startswith("numba."):
+            origin = getattr(value, "__module__", "")
+            if origin.startswith("gstar.") and origin not in found:
+                _compiled_sources(origin, found)
+    return found
+
+
+@functools.cache
+def _stamp(module: str) -> str:
+    names = _compiled_sources(module, {__name__})
+    if any(name.startswith("gstar.engine.") for name in names):
+        names |= {"gstar.engine.codegen"} & sys.modules.keys()
+    sources = (Path(str(sys.modules[name].__file__)).read_bytes() for name in sorted(names))
+    return xxhash.xxh3_64_hexdigest(b"".join(sources))
+
+
+class _Locator:
+    def __init__(self, function: Any) -> None:
+        self._function = function
+
+    @classmethod
+    def from_function(cls, function: Any, path: str) -> "_Locator":
+        return cls(function)
+
+    def get_cache_path(self) -> str:
+        root = os.environ.get("GSTAR_CACHE") or platformdirs.user_cache_dir("gstar")
+        return str(Path(root, "kernels", self._function.__module__))
+
+    def ensure_cache_path(self) -> None:
+        Path(self.get_cache_path()).mkdir(parents=True, exist_ok=True)
+
+    def get_source_stamp(self) -> str:
+        return ""
+
+    def get_disambiguator(self) -> str:
+        return "0"
+
+
+class _CacheFormat(caching.CompileResultCacheImpl):  # type: ignore[misc]
+    _locator_classes = (_Locator,)
+
+
+class _Cache(caching.Cache):  # type: ignore[misc]
+    """One file for each compiled form, named by its key.
+
+    Numba's shared index numbers its files, so two processes that compile different forms at once
+    can each leave the index pointing at the other's code.
+    """
+
+    _impl_class = _CacheFormat
+
+    def _file(self, signature: Any, context: Any) -> Any:
+        key = (str(signature), context.codegen().magic_tuple(), numba.__version__, sys.version)
+        stamp = _stamp(self._py_func.__module__)
+        name = f"{self._py_func.__name__}-{xxhash.xxh3_128_hexdigest(f'{key}{stamp}'.encode())}"
+        return caching.IndexDataCacheFile(self._cache_path, name, stamp)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        context.refresh()
+        with suppress(OSError):
+            if data := self._file(signature, context).load(0):
+                return self._impl.rebuild(context, data)
+        _announce()
+        return None
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        if self._impl.check_cachable(result):
+            with suppress(OSError):  # without a writable cache, each process compiles for itself
+                self._impl.locator.ensure_cache_path()
+                self._file(signature, result.target_context).save(0, self._impl.reduce(result))
+
+
+@functools.cache
+def _announce() -> None:
+    logging.getLogger("gstar").warning("Compiling kernels for this machine; later runs reuse them.")

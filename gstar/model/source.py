@@ -1,0 +1,42 @@
+"""What a query needs from a graph, wherever the graph is kept."""
+
+from collections.abc import Mapping, Sequence
+from typing import Protocol
+
+import polars as pl
+
+from gstar.model.arrays import Longs
+from gstar.model.ids import Ids
+from gstar.model.versions import EdgeVersions, VertexVersions
+
+
+class Source(Protocol):
+    """One consistent state of a graph. `snapshots` arguments are ascending snapshot numbers."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def directed(self) -> bool: ...
+
+    @property
+    def edge_attributes(self) -> Mapping[str, pl.DataType]: ...
+
+    @property
+    def vertex_attributes(self) -> Mapping[str, pl.DataType]: ...
+
+    def snapshots(self) -> pl.DataFrame:
+        """One row for each snapshot, by number.
+
+        snapshot, name, parent, start, end, partial, vertices and edges are what users see. start
+        and end are datetimes or numbers in a timed graph, else all null. `main` says whether the
+        snapshot is on the main line, and `born` counts the edge versions that begin in it.
+        """
+
+    def ids(self) -> Ids: ...
+
+    def edges(self, snapshots: Longs, columns: Sequence[str] = ()) -> EdgeVersions:
+        """The edges of these snapshots, with the named attributes; "weight" counts as one."""
+
+    def vertices(self, snapshots: Longs, columns: Sequence[str] = ()) -> VertexVersions:
+        """The vertices of these snapshots, with the named attributes."""

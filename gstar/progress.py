@@ -1,0 +1,49 @@
+"""Lets a caller follow and cancel long work without threading arguments through every layer."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from gstar.errors import CancelledError
+
+Listener = Callable[[str, int, int | None], None]
+
+
+class Watch:
+    """Inside `with Watch(listener).active():`, work reports to `listener(stage, done, total)`.
+
+    Any thread may call `cancel`; the work then raises CancelledError within about a second.
+    """
+
+    def __init__(self, listener: Listener | None = None) -> None:
+        self.listener = listener
+        self.cancelled = False
+
+    def cancel(self) -> None:
+        self.cancelled = True
+
+    @contextmanager
+    def active(self) -> Iterator["Watch"]:
+        token = _watch.set(self)
+        try:
+            yield self
+        finally:
+            _watch.reset(token)
+
+
+_watch: ContextVar[Watch | None] = ContextVar("watch", default=None)
+
+
+def check() -> None:
+    """Raise CancelledError if the caller has asked to stop."""
+    watch = _watch.get()
+    if watch and watch.cancelled:
+        raise CancelledError("The work was cancelled.")
+
+
+def report(stage: str, done: int, total: int | None = None) -> None:
+    """Tell the caller how far `stage` has come. This is also a point at which work may stop."""
+    check()
+    watch = _watch.get()
+    if watch and watch.listener:
+        watch.listener(stage, done, total)
