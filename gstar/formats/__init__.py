@@ -1,0 +1,1 @@
+"""Bytes to tables. Nothing here knows of snapshots or of the store."""

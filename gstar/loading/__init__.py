@@ -1,0 +1,1 @@
+"""Tables to snapshots: cutting time, folding events into versions, and storing them."""

@@ -1,0 +1,70 @@
+"""What a load did, or in a dry run would do."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@dataclass(frozen=True)
+class LoadReport:
+    """`str(report)` is a few lines for people. Every field is plain data."""
+
+    graph: str
+    files: list[str]
+    format: str
+    directed: bool
+    columns: dict[str, str]
+    """The column that served each role (src, dst, weight, time, end, action)."""
+    attributes: dict[str, str]
+    """The type of each edge attribute."""
+    rows: int
+    merged: int
+    """Rows that named the same edge as another row of the same period."""
+    skipped: int
+    first_snapshot: int
+    last_snapshot: int
+    vertices: int
+    """In the last snapshot, as is `edges`."""
+    edges: int
+    bytes_read: int
+    bytes_stored: int
+    seconds: float
+    notes: list[str] = field(default_factory=list)
+    """Each thing that was inferred, ignored or skipped."""
+
+    def __str__(self) -> str:
+        count = self.last_snapshot - self.first_snapshot + 1
+        span = f"G{self.first_snapshot}" + (f"..G{self.last_snapshot}" if count > 1 else "")
+        files = self.files[0] if len(self.files) == 1 else f"{len(self.files):,} files"
+        kind = "directed" if self.directed else "undirected"
+        lines = {
+            "Read": f"{files} ({self.format}, {_size(self.bytes_read)}) in {self.seconds:.1f} s",
+            "Columns": ", ".join(f"{role} = {name}" for role, name in self.columns.items()),
+            "Attributes": ", ".join(f"{name} ({kind})" for name, kind in self.attributes.items()),
+            "Rows": f"{self.rows:,} read, {self.merged:,} merged, {self.skipped:,} skipped",
+            "Snapshots": f"{count:,} ({span}), {kind}; the last has {self.vertices:,} vertices "
+            f"and {self.edges:,} edges",
+            "Stored": _size(self.bytes_stored) if self.bytes_stored else "",
+        }
+        shown = [*lines.items(), *(("Note", note) for note in self.notes)]
+        return "\n".join(f"{label:<11}{text}" for label, text in shown if text)
+
+
+@dataclass(frozen=True)
+class Preview:
+    """The outcome of a dry run."""
+
+    rows: "pl.DataFrame"
+    """The first rows, as understood."""
+    snapshots: "pl.DataFrame"
+    """snapshot, name, start, end, partial, vertices and edges of what would be stored."""
+    report: LoadReport
+
+
+def _size(count: int) -> str:
+    for unit, size in (("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):
+        if count >= size:
+            return f"{count / size:.1f} {unit}"
+    return f"{count} bytes"
