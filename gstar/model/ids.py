@@ -1,60 +1,140 @@
 """Vertex ids as users write them, and the dense codes that stand for them in arrays."""
 
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from gstar.errors import NotFoundError, suggestion
-from gstar.model.arrays import Ints
+from gstar.errors import InputError, NotFoundError, suggestion
+from gstar.model.arrays import Ints, Longs
 
 _SUGGESTION_POOL = 5_000
 
 
-def plain_integers(text: pl.Series) -> pl.Series:
-    """Each text as an Int64, or null unless it is exactly how that integer prints (`007`, `+7`)."""
-    number = text.cast(pl.Int64, strict=False)
-    return pl.select(pl.when(number.cast(pl.String) == text).then(number)).to_series()
+def plain_integers(ids: pl.Series) -> pl.Series:
+    """Each id as an Int64, or null unless it is exactly how that integer prints (`007`, `+7`)."""
+    number = ids.cast(pl.Int64, strict=False)
+    if ids.dtype.is_integer() or number.null_count() == len(number):
+        return number
+    exact = number.cast(pl.String) == ids
+    return number if exact.all() else pl.select(pl.when(exact).then(number)).to_series()
+
+
+def narrowest(ids: pl.Series) -> pl.Series:
+    """The ids as Int64 if every one is a plain integer, else as text."""
+    ids = ids if ids.dtype.is_integer() else ids.cast(pl.String)
+    if plain_integers(ids.head(8)).null_count() > ids.head(8).null_count():
+        return ids.cast(pl.String)
+    numbers = plain_integers(ids)
+    return numbers if numbers.null_count() == ids.null_count() else ids.cast(pl.String)
+
+
+def joined(pieces: Sequence[pl.Series]) -> pl.Series:
+    """Int64 and text ids in one series."""
+    full = [piece for piece in pieces if len(piece)] or [pl.Series(dtype=pl.Int64)]
+    kind = pl.Int64 if all(piece.dtype == pl.Int64 for piece in full) else pl.String
+    return pl.concat([piece.cast(kind).alias("vertex") for piece in full])
+
+
+def id_series(ids: Iterable[object], place: str = "A vertex id") -> pl.Series:
+    """Python values as ids."""
+    text = []
+    for one in ids:
+        if isinstance(one, bool) or not isinstance(one, int | str | np.integer) or one == "":
+            raise InputError(f"{place} cannot be {one!r}. Use an integer or non-empty text.")
+        text.append(str(one))
+    return narrowest(pl.Series("vertex", text, pl.String))
+
+
+def id_order(ids: pl.Series) -> Ints:
+    """The rows by ascending id: integers by value, then text by bytes."""
+    if ids.dtype == pl.String:
+        keys = pl.DataFrame({"number": plain_integers(ids), "id": ids})
+        order = keys.select(pl.arg_sort_by("number", "id", nulls_last=True)).to_series()
+    else:
+        order = ids.arg_sort()
+    return order.to_numpy().astype(np.int32)
+
+
+class IdChunk:
+    """Ids with consecutive codes, and an index on them that is built when first needed."""
+
+    def __init__(self, ids: pl.Series) -> None:
+        self.ids = ids.rechunk()
+
+    @cached_property
+    def _index(self) -> tuple[Longs, Longs]:
+        keys = _search_keys(self.ids)
+        order = np.argsort(keys, kind="stable")
+        return keys[order], order
+
+    def find(self, ids: pl.Series) -> Longs:
+        """The place of each id in the chunk, or -1."""
+        if ids.dtype != self.ids.dtype:
+            ids = ids.cast(pl.String) if self.ids.dtype == pl.String else plain_integers(ids)
+        ordered, order = self._index
+        keys, found = _search_keys(ids), np.full(len(ids), -1)
+        rows = np.flatnonzero(ids.is_not_null()) if ids.has_nulls() else np.arange(len(ids))
+        places = np.searchsorted(ordered, keys[rows])
+        while len(rows):  # a second round only where two texts have one hash
+            hit = (ordered.take(places, mode="clip") == keys[rows]) & (places < len(ordered))
+            rows, places = rows[hit], places[hit]
+            found[rows] = order[places]
+            if ids.dtype != pl.String or not len(rows):
+                break
+            wrong = (self.ids.gather(order[places]) != ids.gather(rows)).to_numpy()
+            rows, places = rows[wrong], places[wrong] + 1
+            found[rows] = -1
+        return found
+
+
+def _search_keys(ids: pl.Series) -> Longs:
+    if ids.dtype == pl.String:
+        return ids.hash().to_numpy().view(np.int64)
+    return (ids.fill_null(0) if ids.has_nulls() else ids).to_numpy()
 
 
 class Ids:
     """A graph's ids by code: Int64 where every one is a plain integer, else text."""
 
-    def __init__(self, by_code: pl.Series) -> None:
-        self.by_code = by_code
+    def __init__(self, chunks: Sequence[IdChunk]) -> None:
+        self._chunks = chunks
 
     def __len__(self) -> int:
-        return len(self.by_code)
+        return sum(len(chunk.ids) for chunk in self._chunks)
 
-    def decode(self, codes: Ints) -> pl.Series:
+    @cached_property
+    def by_code(self) -> pl.Series:
+        return joined([chunk.ids for chunk in self._chunks])
+
+    def decode(self, codes: Ints | Longs) -> pl.Series:
         return self.by_code.gather(codes)
 
-    def find(self, ids: pl.Series) -> pl.Series:
-        """The code of each id, or null where the graph has never had it."""
-        text = ids.cast(pl.String)
-        wanted = text if self.by_code.dtype == pl.String else plain_integers(text)
-        codes = self.by_code.is_in(wanted.implode()).arg_true()
-        known = self.by_code.gather(codes)
-        return wanted.replace_strict(known, codes, default=None, return_dtype=pl.Int32)
+    def find(self, ids: pl.Series) -> Ints:
+        """The code of each id, or -1 where the graph has never had it."""
+        codes, start = np.full(len(ids), -1, np.int32), 0
+        for chunk in self._chunks:
+            places = chunk.find(ids)
+            np.copyto(codes, places + start, where=places >= 0, casting="unsafe")
+            start += len(chunk.ids)
+        return codes
 
-    def encode(self, ids: pl.Series) -> Ints:
+    def encode(self, vertices: Iterable[object]) -> Ints:
         """The code of each id. One that the graph has never had is an error."""
+        ids = id_series(vertices)
         codes = self.find(ids)
-        if codes.has_nulls():
-            raise self._unknown(str(ids.filter(codes.is_null())[0]))
-        return codes.to_numpy(writable=True)
+        if (codes < 0).any():
+            raise self._unknown(str(ids[int(codes.argmin())]))
+        return codes
 
-    def code(self, vertex: int | str) -> int:
-        return int(self.encode(pl.Series([str(vertex)]))[0])
+    def code(self, vertex: object) -> int:
+        return int(self.encode([vertex])[0])
 
     @cached_property
     def in_order(self) -> Ints:
-        """The codes by ascending id: integers by value, then text by bytes."""
-        keys = {"id": self.by_code}
-        if self.by_code.dtype == pl.String:
-            keys = {"number": plain_integers(self.by_code), **keys}
-        order = pl.DataFrame(keys).select(pl.arg_sort_by(list(keys), nulls_last=True))
-        return order.to_series().to_numpy().astype(np.int32)
+        """The codes by ascending id."""
+        return id_order(self.by_code)
 
     @cached_property
     def rank(self) -> Ints:

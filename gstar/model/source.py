@@ -5,9 +5,9 @@ from typing import Protocol
 
 import polars as pl
 
-from gstar.model.arrays import Longs
+from gstar.model.arrays import Ints, Longs
 from gstar.model.ids import Ids
-from gstar.model.versions import EdgeVersions, VertexVersions
+from gstar.model.versions import Versions
 
 
 class Source(Protocol):
@@ -35,8 +35,16 @@ class Source(Protocol):
 
     def ids(self) -> Ids: ...
 
-    def edges(self, snapshots: Longs, columns: Sequence[str] = ()) -> EdgeVersions:
+    def edges(self, snapshots: Longs, columns: Sequence[str] = ()) -> Versions:
         """The edges of these snapshots, with the named attributes; "weight" counts as one."""
 
-    def vertices(self, snapshots: Longs, columns: Sequence[str] = ()) -> VertexVersions:
+    def vertices(self, snapshots: Longs, columns: Sequence[str] = ()) -> Versions:
         """The vertices of these snapshots, with the named attributes."""
+
+    def edges_of(
+        self, vertices: Ints, snapshots: Longs, columns: Sequence[str], out: bool, into: bool
+    ) -> Versions:
+        """As `edges`, but only those whose `src` (out) or `dst` (into) is among ascending codes."""
+
+    def vertices_among(self, vertices: Ints, snapshots: Longs, columns: Sequence[str]) -> Versions:
+        """As `vertices`, but only these ascending codes."""

@@ -1,24 +1,31 @@
 """Edges and vertices with lifetimes: the deduplicated form of a sequence of snapshots.
 
-A *version* is an edge or a vertex with fixed values, alive from position `first` up to but not
-including position `stop`. Positions count the snapshots in hand from 0: reading G3, G7 and G8
-gives positions 0, 1 and 2, and an edge that lives in G7 and G8 has first = 1 and stop = 3.
+A *version* is an edge or a vertex with fixed values, alive from `first` up to but not including
+`stop`. In storage these are snapshot numbers, and `stop` is OPEN while the version lasts. In a
+query they are *positions* among the snapshots in hand: reading G3, G7 and G8 gives positions 0, 1
+and 2, and an edge that lives in G7 and G8 has first = 1 and stop = 3.
 
 Always first < stop, and the versions of one edge or vertex never overlap. Rows are in no promised
-order. Both ends of a live edge are alive. An undirected edge appears once, with src <= dst.
-Vertices are named by their codes (see `Ids`). Arrays are contiguous and writable, since a kernel
-would be compiled a second time for a read-only one.
+order. Both ends of a live edge are alive. An undirected edge appears once, with src <= dst. A
+vertex is a row whose `src` is its code (see `Ids`) and whose `dst` is 0. Arrays are contiguous and
+writable, since a kernel would be compiled a second time for a read-only one.
 """
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
+import numpy as np
 import polars as pl
 
-from gstar.model.arrays import Floats, Ints
+from gstar.compiled import kernel
+from gstar.model.arrays import Flags, Floats, Ints, Longs
+from gstar.model.matching import keys_of, stable_order
+
+OPEN = 2**31 - 1
 
 
 @dataclass(frozen=True)
-class EdgeVersions:
+class Versions:
     src: Ints
     dst: Ints
     first: Ints
@@ -27,16 +34,110 @@ class EdgeVersions:
     """None where every weight is 1, or where weights were not asked for."""
     attributes: dict[str, pl.Series] = field(default_factory=dict)
 
+    @classmethod
+    def of(cls, src: Ints, dst: Ints | None = None, first: int = 0, stop: int = OPEN) -> "Versions":
+        """Rows that all have one lifetime; vertices, without `dst`."""
+        dst = np.zeros(len(src), np.int32) if dst is None else dst
+        return cls(src, dst, np.full(len(src), first, np.int32), np.full(len(src), stop, np.int32))
+
+    @classmethod
+    def concat(cls, pieces: Sequence["Versions"]) -> "Versions":
+        full = [piece for piece in pieces if len(piece)]
+        if len(full) <= 1:
+            return (full or pieces or [cls.of(np.empty(0, np.int32))])[0]
+        columns = zip(*((p.src, p.dst, p.first, p.stop) for p in full), strict=True)
+        src, dst, first, stop = map(np.concatenate, columns)
+        weighted = any(piece.weight is not None for piece in full)
+        weight = np.concatenate([piece.weights for piece in full]) if weighted else None
+        attributes = {
+            name: pl.concat(
+                [p.attribute(name).to_frame(name) for p in full], how="vertical_relaxed"
+            ).to_series()
+            for name in dict.fromkeys(name for piece in full for name in piece.attributes)
+        }
+        return cls(src, dst, first, stop, weight, attributes)
+
     def __len__(self) -> int:
         return len(self.src)
 
+    def __getitem__(self, rows: Ints | Longs | Flags | slice) -> "Versions":
+        if not isinstance(rows, slice) and rows.dtype == np.bool_:
+            if rows.all():
+                return self
+            rows = np.flatnonzero(rows)
+        weight = None if self.weight is None else self.weight[rows]
+        attributes = {name: values[rows] for name, values in self.attributes.items()}
+        lives = self.first[rows], self.stop[rows]
+        return Versions(self.src[rows], self.dst[rows], *lives, weight, attributes)
 
-@dataclass(frozen=True)
-class VertexVersions:
-    vertex: Ints
-    first: Ints
-    stop: Ints
-    attributes: dict[str, pl.Series] = field(default_factory=dict)
+    @property
+    def keys(self) -> Longs:
+        return keys_of(self.src, self.dst)
 
-    def __len__(self) -> int:
-        return len(self.vertex)
+    @property
+    def pairs(self) -> tuple[Ints, Ints]:
+        return self.src, self.dst
+
+    @property
+    def weights(self) -> Floats:
+        return np.ones(len(self)) if self.weight is None else self.weight
+
+    def attribute(self, name: str) -> pl.Series:
+        values = self.attributes.get(name)
+        return pl.Series(name).extend_constant(None, len(self)) if values is None else values
+
+    def living(self, first: int, stop: int = OPEN) -> "Versions":
+        """The same rows, all with this lifetime."""
+        lives = Versions.of(self.src, self.dst, first, stop)
+        return replace(self, first=lives.first, stop=lives.stop)
+
+    def within(self, first: int, stop: int) -> "Versions":
+        """The rows that are alive in this range, with their lifetimes cut to it."""
+        cut = replace(self, first=np.maximum(self.first, first), stop=np.minimum(self.stop, stop))
+        return cut[cut.first < cut.stop]
+
+    def at(self, snapshot: int) -> "Versions":
+        return self[(self.first <= snapshot) & (snapshot < self.stop)]
+
+    def over(self, snapshots: Longs, reuse: bool = False) -> "Versions":
+        """The rows alive in these snapshots, with lifetimes as positions among them.
+
+        With `reuse`, this object's own lifetimes are overwritten.
+        """
+        last = snapshots[-1] if len(snapshots) else 0
+        position = np.searchsorted(snapshots, np.arange(last + 2)).astype(np.int32)
+        moved = self if reuse else replace(self, first=self.first.copy(), stop=self.stop.copy())
+        alive = np.empty(len(self), np.bool_)
+        _to_positions(moved.first, moved.stop, position, alive)
+        return moved[alive]
+
+    def counts(self, snapshots: int) -> Longs:
+        """How many rows are alive at each of the first `snapshots` positions."""
+        born = np.bincount(np.minimum(self.first, snapshots), minlength=snapshots + 1)
+        ended = np.bincount(np.minimum(self.stop, snapshots), minlength=snapshots + 1)
+        return np.cumsum(born - ended)[:snapshots]
+
+    def same_values(self, other: "Versions") -> Flags:
+        same: Flags = self.weights == other.weights
+        for name in self.attributes.keys() | other.attributes.keys():
+            same &= self.attribute(name).eq_missing(other.attribute(name)).to_numpy()
+        return same
+
+    def coalesced(self) -> "Versions":
+        """The rows by key and time, with each unbroken series of equal versions made one."""
+        rows = self[stable_order(self.src, self.dst, self.first)]
+        before, after = rows[:-1], rows[1:]
+        continues = (before.src == after.src) & (before.dst == after.dst)
+        continues &= (before.stop == after.first) & before.same_values(after)
+        if not continues.any():
+            return rows
+        return replace(rows[np.append(True, ~continues)], stop=rows.stop[np.append(~continues, True)])
+
+
+@kernel
+def _to_positions(first: Ints, stop: Ints, position: Ints, alive: Flags) -> None:
+    beyond = len(position) - 1
+    for row in range(len(first)):
+        first[row] = position[min(first[row], beyond)]
+        stop[row] = position[min(stop[row], beyond)]
+        alive[row] = first[row] < stop[row]

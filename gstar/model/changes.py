@@ -1,0 +1,146 @@
+"""A batch of updates, checked and in one form whatever it was given as."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import polars as pl
+
+from gstar.errors import InputError
+from gstar.model.ids import id_series, narrowest
+
+Rows = Any
+"""Tuples, dicts, or a Polars or pandas DataFrame."""
+
+_EDGE_FORM = "(src, dst), (src, dst, weight) or (src, dst, weight, {attributes})"
+_VERTEX_FORM = "an id, or (id, {attributes})"
+
+
+@dataclass(frozen=True)
+class Changes:
+    """Edges have src, dst and perhaps weight; vertices have vertex. Other columns are attributes."""
+
+    remove_edges: pl.DataFrame | None = None
+    remove_vertices: pl.DataFrame | None = None
+    add_vertices: pl.DataFrame | None = None
+    add_edges: pl.DataFrame | None = None
+
+    @classmethod
+    def of(cls, **given: Rows) -> "Changes":
+        tables = {}
+        for place, rows in given.items():
+            ends = ("src", "dst") if place.endswith("edges") else ("vertex",)
+            if rows is not None and (table := _table(rows, place, ends)).height:
+                tables[place] = _checked(table if "add" in place else table[list(ends)], place, ends)
+        return cls(**tables)
+
+    def tables(self) -> dict[str, pl.DataFrame]:
+        named = ((field.name, getattr(self, field.name)) for field in fields(self))
+        return {name: table for name, table in named if table is not None}
+
+    def __len__(self) -> int:
+        return sum(map(len, self.tables().values()))
+
+
+def as_frame(rows: Any) -> pl.DataFrame | None:
+    """A Polars, pandas or Arrow table as a Polars one; None for anything else."""
+    if isinstance(rows, pl.DataFrame | pl.LazyFrame):
+        return rows.collect() if isinstance(rows, pl.LazyFrame) else rows
+    if type(rows).__name__ in ("DataFrame", "Table"):
+        try:
+            return pl.DataFrame(rows)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"The table cannot be read: {error}. Give each column one type.") from None
+    return None
+
+
+def _table(rows: Rows, place: str, ends: Sequence[str]) -> pl.DataFrame:
+    table = as_frame(rows)
+    if table is None:
+        if isinstance(rows, str | bytes | Mapping) or not isinstance(rows, Iterable):
+            raise InputError(f"{place} must be a list or a DataFrame, not {rows!r}.")
+        return _from_python(rows.tolist() if hasattr(rows, "tolist") else list(rows), place, ends)
+    known = {*ends, "weight"}
+    table = table.rename({name: name.lower() for name in table.columns if name.lower() in known})
+    if set(ends) <= set(table.columns):
+        return table
+    aliases = (("source", "target"), ("from", "to")) if len(ends) == 2 else (("id",), ("node",))
+    lower = {name.lower(): name for name in table.columns}
+    for names in aliases:
+        if set(names) <= lower.keys():
+            return table.rename({lower[name]: end for name, end in zip(names, ends, strict=True)})
+    if table.width == len(ends) and not set(ends) & set(table.columns):
+        return table.rename(dict(zip(table.columns, ends, strict=True)))
+    raise InputError(f"{place} needs the columns {' and '.join(ends)}, but has {table.columns}.")
+
+
+def _from_python(rows: list[Any], place: str, ends: Sequence[str]) -> pl.DataFrame:
+    positions = ("src", "dst", "weight") if len(ends) == 2 else ends
+    kinds, widths = set(map(type, rows)), set()
+    if len(ends) == 1 and not kinds & {tuple, list, dict}:
+        return id_series(rows, f"An id in {place}").to_frame()
+    if kinds <= {tuple, list}:
+        widths = set(map(len, rows))
+    columns: dict[str, Sequence[Any]] = {}
+    if len(widths) == 1 and len(ends) <= min(widths) <= len(positions):
+        columns = dict(zip(positions, zip(*rows, strict=True), strict=False))
+    if not columns or dict in set(map(type, [*columns.values()][-1])):
+        records = [_record(row, f"{place}[{at}]", ends, positions) for at, row in enumerate(rows)]
+        names = dict.fromkeys(name for record in records for name in record)
+        columns = {name: [record.get(name) for record in records] for name in names}
+    return pl.DataFrame([_series(name, values, place, ends) for name, values in columns.items()])
+
+
+def _record(row: Any, place: str, ends: Sequence[str], positions: Sequence[str]) -> dict[str, Any]:
+    values = list(row) if isinstance(row, tuple | list) else [row]
+    named = values.pop() if values and isinstance(values[-1], Mapping) else {}
+    record = {**dict(zip(positions, values, strict=False)), **named}
+    if len(values) > len(positions) or not set(ends) <= record.keys() or {*map(type, record)} != {str}:
+        form = _EDGE_FORM if len(ends) == 2 else _VERTEX_FORM
+        raise InputError(f"{place} is {row!r}. Write {form}.")
+    return record
+
+
+def _series(name: str, values: Sequence[Any], place: str, ends: Sequence[str]) -> pl.Series:
+    kinds = set(map(type, values)) - {type(None)}
+    try:
+        if name in ends and (kinds not in ({int}, {str}) or None in values):
+            return id_series(values, f"An id in {place}").alias(name)
+        if kinds == {int, float} or (name == "weight" and not kinds & {str, bool}):
+            return pl.Series(name, values, pl.Float64)
+        if len(kinds) <= 1:
+            return pl.Series(name, values)
+    except InputError:
+        raise
+    except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError):
+        if name in ends:
+            return id_series(values, f"An id in {place}").alias(name)
+    examples = list({type(value): value for value in values if value is not None}.values())
+    wanted = "numbers" if name == "weight" else "values of one plain type"
+    raise InputError(f"{name} in {place} must hold {wanted}, not {examples!r:.200}.")
+
+
+def id_column(values: pl.Series, place: str) -> pl.Series:
+    """A column of a table as ids. Floats pass only if whole, as pandas makes them."""
+    if values.dtype.is_float() and ((values == values.floor()) & (values.abs() < 2**53)).all():
+        values = values.cast(pl.Int64)
+    if not (values.dtype.is_integer() or values.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Null)):
+        raise InputError(f"{place} holds {values.dtype} values, but ids are integers or text.")
+    return narrowest(values)
+
+
+def _checked(table: pl.DataFrame, place: str, ends: Sequence[str]) -> pl.DataFrame:
+    columns = table.to_dict()
+    for end in ends:
+        ids = columns[end] = id_column(columns[end], f"{end} in {place}")
+        if ids.has_nulls() or (ids.dtype == pl.String and (ids == "").any()):
+            row = (ids.cast(pl.String).fill_null("") == "").arg_max()
+            raise InputError(f"{place}[{row}] has no {end}. Give an integer or non-empty text.")
+    if len(ends) == 2 and (weight := columns.get("weight")) is not None:
+        if not (weight.dtype.is_numeric() or weight.dtype == pl.Null):
+            raise InputError(f"weight in {place} must hold numbers, not {weight[0]!r}.")
+        weight = columns["weight"] = weight.cast(pl.Float64).fill_null(1.0)
+        if not weight.is_finite().all():
+            row = weight.is_finite().arg_min() or 0
+            raise InputError(f"{place}[{row}] has the weight {weight[row]}. Give a finite number.")
+    return pl.DataFrame(columns)

@@ -1,0 +1,91 @@
+"""Joins, sorts and groups on integer keys."""
+
+import numpy as np
+
+from gstar.compiled import inline, kernel
+from gstar.model.arrays import Flags, Ints, Longs
+
+
+def keys_of(src: Ints, dst: Ints) -> Longs:
+    """One integer for each pair, ordered as the pairs are."""
+    keys = src.astype(np.int64)
+    keys <<= 32
+    keys |= dst
+    return keys
+
+
+def ends_of(keys: Longs) -> tuple[Ints, Ints]:
+    return (keys >> 32).astype(np.int32), keys.astype(np.int32)
+
+
+def starts(ordered: Longs) -> Flags:
+    """Whether each key differs from the one before it."""
+    differs = np.ones(len(ordered), np.bool_)
+    np.not_equal(ordered[1:], ordered[:-1], out=differs[1:])
+    return differs
+
+
+def distinct(*keys: Longs) -> Longs:
+    ordered = np.sort(np.concatenate(keys))
+    return ordered[starts(ordered)]
+
+
+def stable_order(*columns: Ints | Longs) -> Longs:
+    """The rows sorted by these columns; ties keep their order.
+
+    NumPy sorts plain integers ten times faster than it finds their order, so each pass packs as
+    many columns as fit above the row number.
+    """
+    count = len(columns[0])
+    if count < 512:
+        return np.lexsort(columns[::-1])
+    row_bits = count.bit_length()
+    passes: list[Longs] = []
+    used = 64
+    for column in reversed(columns):
+        low = int(column.min())
+        bits = (int(column.max()) - low).bit_length()
+        if row_bits + bits > 63:
+            return np.lexsort(columns[::-1])
+        if used + bits > 63:
+            passes.append(np.zeros(count, np.int64))
+            used = row_bits
+        shifted = np.subtract(column, low, dtype=np.int64)
+        shifted <<= used
+        passes[-1] |= shifted
+        used += bits
+    order: Longs | None = None
+    for packed in passes:
+        packed = packed if order is None else packed[order]
+        packed |= np.arange(count)
+        packed.sort()
+        packed &= (1 << row_bits) - 1
+        order = packed if order is None else order[packed]
+    assert order is not None
+    return order
+
+
+def match(wanted: tuple[Ints, ...], among: tuple[Ints, ...]) -> Ints:
+    """For each row of `wanted`, the last equal row of `among`, or -1. Two or three columns each."""
+    found = np.full(len(wanted[0]), -1, np.int32)
+    if len(found) and len(among[0]):
+        slots = np.full(4 << len(among[0]).bit_length() >> 1, -1, np.int32)
+        _match(*wanted[:2], wanted[-1], *among[:2], among[-1], slots, found)
+    return found
+
+
+@inline
+def _slot(a: int, b: int, c: int, first: Ints, second: Ints, third: Ints, slots: Ints) -> int:
+    mixed = (a * 0x1E3779B97F4A7C15 + b * 0x42B2AE3D27D4EB4F + c) * 0x2545F4914F6CDD1D
+    slot = (mixed >> 30) & (len(slots) - 1)
+    while (row := slots[slot]) >= 0 and (first[row] != a or second[row] != b or third[row] != c):
+        slot = (slot + 1) & (len(slots) - 1)
+    return slot
+
+
+@kernel
+def _match(a: Ints, b: Ints, c: Ints, x: Ints, y: Ints, z: Ints, slots: Ints, found: Ints) -> None:
+    for row in range(len(x)):
+        slots[_slot(x[row], y[row], z[row], x, y, z, slots)] = row
+    for row in range(len(a)):
+        found[row] = slots[_slot(a[row], b[row], c[row], x, y, z, slots)]

@@ -1,0 +1,48 @@
+"""What writes and queries report about themselves. Plain data, so that it can cross HTTP."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Commit:
+    """A new snapshot. It can stand for its number, as in `parent=` or `select`."""
+
+    snapshot: int
+    name: str | None
+    parent: int | None
+    scenario: bool
+    vertices: int
+    edges: int
+    absent: int
+    """How many removals named something that was not there."""
+
+    def __index__(self) -> int:
+        return self.snapshot
+
+
+@dataclass
+class Stats:
+    """The work behind a result."""
+
+    strategy: str = ""
+    snapshots: int = 0
+    supersteps: int = 0
+    edges_scanned: int = 0
+    """One scan of an edge may serve many snapshots."""
+    messages: int = 0
+    seconds: float = 0.0
+    counts: dict[str, int] = field(default_factory=dict)
+    """Further counts, such as calls of `compute` or bytes sent between workers."""
+    replica: int | None = None
+    workers: list[int] = field(default_factory=list)
+
+    def add(self, other: "Stats") -> None:
+        used = dict.fromkeys([*self.strategy.split(" + "), *other.strategy.split(" + ")])
+        self.strategy = " + ".join(filter(None, used))
+        self.supersteps += other.supersteps
+        self.edges_scanned += other.edges_scanned
+        self.messages += other.messages
+        self.workers = sorted({*self.workers, *other.workers})
+        self.replica = self.replica if other.replica is None else other.replica
+        for name, count in other.counts.items():
+            self.counts[name] = self.counts.get(name, 0) + count

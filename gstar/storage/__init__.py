@@ -1,0 +1,1 @@
+"""Graphs on disk. docs/storage.md describes the format."""

@@ -1,0 +1,75 @@
+"""Columns as compressed bytes.
+
+Integers are stored as their distance from the lowest, one byte plane after another: zstd then
+codes each plane with its own table, and the high planes all but vanish. Weights that are whole
+numbers are stored as integers, others as their 64 bits. Ids and attributes are Arrow IPC.
+"""
+
+import io
+import struct
+import threading
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+import zstandard
+from numpy.typing import NDArray
+
+from gstar.model.arrays import Floats, Ints, Longs
+
+_HEADER = struct.Struct("<qB?")
+_FEW_ROWS = 256
+_local = threading.local()
+
+
+class Column(NamedTuple):
+    """Numbers in their narrowest form, which is how the cache holds them."""
+
+    lowest: int
+    above: NDArray[Any]
+
+    def write_to(self, out: NDArray[Any], rows: Longs | slice = slice(None)) -> None:
+        np.add(self.above[rows], self.lowest, out=out, dtype=out.dtype, casting="unsafe")
+
+
+def pack(values: Ints | Longs | Floats) -> bytes:
+    floats = False
+    if values.dtype == np.float64:
+        with np.errstate(invalid="ignore"):
+            whole = values.astype(np.int32)
+        floats = bool((whole != values).any())
+        values = values if floats else whole
+    lowest = 0 if floats else int(values.min())
+    above = values if floats else np.subtract(values, lowest, dtype=np.int64)
+    width = 8 if floats else max(1, (int(above.max()).bit_length() + 7) // 8)
+    planes = np.ascontiguousarray(above.view(np.uint8).reshape(-1, 8)[:, :width].T)
+    if not hasattr(_local, "compressor"):
+        _local.compressor = zstandard.ZstdCompressor(level=1)
+    stream = _local.compressor.compressobj(planes.size)
+    pieces = [_HEADER.pack(lowest, width, floats)]
+    for plane in planes if len(values) > _FEW_ROWS else [planes]:
+        pieces += [stream.compress(plane), stream.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK)]
+    return b"".join([*pieces[:-1], pieces[-1], stream.flush()])
+
+
+def unpack(content: bytes) -> Column:
+    lowest, width, floats = _HEADER.unpack_from(content)
+    if not hasattr(_local, "decompressor"):
+        _local.decompressor = zstandard.ZstdDecompressor()
+    raw = _local.decompressor.decompress(memoryview(content)[_HEADER.size :])
+    planes = np.frombuffer(raw, np.uint8).reshape(width, -1)
+    above = planes[-1].astype(f"u{1 << (width - 1).bit_length()}")
+    for plane in planes[-2::-1]:
+        above <<= 8
+        above |= plane
+    return Column(lowest, above.view(np.float64) if floats else above)
+
+
+def pack_table(table: pl.DataFrame) -> bytes:
+    content = io.BytesIO()
+    table.write_ipc_stream(content, compat_level=pl.CompatLevel.oldest())
+    return zstandard.compress(content.getvalue(), 1)
+
+
+def unpack_table(content: bytes) -> pl.DataFrame:
+    return pl.read_ipc_stream(zstandard.decompress(content))

@@ -1,0 +1,131 @@
+"""A commit: batches of updates become one new snapshot, at a cost that follows their size."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from gstar.model.arrays import Ints, Longs
+from gstar.model.attributes import conform
+from gstar.model.changes import Changes
+from gstar.model.ids import joined
+from gstar.model.matching import distinct, keys_of, match, stable_order, starts
+from gstar.model.outcomes import Commit
+from gstar.model.versions import Versions
+from gstar.storage import tiles
+from gstar.storage.graph import Draft
+from gstar.storage.records import Snapshot
+from gstar.storage.table import TableDraft, keyed
+
+_NO_KEYS = np.empty(0, np.int64)
+
+
+@dataclass
+class _Overlay:
+    """What the updates so far make of the keys that they have touched."""
+
+    table: TableDraft
+    base: int
+    keys: Longs
+    before: Versions
+    after: Versions
+
+    @classmethod
+    def on(cls, table: TableDraft, base: int) -> "_Overlay":
+        return cls(table, base, _NO_KEYS, keyed(_NO_KEYS), keyed(_NO_KEYS))
+
+    def touch(self, keys: Longs) -> None:
+        new = distinct(keys)
+        if len(self.keys):
+            new = np.setdiff1d(new, self.keys, assume_unique=True)
+        if len(new):
+            found = self.table.at(self.base, tiles.with_keys(new))
+            self.keys = distinct(self.keys, new)
+            self.before = Versions.concat([self.before, found])
+            self.after = Versions.concat([self.after, found])
+
+    def remove(self, keys: Longs) -> int:
+        """Returns how many were there."""
+        self.touch(keys)
+        kept = match(self.after.pairs, keyed(keys).pairs) < 0
+        self.after = self.after[kept]
+        return int((~kept).sum())
+
+    def put(self, rows: Versions) -> None:
+        """The last row of a key sets its weight. An attribute left out keeps its value."""
+        self.touch(rows.keys)
+        rows = Versions.concat([self.after, rows])
+        rows = rows[stable_order(*rows.pairs)]
+        begins = starts(rows.keys)
+        for name, values in rows.attributes.items():
+            if values.has_nulls() and not begins.all():
+                given = np.where(begins | values.is_not_null().to_numpy(), np.arange(len(rows)), 0)
+                rows.attributes[name] = values.gather(np.maximum.accumulate(given))
+        self.after = rows[np.append(begins[1:], True)]
+
+    def store(self, tip: int) -> int:
+        """Returns how many versions it wrote."""
+        future = self.after.living(tip + 1)
+        return len(self.table.extend(tip, self.base, self.keys, future, self.before)[0])
+
+
+def commit(draft: Draft, batches: Iterable[Changes], name: str | None, parent: int | None) -> Commit:
+    base = draft.snapshot(draft.manifest.head if parent is None else parent)
+    edges = _Overlay.on(draft.edge_table, base.number)
+    vertices = _Overlay.on(draft.vertex_table, base.number)
+    absent = sum(_apply(draft, changes, edges, vertices) for changes in batches)
+    tip = draft.tip
+    vertices.store(tip)
+    snapshot = Snapshot(
+        number=tip + 1,
+        parent=base.number or None,
+        main=base.number == draft.manifest.head,
+        vertices=base.vertices + len(vertices.after) - len(vertices.before),
+        edges=base.edges + len(edges.after) - len(edges.before),
+        born=edges.store(tip),
+        name=name,
+    )
+    if not snapshot.main:
+        snapshot.start, snapshot.end, snapshot.partial = base.start, base.end, base.partial
+    draft.record([snapshot])
+    counts = snapshot.vertices, snapshot.edges, absent
+    return Commit(snapshot.number, name, snapshot.parent, not snapshot.main, *counts)
+
+
+def _apply(draft: Draft, changes: Changes, edges: _Overlay, vertices: _Overlay) -> int:
+    """Returns how many removals named something absent."""
+    absent = 0
+    if (table := changes.remove_edges) is not None:
+        src, dst = _oriented(draft, draft.ids().find(joined([table["src"], table["dst"]])))
+        absent += len(table) - edges.remove(keys_of(src, dst)[(src >= 0) & (dst >= 0)])
+    if (table := changes.remove_vertices) is not None:
+        codes = draft.ids().find(table["vertex"])
+        codes = np.unique(codes[codes >= 0])
+        absent += len(table) - vertices.remove(Versions.of(codes).keys)
+        if len(codes):
+            edges.touch(edges.table.at(edges.base, tiles.touching(codes, True, True)).keys)
+            gone = np.isin(edges.after.src, codes) | np.isin(edges.after.dst, codes)
+            edges.after = edges.after[~gone]
+    if (table := changes.add_vertices) is not None:
+        rows = Versions.of(draft.intern(table["vertex"]))
+        vertices.put(replace(rows, attributes=attributes_of(table, vertices.table, "vertex")))
+    if (table := changes.add_edges) is not None:
+        codes = draft.intern(joined([table["src"], table["dst"]]))
+        vertices.put(Versions.of(np.unique(codes)))
+        weight = table["weight"].to_numpy(writable=True) if "weight" in table.columns else None
+        attributes = attributes_of(table, edges.table, "src", "dst", "weight")
+        rows = Versions.of(*_oriented(draft, codes))
+        edges.put(replace(rows, weight=weight, attributes=attributes))
+    return absent
+
+
+def _oriented(draft: Draft, codes: Ints) -> tuple[Ints, Ints]:
+    src, dst = codes.reshape(2, -1)
+    return (src, dst) if draft.directed else (np.minimum(src, dst), np.maximum(src, dst))
+
+
+def attributes_of(rows: pl.DataFrame, table: TableDraft, *others: str) -> dict[str, pl.Series]:
+    """The columns besides `others`, in the types that the table stores."""
+    columns = (conform(rows[name], table.record.schema) for name in rows.columns if name not in others)
+    return {values.name: values for values in columns if values.dtype != pl.Null}

@@ -1,0 +1,122 @@
+"""The ids of a graph's vertices, and the index from each vertex to its part.
+
+A code is given when an id first appears and is never taken back. Chunks merge geometrically.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+import polars as pl
+
+from gstar.errors import LimitError
+from gstar.model.arrays import Ints
+from gstar.model.ids import IdChunk, Ids, id_order, joined, narrowest
+from gstar.storage import codec
+from gstar.storage.records import Block, IdRecord, Manifest
+from gstar.storage.tiles import pack_unless_constant
+from gstar.storage.transactions import Reading, Writing
+
+MAX_VERTICES = 2**31 - 2
+_INTEGERS, _TEXT = b"i", b"t"
+
+Placer = Callable[[pl.Series, int], Ints]
+"""From new ids and the number of parts, the part of each."""
+
+
+def by_hash(ids: pl.Series, parts: int) -> Ints:
+    return (ids.cast(pl.String).hash() % parts).to_numpy().astype(np.int32)
+
+
+def read_ids(reading: Reading, manifest: Manifest) -> Ids:
+    key = tuple(record.ids for record in manifest.ids)
+    return reading.cache.get(
+        key, 8 * sum(r.count for r in manifest.ids), lambda: _ids(reading, manifest)
+    )
+
+
+def _ids(reading: Reading, manifest: Manifest) -> Ids:
+    return Ids([_chunk(reading, record) for record in manifest.ids])
+
+
+def _chunk(reading: Reading, record: IdRecord) -> IdChunk:
+    def decode() -> IdChunk:
+        content = reading.get(record.ids)
+        if content[:1] == _TEXT:
+            return IdChunk(codec.unpack_table(content[1:]).to_series())
+        gaps = np.empty(record.count, np.int64)
+        codec.unpack(content[1:]).write_to(gaps)
+        return IdChunk(pl.Series("vertex", np.cumsum(gaps)))
+
+    return reading.cache.get(record.ids, min(32 * record.count, 32 << 20), decode)
+
+
+def _put_ids(writing: Writing, ids: pl.Series) -> Block:
+    if ids.dtype == pl.Int64 and np.abs(ids.to_numpy(), dtype=float).max() < 2**60:
+        return writing.put(_INTEGERS + codec.pack(np.diff(ids.to_numpy(), prepend=0)))
+    return writing.put(_TEXT + codec.pack_table(ids.to_frame("vertex")))
+
+
+def _chunk_parts(reading: Reading, record: IdRecord) -> Ints:
+    def decode(block: Block) -> Ints:
+        parts = np.empty(record.count, np.int32)
+        codec.unpack(reading.get(block)).write_to(parts)
+        return parts
+
+    if isinstance(stored := record.parts, int):
+        return np.broadcast_to(np.int32(stored), record.count)
+    return reading.cache.get(stored, 4 * record.count, lambda: decode(stored))
+
+
+def parts_of(reading: Reading, manifest: Manifest, codes: Ints | None = None) -> Ints:
+    """The part of each of these codes, or of every code."""
+    if codes is not None and manifest.parts == 1:
+        return np.zeros(len(codes), np.int32)
+    chunks = [_chunk_parts(reading, record) for record in manifest.ids]
+    if codes is None or len(codes) > 4096:
+        every = np.concatenate([np.empty(0, np.int32), *chunks])
+        return every if codes is None else every[codes]
+    parts, start = np.empty(len(codes), np.int32), 0
+    for chunk in chunks:
+        inside = (codes >= start) & (codes < start + len(chunk))
+        parts[inside] = chunk[codes[inside] - start]
+        start += len(chunk)
+    return parts
+
+
+def set_parts(writing: Writing, manifest: Manifest, parts: Ints) -> None:
+    start = 0
+    for record in manifest.ids:
+        writing.drop(record.parts)
+        record.parts = _put_parts(writing, parts[start : start + record.count])
+        start += record.count
+
+
+def _put_parts(writing: Writing, parts: Ints) -> Block | int:
+    packed: bytes | int = pack_unless_constant(parts)
+    return writing.put(packed) if isinstance(packed, bytes) else packed
+
+
+def intern(writing: Writing, manifest: Manifest, ids: pl.Series, place: Placer = by_hash) -> Ints:
+    """The code of each id. New ids get the next codes, in their own order."""
+    codes = _ids(writing, manifest).find(ids)
+    unknown = np.flatnonzero(codes < 0)
+    if not len(unknown):
+        return codes
+    known = sum(record.count for record in manifest.ids)
+    missing = narrowest(ids.gather(unknown))
+    new = missing.unique()
+    new = new.gather(id_order(new))
+    if known + len(new) > MAX_VERTICES:
+        raise LimitError(f"A graph has at most {MAX_VERTICES:,} vertex ids over its whole history.")
+    codes[unknown] = known + IdChunk(new).find(missing)
+    pieces = [new]
+    parts = [place(new, manifest.parts) if manifest.parts > 1 else np.zeros(len(new), np.int32)]
+    while manifest.ids and manifest.ids[-1].count <= max(2 * sum(map(len, pieces)), 512):
+        record = manifest.ids.pop()
+        pieces.insert(0, _chunk(writing, record).ids)
+        parts.insert(0, _chunk_parts(writing, record))
+        writing.drop(record.ids, record.parts)
+    merged = joined(pieces)
+    stored_parts = _put_parts(writing, np.concatenate(parts))
+    manifest.ids.append(IdRecord(len(merged), _put_ids(writing, merged), stored_parts))
+    return codes

@@ -1,0 +1,207 @@
+"""One stored graph in one transaction: the `Source` that queries read, and its writable draft."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from gstar.errors import ConflictError, InputError, LimitError, NotFoundError, suggestion
+from gstar.model.arrays import Ints, Longs
+from gstar.model.ids import Ids
+from gstar.model.selectors import check_snapshot_name
+from gstar.model.versions import Versions
+from gstar.storage import dictionary, tiles
+from gstar.storage.records import Batch, Block, Manifest, Snapshot, size_of
+from gstar.storage.table import Table, TableDraft
+from gstar.storage.transactions import Reading, Writing
+
+MAX_SNAPSHOTS = 1_000_000
+_NAME = re.compile(r"\w[\w .+-]{0,127}")
+_SHOWN = ("snapshot", "name", "parent", "start", "end", "partial", "vertices", "edges")
+
+
+class StoredGraph:
+    def __init__(self, reading: Reading, name: str) -> None:
+        graphs = reading.catalogue.graphs
+        if name not in graphs:
+            hint = suggestion(str(name), graphs) or f" It has: {', '.join([*graphs][:20]) or 'none'}."
+            raise NotFoundError(f"The store has no graph {name!r}.{hint}")
+        self.reading, self.name = reading, name
+        self.manifest = reading.record(graphs[name], Manifest)
+        self.directed = self.manifest.directed
+        self.edge_table = Table(reading, self.manifest.edges)
+        self.vertex_table = Table(reading, self.manifest.vertices)
+
+    @property
+    def edge_attributes(self) -> dict[str, pl.DataType]:
+        return self.edge_table.schema
+
+    @property
+    def vertex_attributes(self) -> dict[str, pl.DataType]:
+        return self.vertex_table.schema
+
+    @property
+    def tip(self) -> int:
+        """The highest snapshot number so far."""
+        return self.manifest.snapshots.count
+
+    def snapshot(self, number: int) -> Snapshot:
+        """Its record; number 0 is the empty graph before the first."""
+        if not number:
+            return Snapshot(0, None, True, 0, 0, 0)
+        return self.reading.page_item(self.manifest.snapshots, Snapshot, number - 1)
+
+    def history(self) -> Iterator[Snapshot]:
+        return self.reading.pages(self.manifest.snapshots, Snapshot)
+
+    def snapshots(self) -> pl.DataFrame:
+        key = (*self.manifest.snapshots.blocks, self.manifest.zone, "snapshots")
+        return self.reading.cache.get(key, 64 * self.tip, self._snapshots)
+
+    def _snapshots(self) -> pl.DataFrame:
+        rows = [msgspec.structs.astuple(record) for record in self.history() if not record.dropped]
+        fractional = any(isinstance(row[8], float) for row in rows)
+        tick = pl.Float64 if fractional else pl.Int64
+        kinds = {"snapshot": pl.Int64, "parent": pl.Int64, "main": pl.Boolean}
+        kinds |= dict.fromkeys(("vertices", "edges", "born"), pl.Int64) | {"name": pl.String}
+        kinds |= {"start": tick, "end": tick, "partial": pl.Boolean, "dropped": pl.Boolean}
+        table = pl.DataFrame(rows, kinds, orient="row").select(*_SHOWN, "main", "born")
+        if zone := self.manifest.zone:
+            times = pl.col("start", "end").cast(pl.Datetime("us", "UTC"))
+            table = table.with_columns(times.dt.convert_time_zone(zone))
+        return table
+
+    def ids(self) -> Ids:
+        return dictionary.read_ids(self.reading, self.manifest)
+
+    def parts(self, codes: Ints | None = None) -> Ints:
+        return dictionary.parts_of(self.reading, self.manifest, codes)
+
+    def edges(self, snapshots: Longs, columns: Sequence[str] = ()) -> Versions:
+        return self.edge_table.read(snapshots, columns)
+
+    def vertices(self, snapshots: Longs, columns: Sequence[str] = ()) -> Versions:
+        return self.vertex_table.read(snapshots, columns)
+
+    def edges_of(
+        self, vertices: Ints, snapshots: Longs, columns: Sequence[str], out: bool, into: bool
+    ) -> Versions:
+        return self.edge_table.read(snapshots, columns, tiles.touching(vertices, out, into))
+
+    def vertices_among(self, vertices: Ints, snapshots: Longs, columns: Sequence[str]) -> Versions:
+        pick = tiles.with_keys(vertices.astype(np.int64) << 32)
+        return self.vertex_table.read(snapshots, columns, pick)
+
+    def note(self, name: str) -> bytes | None:
+        block = self.manifest.notes.get(name)
+        return None if block is None else self.reading.get(block)
+
+    def blocks(self) -> Iterator[tuple[str, Block]]:
+        """Every block that the graph owns, with what it is for. A list comes before its items."""
+        manifest = self.manifest
+        yield "its manifest", self.reading.catalogue.graphs[self.name]
+        yield from (("the list of snapshots", block) for block in manifest.snapshots.blocks)
+        for record in manifest.ids:
+            stored = (record.ids, record.parts)
+            yield from (("vertex ids", block) for block in stored if isinstance(block, bytes))
+        yield from (("what the next load needs", block) for block in manifest.notes.values())
+        yield from (("staged updates", block) for block in manifest.staged.blocks)
+        for batch in self.reading.pages(manifest.staged, Batch):
+            yield "staged updates", batch.content
+        for kind, table in (("edges", self.edge_table), ("vertices", self.vertex_table)):
+            yield from ((f"the list of {kind}", block) for block in table.record.closed.blocks)
+            for run in table.runs():
+                low = run.stop[0] if run.endings else run.first[0]
+                high = self.tip if run.endings else min(run.stop[1] - 1, self.tip)
+                what = f"{kind} of part {run.part} in G{low}..G{high}"
+                yield what, run.tiles
+                yield from ((what, block) for block in tiles.blocks_of(self.reading, run)[1:])
+
+    def stored_bytes(self) -> int:
+        return sum(size_of(block) for _, block in self.blocks())
+
+
+class Draft(StoredGraph):
+    """A graph being changed. Nothing shows until `save`, and then only if the transaction ends."""
+
+    edge_table: TableDraft
+    vertex_table: TableDraft
+
+    def __init__(self, writing: Writing, name: str) -> None:
+        super().__init__(writing, name)
+        self.writing = writing
+        self.place: dictionary.Placer = dictionary.by_hash
+        parts = partial(dictionary.parts_of, writing, self.manifest)
+        self.edge_table = TableDraft(writing, self.manifest.edges, parts)
+        self.vertex_table = TableDraft(writing, self.manifest.vertices, parts)
+
+    @classmethod
+    def create(cls, writing: Writing, name: str, directed: bool) -> "Draft":
+        check_graph_name(name)
+        if name in writing.catalogue.graphs:
+            raise ConflictError(f"The store already has a graph {name!r}. Use it, or drop it first.")
+        manifest = Manifest(int.from_bytes(os.urandom(6)), directed)
+        writing.catalogue.graphs[name] = writing.put_record(manifest)
+        return cls(writing, name)
+
+    def intern(self, ids: pl.Series) -> Ints:
+        return dictionary.intern(self.writing, self.manifest, ids, self.place)
+
+    @cached_property
+    def _names(self) -> dict[str, int]:
+        return {s.name: s.number for s in self.history() if s.name and not s.dropped}
+
+    def record(self, snapshots: Sequence[Snapshot]) -> None:
+        """Append these snapshots, in place of any that have their numbers or higher ones."""
+        if snapshots[-1].number > MAX_SNAPSHOTS:
+            raise LimitError(f"A graph has at most {MAX_SNAPSHOTS:,} snapshots. Start another.")
+        for snapshot in snapshots:
+            if snapshot.name is not None and not snapshot.dropped:
+                check_snapshot_name(snapshot.name)
+                if self._names.setdefault(snapshot.name, snapshot.number) != snapshot.number:
+                    raise ConflictError(
+                        f"G{self._names[snapshot.name]} is already called {snapshot.name!r}. "
+                        "Choose another name."
+                    )
+            if snapshot.main:
+                self.manifest.head = max(self.manifest.head, snapshot.number)
+        start = snapshots[0].number - 1
+        self.writing.replace_from(self.manifest.snapshots, Snapshot, start, snapshots)
+
+    def drop_snapshots(self, numbers: Longs) -> None:
+        if self.manifest.head in numbers:
+            raise ConflictError(
+                f"G{self.manifest.head} is the head of the main line, which the next commit "
+                "continues. Drop earlier snapshots, or the whole graph."
+            )
+        gone = set(numbers.tolist())
+        history = [
+            msgspec.structs.replace(s, dropped=s.dropped or s.number in gone) for s in self.history()
+        ]
+        self.record(history)
+        kept = [s.number for s in history if not s.dropped]
+        if self.manifest.notes:  # the next load may rebuild the head from its parent
+            kept.append(self.snapshot(self.manifest.head).parent or 0)
+        for table in (self.edge_table, self.vertex_table):
+            table.purge(numbers, np.unique(kept))
+
+    def save(self) -> None:
+        graphs = self.writing.catalogue.graphs
+        self.writing.drop(graphs[self.name])
+        graphs[self.name] = self.writing.put_record(self.manifest)
+
+    def delete(self) -> None:
+        self.writing.drop(*(block for _, block in self.blocks()))
+        del self.writing.catalogue.graphs[self.name]
+
+
+def check_graph_name(name: object) -> None:
+    if not isinstance(name, str) or not _NAME.fullmatch(name):
+        raise InputError(
+            f"A graph cannot be called {name!r}. Use up to 128 letters, digits, spaces and _ . + -, "
+            "starting with a letter or digit."
+        )

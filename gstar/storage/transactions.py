@@ -1,0 +1,135 @@
+"""One consistent state of a store, as checked blocks under a catalogue."""
+
+import functools
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, Protocol, TypeVar, cast
+
+import msgspec
+import xxhash
+
+from gstar.errors import DamageError
+from gstar.storage.cache import Cache
+from gstar.storage.records import Block, Catalogue, Pages, size_of
+
+ROOT = b"\x00catalogue"
+PAGE_RECORDS = 128
+
+Value = TypeVar("Value")
+
+
+class Shelf(Protocol):
+    """The bytes under each key. An LMDB transaction is one."""
+
+    def get(self, key: bytes, /) -> Any: ...
+
+    def put(self, key: bytes, value: bytes, /) -> Any: ...
+
+    def delete(self, key: bytes, /) -> Any: ...
+
+
+def is_whole(block: Block, content: bytes | None) -> bool:
+    return content is not None and xxhash.xxh3_128_digest(content) == block[12:]
+
+
+def sealed(catalogue: Catalogue) -> bytes:
+    content = msgspec.msgpack.encode(catalogue)
+    return xxhash.xxh3_128_digest(content) + content
+
+
+@functools.cache
+def _decoder(kind: Any) -> Callable[[bytes], Any]:
+    return msgspec.msgpack.Decoder(kind).decode
+
+
+class Reading:
+    def __init__(self, shelf: Shelf, cache: Cache, place: str, threads: int = 1) -> None:
+        self.shelf, self.cache, self.place, self.threads = shelf, cache, place, threads
+        self._lock = threading.Lock()
+        root = shelf.get(ROOT)
+        if not root or xxhash.xxh3_128_digest(root[16:]) != root[:16]:
+            raise self._damage("its catalogue")
+        self.catalogue: Catalogue = _decoder(Catalogue)(root[16:])
+
+    def get(self, block: Block) -> bytes:
+        with self._lock:
+            content: bytes = self.shelf.get(block)
+        if not is_whole(block, content):
+            raise self._damage(f"block {int.from_bytes(block[:8])}")
+        return content
+
+    def record(self, block: Block, kind: type[Value]) -> Value:
+        """The record in a block, for the caller alone."""
+        return cast(Value, _decoder(cast(Any, kind))(self.get(block)))
+
+    def records(self, block: Block, kind: Any) -> list[Any]:
+        """The list of records in a block. It is shared, so it must not be changed."""
+        return self.cache.get(block, 10 * size_of(block), lambda: self.record(block, list[kind]))
+
+    def pages(self, pages: Pages[Value], kind: type[Value]) -> Iterator[Value]:
+        for block in pages.blocks:
+            yield from self.records(block, kind)
+
+    def page_item(self, pages: Pages[Value], kind: type[Value], index: int) -> Value:
+        page, place = divmod(index, PAGE_RECORDS)
+        return cast(Value, self.records(pages.blocks[page], kind)[place])
+
+    def _damage(self, what: str) -> DamageError:
+        return DamageError(
+            f"The store {self.place} is damaged: {what} is missing or fails its checksum. "
+            "`gstar verify` lists what is affected; restore the store from a backup."
+        )
+
+
+class Writing(Reading):
+    """Every block has one owner, which drops it. A dropped block stays readable until `finish`."""
+
+    def __init__(self, shelf: Shelf, cache: Cache, place: str, threads: int = 1) -> None:
+        super().__init__(shelf, cache, place, threads)
+        self.bytes_written = 0
+        self._dropped: list[Block] = []
+
+    def put(self, content: bytes) -> Block:
+        self.catalogue.serial += 1
+        block = self.catalogue.serial.to_bytes(8) + len(content).to_bytes(4)
+        block += xxhash.xxh3_128_digest(content)
+        with self._lock:
+            self.shelf.put(block, content)
+        self.bytes_written += len(content)
+        return block
+
+    def put_record(self, record: object) -> Block:
+        return self.put(msgspec.msgpack.encode(record))
+
+    def drop(self, *blocks: Block | int | None) -> None:
+        self._dropped += [block for block in blocks if isinstance(block, bytes)]
+
+    def set_note(self, notes: dict[str, Block], name: str, content: bytes | None) -> None:
+        self.drop(notes.pop(name, None))
+        if content is not None:
+            notes[name] = self.put(content)
+
+    def append(self, pages: Pages[Value], kind: type[Value], added: Sequence[Value]) -> None:
+        if added:
+            self.replace_from(pages, kind, pages.count, added)
+
+    def replace_from(
+        self, pages: Pages[Value], kind: type[Value], index: int, added: Iterable[Value]
+    ) -> None:
+        """Put `added` in place of the records from `index` on."""
+        page, place = divmod(index, PAGE_RECORDS)
+        tail = [*(self.records(pages.blocks[page], kind)[:place] if place else ()), *added]
+        self.drop(*pages.blocks[page:])
+        pages.count = page * PAGE_RECORDS + len(tail)
+        pages.blocks[page:] = [
+            self.put_record(tail[start : start + PAGE_RECORDS])
+            for start in range(0, len(tail), PAGE_RECORDS)
+        ]
+
+    def finish(self) -> None:
+        for block in self._dropped:
+            self.shelf.delete(block)
+            self.cache.forget(block)
+            self.bytes_written -= size_of(block)
+        self._dropped.clear()
+        self.shelf.put(ROOT, sealed(self.catalogue))
