@@ -48,8 +48,6 @@ def _compiled_sources(module: str, found: set[str]) -> set[str]:
 @functools.cache
 def _stamp(module: str) -> str:
     names = _compiled_sources(module, {__name__})
-    if any(name.startswith("gstar.engine.") for name in names):
-        names |= {"gstar.engine.codegen"} & sys.modules.keys()
     sources = (Path(str(sys.modules[name].__file__)).read_bytes() for name in sorted(names))
     return xxhash.xxh3_64_hexdigest(b"".join(sources))
 

@@ -15,12 +15,16 @@ class Watch:
     Any thread may call `cancel`; the work then raises CancelledError within about a second.
     """
 
-    def __init__(self, listener: Listener | None = None) -> None:
-        self.listener = listener
-        self.cancelled = False
+    def __init__(self, listener: Listener | None = None, parent: "Watch | None" = None) -> None:
+        self.listener, self._parent = listener, parent
+        self._cancelled = False
+
+    @property
+    def cancelled(self) -> bool:
+        return self._cancelled or bool(self._parent and self._parent.cancelled)
 
     def cancel(self) -> None:
-        self.cancelled = True
+        self._cancelled = True
 
     @contextmanager
     def active(self) -> Iterator["Watch"]:
@@ -32,6 +36,10 @@ class Watch:
 
 
 _watch: ContextVar[Watch | None] = ContextVar("watch", default=None)
+
+
+def current() -> Watch | None:
+    return _watch.get()
 
 
 def check() -> None:

@@ -1,0 +1,79 @@
+"""PageRank (Page, Brin, Motwani and Winograd 1999).
+
+The scores x solve x = Gx, where each column of G sums to 1. They are improved in place and left
+unscaled until the end. A pass that changes them by `change` leaves a residual of at most `change`,
+and so an L1 error of at most change / (1 - damping), relative to their total. Rounding messages to
+float32 adds at most damping * 2^-24 to that residual. A self-loop is solved in closed form.
+"""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from gstar.engine.program import Program
+from gstar.engine.schedule import Plan
+from gstar.engine.strategies import plan_for
+from gstar.errors import InputError
+from gstar.model.source import Source
+
+
+class PageRank(Program):
+    column, self_loops = "score", False
+    aggregators = dict.fromkeys(("total", "dangling", "change", "shares"), sum)
+
+    def __init__(
+        self, damping: float, tol: float, weight: str | None, shares: Any, iterations: int | None
+    ) -> None:
+        self.damping, self.weight, self.shares, self.iterations = damping, weight, shares, iterations
+        self.in_place = self.warm_start = iterations is None
+        self.residual = tol * (1 - damping)
+        self.rounds_messages = self.in_place and self.residual > 1.4e-7 and not (weight or shares)
+        self.residual -= damping * 2**-24 * self.rounds_messages
+        self.max_supersteps = 1000 + math.ceil(-4 * math.log(min(self.residual, 1)) / (1 - damping))
+
+    def share(self, vertex: Any) -> Any:
+        return vertex.lookup(self.shares) if self.shares else 1
+
+    def initial(self, vertex: Any) -> Any:
+        return 1 / vertex.graph.vertices
+
+    def message(self, value: Any, edge: Any) -> Any:
+        total = edge.source.out_weight
+        return (value / total if total > 0 else 0) * edge.weight
+
+    def apply(self, value: Any, inbox: Any, vertex: Any) -> Any:
+        graph, damping = vertex.graph, self.damping
+        teleported = ((1 - damping) * graph.total + damping * graph.dangling) / graph.shares
+        arriving = teleported * self.share(vertex) + damping * inbox
+        kept = damping * vertex.loop_weight / vertex.out_weight if vertex.loop_weight else 0
+        return arriving / (1 - kept) if self.in_place else arriving + kept * value
+
+    def aggregate(self, value: Any, previous: Any, vertex: Any) -> Mapping[str, Any]:
+        return {
+            "total": value,
+            "dangling": 0 if vertex.out_weight else value,
+            "change": abs(value - previous),
+            "shares": self.share(vertex),
+        }
+
+    def done(self, graph: Any) -> bool:
+        return not graph.shares or (self.in_place and graph.change <= self.residual * graph.total)
+
+    def result(self, value: Any, vertex: Any) -> Any:
+        return value / vertex.graph.total if vertex.graph.shares else None
+
+
+def plan(
+    graph: Source,
+    damping: float,
+    tol: float,
+    weight: str | None,
+    personalization: Mapping[int | str, float] | None,
+    iterations: int | None,
+) -> Plan:
+    if personalization is not None:
+        shares = personalization.values()
+        if not all(0 <= share < math.inf for share in shares) or not any(shares):
+            raise InputError("personalization needs shares of 0 or more, and at least one above 0.")
+    program = PageRank(damping, tol, weight, personalization, iterations)
+    return plan_for(program, graph.ids(), check=lambda scene: scene.refuse_negative(weight, "pagerank"))

@@ -1,0 +1,31 @@
+"""Shortest distances from one or several sources. They equal Dijkstra's in float64."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from gstar.engine.program import Program
+from gstar.engine.schedule import Plan
+from gstar.engine.strategies import plan_for
+from gstar.model.source import Source
+
+
+class ShortestPaths(Program):
+    column, combine, monotone = "distance", min, True
+
+    def __init__(self, sources: Any, weight: str | None) -> None:
+        self.sources, self.weight = sources, weight
+
+    def initial(self, vertex: Any) -> Any:
+        return 0 if vertex.among(self.sources) else math.inf
+
+    def message(self, value: Any, edge: Any) -> Any:
+        return value + edge.weight
+
+    def result(self, value: Any, vertex: Any) -> Any:
+        return value if value < math.inf else None
+
+
+def plan(graph: Source, source: int | str | Sequence[int | str], weight: str | None) -> Plan:
+    program = ShortestPaths(source, weight)
+    return plan_for(program, graph.ids(), check=lambda scene: scene.refuse_negative(weight, "sssp"))

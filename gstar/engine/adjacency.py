@@ -1,0 +1,92 @@
+"""Edges grouped by vertex, each with its lifetime."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gstar.compiled import kernel
+from gstar.model.arrays import Floats, Ints, Longs
+from gstar.model.versions import Versions
+
+NO_WEIGHTS = np.empty(0)
+
+
+class Adjacency(NamedTuple):
+    """The edges at vertex v are the rows from offsets[v] up to offsets[v + 1]."""
+
+    offsets: Longs
+    others: Ints
+    first: Ints
+    stop: Ints
+    weights: Floats
+    """Empty where every weight is 1."""
+
+
+def arcs(edges: Versions, directed: bool, direction: str = "out", loops: bool = True) -> Versions:
+    """The ways along which messages go, from `src` to `dst`. A self-loop is one way."""
+    backward = Versions(edges.dst, edges.src, edges.first, edges.stop, edges.weight)
+    if directed and direction != "both":
+        ways = edges if direction == "out" else backward
+        return ways if loops else ways[ways.src != ways.dst]
+    proper = edges.src != edges.dst
+    return Versions.concat([edges if loops else edges[proper], backward[proper]])
+
+
+def group(by: Ints, others: Ints, rows: Versions, size: int) -> Adjacency:
+    """The rows grouped by `by`, keeping their order within each group."""
+    weights = NO_WEIGHTS if rows.weight is None else rows.weight
+    arrays = (np.empty_like(column) for column in (others, rows.first, rows.stop, weights))
+    grouped = Adjacency(offsets_of(by, size), *arrays)  # type: ignore[arg-type]
+    _scatter(by, others, rows.first, rows.stop, weights, grouped.offsets.copy(), *grouped[1:])
+    return grouped
+
+
+def offsets_of(labels: Ints, size: int) -> Longs:
+    """Where each label's rows start once grouped. Labels from `size` up are left out."""
+    offsets = np.zeros(size + 2, np.int64)
+    _count(labels, offsets)
+    return np.cumsum(offsets, out=offsets)[:-1]
+
+
+def index_by(labels: Ints, size: int) -> tuple[Longs, Ints]:
+    """Offsets, and the rows in order of their label. Labels from `size` up are left out."""
+    offsets = offsets_of(labels, size)
+    rows = np.empty(offsets[-1], np.int32)
+    _index(labels, offsets[:-1].copy(), rows)
+    return offsets, rows
+
+
+@kernel
+def _count(labels: Ints, counts: Longs) -> None:
+    for label in labels:
+        if label < len(counts) - 2:
+            counts[label + 1] += 1
+
+
+@kernel
+def _index(labels: Ints, ends: Longs, rows: Ints) -> None:
+    for row, label in enumerate(labels):
+        if label < len(ends):
+            rows[ends[label]] = row
+            ends[label] += 1
+
+
+@kernel
+def _scatter(
+    by: Ints,
+    others: Ints,
+    first: Ints,
+    stop: Ints,
+    weights: Floats,
+    ends: Longs,
+    new_others: Ints,
+    new_first: Ints,
+    new_stop: Ints,
+    new_weights: Floats,
+) -> None:
+    for row, vertex in enumerate(by):
+        slot = ends[vertex]
+        ends[vertex] += 1
+        new_others[slot], new_first[slot], new_stop[slot] = others[row], first[row], stop[row]
+        if len(weights):
+            new_weights[slot] = weights[row]

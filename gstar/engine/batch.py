@@ -1,0 +1,155 @@
+"""Up to 16 snapshots as one graph: each vertex and edge has a bit for each snapshot that holds it.
+
+Only what is alive somewhere in the batch is kept, and vertices are numbered afresh, so the work of
+a superstep follows the snapshots' size and not the history's.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gstar.compiled import inline, kernel
+from gstar.engine.adjacency import NO_WEIGHTS, Adjacency
+from gstar.engine.codegen import lanes_table
+from gstar.model.arrays import Floats, Ints, Longs, Masks
+from gstar.model.versions import Versions
+
+LOOK_AHEAD = 24
+"""How many edges ahead a kernel asks the processor to fetch."""
+
+
+class Links(NamedTuple):
+    """An `Adjacency` within a batch. `others` has LOOK_AHEAD spare rows."""
+
+    offsets: Longs
+    others: Ints
+    masks: Masks
+    weights: Floats
+
+
+def width_for(snapshots: int, vertices: int) -> int:
+    """How many lanes to use. Fewer for a huge graph, to bound memory."""
+    return 1 if snapshots == 1 else 4 if snapshots <= 4 or vertices > 3_000_000 else 16
+
+
+class Batch:
+    """`extra` names vertices to number although they are not among `vertices`."""
+
+    def __init__(
+        self, positions: range, width: int, vertices: Versions, size: int, extra: Ints | None = None
+    ) -> None:
+        self.positions, self.width = positions, width
+        self.span = positions.start, positions.stop
+        present = masks_by(vertices, self.span, size)
+        kept = present != 0
+        if extra is not None:
+            kept[extra] = True
+        self.vertices: Ints = np.flatnonzero(kept).astype(np.int32)
+        self.present: Masks = present[self.vertices]
+        self.local = np.zeros(size, np.int32)
+        """For each code, its row."""
+        self.local[self.vertices] = np.arange(len(self.vertices), dtype=np.int32)
+
+    def __len__(self) -> int:
+        return len(self.vertices)
+
+    def table(self, columns: int = 1, kind: Any = np.float64) -> NDArray[Any]:
+        return lanes_table(len(self) * columns, self.width, kind)
+
+    def links(self, adjacency: Adjacency, room: Links | None = None) -> Links:
+        """The live part of `adjacency`. `room` is an earlier result, to be overwritten."""
+        if room is None:
+            rows = len(adjacency.others) + LOOK_AHEAD
+            weights = np.empty(rows if len(adjacency.weights) else 0)
+            room = Links(adjacency.offsets, np.zeros(rows, np.int32), np.empty(rows, np.uint16), weights)
+        links = room._replace(offsets=np.zeros(len(self) + 1, np.int64))
+        _compact(*adjacency, *self.span, self.vertices, self.local, *links)
+        return links
+
+    def tally(self, rows: Versions, by: Ints, weighted: bool = False) -> NDArray[Any]:
+        """For each vertex and lane, how many of the rows name it in `by`, or their total weight."""
+        table = self.table(kind=np.float64 if weighted else np.int32)
+        weights = rows.weight if weighted and rows.weight is not None else NO_WEIGHTS
+        everywhere = np.zeros(len(self.local), table.dtype)
+        _tally(by, rows.first, rows.stop, weights, *self.span, self.local, everywhere, table)
+        table += everywhere[self.vertices, None]
+        return table
+
+    def absent(self) -> NDArray[np.bool_]:
+        """For each vertex and lane, whether the snapshot lacks the vertex."""
+        return (self.present[:, None] & (1 << np.arange(self.width, dtype=np.uint16))) == 0
+
+    def counts(self) -> Longs:
+        """The number of vertices in each lane."""
+        return np.array([np.count_nonzero(self.present & (1 << at)) for at in range(self.width)])
+
+
+def masks_by(rows: Versions, span: tuple[int, int], size: int) -> Masks:
+    """For each code, the lanes in which it is the `src` of a row."""
+    masks = np.zeros(size, np.uint16)
+    _unite(rows.src, rows.first, rows.stop, *span, masks)
+    return masks
+
+
+@inline
+def mask_of(first: int, stop: int, low: int, high: int) -> int:
+    return (1 << min(max(stop, low), high) - low) - (1 << min(max(first, low), high) - low)
+
+
+@kernel
+def _unite(codes: Ints, first: Ints, stop: Ints, low: int, high: int, masks: Masks) -> None:
+    for row, code in enumerate(codes):
+        masks[code] |= mask_of(first[row], stop[row], low, high)
+
+
+@kernel
+def _compact(
+    offsets: Longs,
+    others: Ints,
+    first: Ints,
+    stop: Ints,
+    weights: Floats,
+    low: int,
+    high: int,
+    vertices: Ints,
+    local: Ints,
+    new_offsets: Longs,
+    new_others: Ints,
+    masks: Masks,
+    new_weights: Floats,
+) -> None:
+    count = np.uint64(0)
+    for row, vertex in enumerate(vertices):
+        for edge in range(np.uint64(offsets[vertex]), np.uint64(offsets[vertex + 1])):
+            mask = mask_of(first[edge], stop[edge], low, high)
+            new_others[count], masks[count] = others[edge], mask
+            if len(weights):
+                new_weights[count] = weights[edge]
+            count += np.uint64(mask != 0)
+        new_offsets[row + 1] = count
+    if len(vertices) and vertices[-1] >= len(vertices):
+        for edge in range(count):
+            new_others[edge] = local[np.uint32(new_others[edge])]
+
+
+@kernel
+def _tally(
+    by: Ints,
+    first: Ints,
+    stop: Ints,
+    weights: Floats,
+    low: int,
+    high: int,
+    local: Ints,
+    everywhere: NDArray[Any],
+    table: NDArray[Any],
+) -> None:
+    for row in range(len(by)):
+        if first[row] < high and stop[row] > low:
+            vertex, amount = np.uint32(by[row]), weights[row] if len(weights) else 1
+            if first[row] <= low and stop[row] >= high:
+                everywhere[vertex] += amount
+            else:
+                for lane in range(max(first[row], low) - low, min(stop[row], high) - low):
+                    table[local[vertex], lane] += amount

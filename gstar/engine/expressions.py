@@ -1,0 +1,189 @@
+"""Stand-ins for numbers, which record what a rule does with them.
+
+A rule is run once for each way through its branches, and the outcomes are joined by `select`:
+
+    return a + 1 if a < b else b      becomes      select(lt(a, b), add(a, 1), b)
+
+That form has no jumps, so one instruction can serve 16 snapshots.
+"""
+
+import math
+import numbers
+from collections.abc import Callable, Hashable, Iterator
+from contextvars import ContextVar
+from typing import Any
+
+import xxhash
+
+MAX_PATHS = 256
+CONDITIONS = frozenset({"lt", "le", "eq", "ne", "and", "or", "not", "mask", "bit"})
+
+
+class UntraceableError(Exception):
+    """The rule does something that needs the actual number."""
+
+
+class Expression:
+    __slots__ = ("detail", "key", "operands", "operation")
+
+    def __init__(self, operation: str, *operands: "Expression", detail: Hashable = None) -> None:
+        self.operation, self.operands, self.detail = operation, operands, detail
+        text = repr((operation, detail, [operand.key for operand in operands]))
+        self.key: int = xxhash.xxh3_128_intdigest(text.encode())
+
+    def __bool__(self) -> bool:
+        return _path.get().decide(condition(self))
+
+    def __float__(self) -> float:
+        raise UntraceableError("this needs an actual number, which a compiled rule does not have")
+
+    __int__ = __index__ = __hash__ = __float__  # type: ignore[assignment]
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any) -> "Expression":
+        if method != "__call__" or ufunc.__name__ not in FUNCTIONS:
+            raise UntraceableError(f"{ufunc.__name__} is not among the functions that compile")
+        return FUNCTIONS[ufunc.__name__](*inputs)
+
+    def walk(self, seen: set[int]) -> Iterator["Expression"]:
+        """Each part that is not in `seen`, operands first."""
+        if self.key not in seen:
+            seen.add(self.key)
+            for operand in self.operands:
+                yield from operand.walk(seen)
+            yield self
+
+
+def number(value: Any) -> Expression:
+    if isinstance(value, Expression):
+        return Expression("number", value) if value.operation in CONDITIONS else value
+    if isinstance(value, numbers.Real) or type(value).__name__ == "bool":
+        return Expression("constant", detail=float(value))
+    raise UntraceableError(f"a compiled rule works on numbers, and {value!r:.60} is not one")
+
+
+def condition(value: Any) -> Expression:
+    if isinstance(value, Expression) and value.operation in CONDITIONS:
+        return value
+    return Expression("ne", number(value), number(0))
+
+
+def select(test: Any, then: Any, otherwise: Any) -> Expression:
+    then, otherwise = number(then), number(otherwise)
+    return then if then.key == otherwise.key else Expression("select", condition(test), then, otherwise)
+
+
+def _arithmetic(operation: str) -> Callable[..., Expression]:
+    return lambda *values: Expression(operation, *map(number, values))
+
+
+def _logic(operation: str) -> Callable[..., Expression]:
+    def join(*values: Any) -> Expression:
+        if not all(isinstance(v, bool) or getattr(v, "operation", "") in CONDITIONS for v in values):
+            raise UntraceableError("&, | and ~ compile for comparisons only, not for bits")
+        return Expression(operation, *map(condition, values))
+
+    return join
+
+
+def _swapped(function: Callable[..., Expression]) -> Callable[..., Expression]:
+    return lambda left, right: function(right, left)
+
+
+def _power(base: Any, exponent: Any) -> Expression:
+    square = isinstance(exponent, int | float) and exponent == 2
+    return _arithmetic("mul")(base, base) if square else _arithmetic("pow")(base, exponent)
+
+
+FUNCTIONS: dict[str, Callable[..., Expression]] = {
+    **{name: _arithmetic(name) for name in ("add", "sqrt", "exp", "log", "log2", "log10")},
+    **{name: _arithmetic(name) for name in ("floor", "ceil", "trunc", "sin", "cos", "fabs")},
+    "subtract": _arithmetic("sub"),
+    "multiply": _arithmetic("mul"),
+    "divide": _arithmetic("div"),
+    "floor_divide": lambda a, b: FUNCTIONS["floor"]((number(a) - number(a) % b) / b + 0.5),
+    "remainder": lambda a, b: select(((r := _arithmetic("rem")(a, b)) * b) < 0, r + b, r),
+    "power": _power,
+    "pow": _power,
+    "negative": lambda a: number(a) * -1,
+    "absolute": _arithmetic("fabs"),
+    "minimum": lambda a, b: select(number(b) < a, b, a),
+    "maximum": lambda a, b: select(number(a) < b, b, a),
+    "less": _arithmetic("lt"),
+    "less_equal": _arithmetic("le"),
+    "greater": _swapped(_arithmetic("lt")),
+    "greater_equal": _swapped(_arithmetic("le")),
+    "equal": _arithmetic("eq"),
+    "not_equal": _arithmetic("ne"),
+    "isinf": lambda a: abs(number(a)) == math.inf,  # type: ignore[arg-type, dict-item]
+    "isfinite": lambda a: FUNCTIONS["fabs"](a) < math.inf,
+    "isnan": lambda a: _arithmetic("ne")(a, a),
+    "tanh": lambda a: 1 - 2 / (FUNCTIONS["exp"](2 * a) + 1),
+}
+
+_BINARY = {"add": "add", "sub": "subtract", "mul": "multiply", "truediv": "divide"}
+_BINARY |= {"floordiv": "floor_divide", "mod": "remainder", "pow": "power"}
+_OTHERS = {"lt": "less", "le": "less_equal", "gt": "greater", "ge": "greater_equal", "eq": "equal"}
+_OTHERS |= {"ne": "not_equal", "neg": "negative", "abs": "absolute", "floor": "floor", "ceil": "ceil"}
+_METHODS = {name: FUNCTIONS[function] for name, function in (_BINARY | _OTHERS).items()}
+_METHODS |= {"and": _logic("and"), "or": _logic("or"), "invert": _logic("not"), "pos": number}
+_METHODS |= {f"r{name}": _swapped(_METHODS[name]) for name in (*_BINARY, "and", "or")}
+for _name, _method in _METHODS.items():
+    setattr(Expression, f"__{_name}__", _method)
+
+
+class _Path:
+    """One way through a rule: it follows `choices`, then takes every branch as true."""
+
+    def __init__(self, choices: list[bool], budget: Iterator[int]) -> None:
+        self.choices, self._budget = choices, budget
+        self.tests: list[Expression] = []
+
+    def decide(self, test: Expression) -> bool:
+        for earlier, choice in zip(self.tests, self.choices, strict=False):
+            if earlier.key == test.key:
+                return choice
+        self.tests.append(test)
+        if len(self.tests) > len(self.choices):
+            if next(self._budget, None) is None:
+                raise UntraceableError(
+                    f"the rule has over {MAX_PATHS} ways through it; a loop may not depend on a value"
+                )
+            self.choices.append(True)
+        return self.choices[len(self.tests) - 1]
+
+
+_path: ContextVar[_Path] = ContextVar("path")
+Fields = dict[Any, Expression]
+
+
+def explore(rule: Callable[[], Fields], join: Callable[[Expression, Fields, Fields], Fields]) -> Fields:
+    """What `rule` returns, over all ways through its branches."""
+    budget = iter(range(MAX_PATHS))
+
+    def follow(choices: list[bool]) -> Fields:
+        path = _Path(list(choices), budget)
+        token = _path.set(path)
+        try:
+            outcome = rule()
+        finally:
+            _path.reset(token)
+        for depth in reversed(range(len(choices), len(path.tests))):
+            outcome = join(path.tests[depth], outcome, follow([*path.choices[:depth], False]))
+        return outcome
+
+    return follow([])
+
+
+def substitute(expression: Expression, change: Callable[[Expression], Expression | None]) -> Expression:
+    """The expression with each part replaced for which `change` gives something, outermost first."""
+    rebuilt: dict[int, Expression] = {}
+
+    def visit(part: Expression) -> Expression:
+        if part.key not in rebuilt:
+            new = change(part)
+            if new is None:
+                new = Expression(part.operation, *map(visit, part.operands), detail=part.detail)
+            rebuilt[part.key] = new
+        return rebuilt[part.key]
+
+    return visit(expression)

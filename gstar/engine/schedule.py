@@ -1,0 +1,99 @@
+"""What an algorithm gives the engine, and how its batches are spread over threads."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeVar
+
+from gstar import progress
+from gstar.engine.program import Program
+from gstar.engine.scene import Scene
+from gstar.model.arrays import Floats, Ints
+from gstar.model.outcomes import Stats
+
+Piece = TypeVar("Piece")
+Kind = Literal["float", "integer", "vertex"]
+"""What a column's numbers mean. A `vertex` is given by its place in `Ids.in_order`."""
+
+LEAST_SHARED_ROWS = 20_000
+"""Below this many vertices and edges, starting threads costs more than it gains."""
+
+
+class Sheet(NamedTuple):
+    """The values of some consecutive positions. It may be overwritten once the next is asked for."""
+
+    positions: range
+    vertices: Ints
+    """The ascending code of each row."""
+    columns: list[Floats]
+    """Each is [row, lane], with 1, 4 or 16 lanes. NaN in the first means no row."""
+
+
+Runner = Callable[[range, Stats], Iterable[Sheet]]
+"""Computes batch after batch of ascending positions, and may carry state from one to the next."""
+
+
+class Task(NamedTuple):
+    """An algorithm made ready for one scene."""
+
+    strategy: str
+    grain: int
+    """How many positions make a batch."""
+    runner: Callable[[], Runner]
+    """Called once for each thread."""
+    parallel: bool = True
+
+
+@dataclass(frozen=True)
+class Plan:
+    """An algorithm with its arguments checked."""
+
+    columns: Mapping[str, Kind]
+    prepare: Callable[[Scene], Task]
+    chained: bool = False
+    """Whether a snapshot's values depend on the main line before it, selected or not."""
+    program: Program | None = None
+    """The vertex program, where that is all there is to it. Workers can then share a snapshot."""
+    check: Callable[[Scene], None] = lambda scene: None
+
+
+def compute(plan: Plan, scene: Scene, digest: Callable[[Sheet], Piece], stats: Stats) -> Iterator[Piece]:
+    """`digest` of each sheet, in order. It runs on the thread that made the sheet."""
+    plan.check(scene)
+    task = plan.prepare(scene)
+    stats.add(Stats(task.strategy))
+    batches = [range(len(scene))[at : at + task.grain] for at in range(0, len(scene), task.grain)]
+    worthwhile = task.parallel and scene.size * len(scene) >= LEAST_SHARED_ROWS
+    runners = [task.runner() for _ in range(min(scene.threads, len(batches)) if worthwhile else 1)]
+
+    def work(index: int) -> tuple[list[Piece], Stats]:
+        done = Stats()
+        return [digest(sheet) for sheet in runners[index % len(runners)](batches[index], done)], done
+
+    outcomes = _interleaved(work, len(batches), len(runners))
+    for pieces, done in outcomes if len(runners) > 1 else map(work, range(len(batches))):
+        stats.add(done)
+        yield from pieces
+
+
+def _interleaved(work: Callable[[int], Piece], count: int, threads: int) -> Iterator[Piece]:
+    """Item i always runs on thread i mod `threads`, so warm starts repeat from run to run."""
+    watch = progress.Watch(parent=progress.current())
+
+    def watched(index: int) -> Piece:
+        with watch.active():
+            progress.check()
+            return work(index)
+
+    with ExitStack() as stack:
+        pools = [stack.enter_context(ThreadPoolExecutor(1, "gstar")) for _ in range(threads)]
+        stack.callback(watch.cancel)
+        pending: deque[Future[Piece]] = deque()
+        for index in range(count):
+            pending.append(pools[index % threads].submit(watched, index))
+            if len(pending) >= 2 * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
