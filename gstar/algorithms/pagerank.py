@@ -18,7 +18,7 @@ from gstar.model.source import Source
 
 
 class PageRank(Program):
-    column, self_loops = "score", False
+    column, self_loops, normalized = "score", False, False
     aggregators = dict.fromkeys(("total", "dangling", "change", "shares"), sum)
 
     def __init__(
@@ -35,7 +35,7 @@ class PageRank(Program):
         return vertex.lookup(self.shares) if self.shares else 1
 
     def initial(self, vertex: Any) -> Any:
-        return 1 / vertex.graph.vertices
+        return 1 if self.normalized else 1 / vertex.graph.vertices
 
     def message(self, value: Any, edge: Any) -> Any:
         total = edge.source.out_weight
@@ -60,7 +60,8 @@ class PageRank(Program):
         return not graph.shares or (self.in_place and graph.change <= self.residual * graph.total)
 
     def result(self, value: Any, vertex: Any) -> Any:
-        return value / vertex.graph.total if vertex.graph.shares else None
+        scale = vertex.graph.vertices if self.normalized else 1
+        return value / vertex.graph.total * scale if vertex.graph.shares else None
 
 
 def plan(
@@ -70,10 +71,12 @@ def plan(
     weight: str | None,
     personalization: Mapping[int | str, float] | None,
     iterations: int | None,
+    normalized: bool,
 ) -> Plan:
     if personalization is not None:
         shares = personalization.values()
         if not all(0 <= share < math.inf for share in shares) or not any(shares):
             raise InputError("personalization needs shares of 0 or more, and at least one above 0.")
     program = PageRank(damping, tol, weight, personalization, iterations)
+    program.normalized = normalized
     return plan_for(program, graph.ids(), check=lambda scene: scene.refuse_negative(weight, "pagerank"))

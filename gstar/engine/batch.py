@@ -54,8 +54,8 @@ class Batch:
     def __len__(self) -> int:
         return len(self.vertices)
 
-    def table(self, columns: int = 1, kind: Any = np.float64) -> NDArray[Any]:
-        return lanes_table(len(self) * columns, self.width, kind)
+    def table(self, columns: int = 1, kind: Any = np.float64, fill: float = 0) -> NDArray[Any]:
+        return lanes_table(len(self) * columns, self.width, kind, fill)
 
     def links(self, adjacency: Adjacency, room: Links | None = None) -> Links:
         """The live part of `adjacency`. `room` is an earlier result, to be overwritten."""
@@ -75,10 +75,6 @@ class Batch:
         _tally(by, rows.first, rows.stop, weights, *self.span, self.local, everywhere, table)
         table += everywhere[self.vertices, None]
         return table
-
-    def absent(self) -> NDArray[np.bool_]:
-        """For each vertex and lane, whether the snapshot lacks the vertex."""
-        return (self.present[:, None] & (1 << np.arange(self.width, dtype=np.uint16))) == 0
 
     def counts(self) -> Longs:
         """The number of vertices in each lane."""

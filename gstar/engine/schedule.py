@@ -14,8 +14,8 @@ from gstar.model.arrays import Floats, Ints
 from gstar.model.outcomes import Stats
 
 Piece = TypeVar("Piece")
-Kind = Literal["float", "integer", "vertex"]
-"""What a column's numbers mean. A `vertex` is given by its place in `Ids.in_order`."""
+Kind = Literal["float", "integer", "group", "vertex"]
+"""What a column's numbers mean. The last two name groups: by a number, or by a vertex's `order`."""
 
 LEAST_SHARED_ROWS = 20_000
 """Below this many vertices and edges, starting threads costs more than it gains."""
@@ -53,7 +53,9 @@ class Plan:
     columns: Mapping[str, Kind]
     prepare: Callable[[Scene], Task]
     chained: bool = False
-    """Whether a snapshot's values depend on the main line before it, selected or not."""
+    """Whether a snapshot's values depend on earlier ones, so that scenes must run in order."""
+    main_line: bool = False
+    """Whether scenarios are left out."""
     program: Program | None = None
     """The vertex program, where that is all there is to it. Workers can then share a snapshot."""
     check: Callable[[Scene], None] = lambda scene: None

@@ -24,7 +24,7 @@ from gstar.engine.expressions import (
 from gstar.engine.program import Program
 from gstar.errors import GStarError, ProgramError
 from gstar.model.arrays import Floats
-from gstar.model.ids import Ids
+from gstar.model.ids import Ids, one_or_more
 
 NOTHING = number(math.nan)
 COMBINES: dict[Any, tuple[float, Callable[..., Expression], np.ufunc]] = {
@@ -56,8 +56,7 @@ class Vertex:
         return self._give(self._ids.rank.astype(float))
 
     def among(self, vertices: Any) -> Expression:
-        several = isinstance(vertices, Iterable) and not isinstance(vertices, str)
-        return FUNCTIONS["equal"](self.lookup(dict.fromkeys(vertices if several else [vertices], 1)), 1)
+        return FUNCTIONS["equal"](self.lookup(dict.fromkeys(one_or_more(vertices), 1)), 1)
 
     def lookup(self, values: Mapping[Any, float], default: float = 0.0) -> Expression:
         by_code = np.full(len(self._ids), float(default))

@@ -151,3 +151,11 @@ class Ids:
         if not hint and pool:
             hint = f" Its ids look like {', '.join(map(repr, self.by_code.head(3)))}."
         return NotFoundError(f"The graph has never had a vertex {vertex!r}.{hint}")
+
+
+def one_or_more(vertices: object) -> list[object]:
+    several = isinstance(vertices, Iterable) and not isinstance(vertices, str)
+    listed = list(vertices) if several else [vertices]  # type: ignore[call-overload]
+    if not listed:
+        raise InputError("The list of vertices is empty. Name at least one.")
+    return listed  # type: ignore[no-any-return]

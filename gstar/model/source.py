@@ -1,10 +1,13 @@
 """What a query needs from a graph, wherever the graph is kept."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Protocol
 
 import polars as pl
 
+from gstar.model import selectors
 from gstar.model.arrays import Ints, Longs
 from gstar.model.ids import Ids
 from gstar.model.versions import Versions
@@ -18,6 +21,10 @@ class Source(Protocol):
 
     @property
     def directed(self) -> bool: ...
+
+    @property
+    def cumulative(self) -> bool:
+        """Whether each snapshot holds all events so far."""
 
     @property
     def edge_attributes(self) -> Mapping[str, pl.DataType]: ...
@@ -48,3 +55,31 @@ class Source(Protocol):
 
     def vertices_among(self, vertices: Ints, snapshots: Longs, columns: Sequence[str]) -> Versions:
         """As `vertices`, but only these ascending codes."""
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Some snapshots of a source. `table` holds their rows of `Source.snapshots`."""
+
+    source: Source
+    table: pl.DataFrame
+    filtered: bool = False
+    """Whether the counts in `table` are only upper bounds."""
+
+    @cached_property
+    def numbers(self) -> Longs:
+        return self.table["snapshot"].to_numpy(writable=True)
+
+    def select(self, selector: selectors.Selector) -> "Selection":
+        chosen = selectors.select(self.table, selectors.as_text(selector))
+        return replace(self, table=self.table[self.numbers.searchsorted(chosen)])
+
+    def main_line(self) -> "Selection":
+        return replace(self, table=self.table.filter("main"))
+
+    def dated(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """The rows, with the start and end of their snapshot if the graph is timed."""
+        if self.table["end"].null_count() == len(self.table):
+            return rows
+        places = self.numbers.searchsorted(rows["snapshot"].to_numpy())
+        return rows.hstack([self.table[name].gather(places) for name in ("start", "end")])

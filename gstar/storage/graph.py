@@ -32,7 +32,7 @@ class StoredGraph:
             raise NotFoundError(f"The store has no graph {name!r}.{hint}")
         self.reading, self.name = reading, name
         self.manifest = reading.record(graphs[name], Manifest)
-        self.directed = self.manifest.directed
+        self.directed, self.cumulative = self.manifest.directed, self.manifest.cumulative
         self.edge_table = Table(reading, self.manifest.edges)
         self.vertex_table = Table(reading, self.manifest.vertices)
 

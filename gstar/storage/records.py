@@ -124,6 +124,7 @@ class Manifest(Stored):
     directed: bool
     head: int = 0
     zone: str | None = None
+    cumulative: bool = False
     parts: int = 1
     snapshots: Pages[Snapshot] = msgspec.field(default_factory=Pages)
     ids: list[IdRecord] = []

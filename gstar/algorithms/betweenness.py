@@ -1,0 +1,36 @@
+"""Betweenness (Brandes 2001), by igraph on each snapshot, scaled to lie between 0 and 1."""
+
+import igraph
+import numpy as np
+
+from gstar.engine import singly
+from gstar.engine.scene import Scene
+from gstar.engine.schedule import Plan, Task
+from gstar.errors import InputError
+from gstar.model.arrays import Floats
+from gstar.model.source import Source
+
+
+def plan(graph: Source, weight: str | None, samples: int | None, seed: int) -> Plan:
+    def prepare(scene: Scene) -> Task:
+        edges = scene.edges(weight)
+        if edges.weights.min(initial=1) <= 0:
+            raise InputError(
+                f"{scene.describe(edges, int(edges.weights.argmin()))} has a {weight} of 0 or less, "
+                f"which betweenness cannot use. Leave such edges out with where(edges='{weight} > 0')."
+            )
+
+        def solve(snapshot: singly.Snapshot) -> list[Floats]:
+            pairs = zip(snapshot.sources.tolist(), snapshot.others.tolist(), strict=True)
+            built = igraph.Graph(snapshot.size, pairs, directed=graph.directed)
+            sources = singly.sample(snapshot, scene, samples, seed)
+            subset = {"sources": sources.tolist()} if len(sources) < snapshot.size else {}
+            lengths = None if snapshot.weights is None else snapshot.weights.tolist()
+            paths = np.array(built.betweenness(weights=lengths, **subset))
+            others = np.full(snapshot.size, len(sources))
+            others[sources] -= 1
+            return [paths * (1 if graph.directed else 2) / np.maximum(others * (snapshot.size - 2), 1)]
+
+        return singly.task(scene, edges, solve, parallel=False)
+
+    return Plan({"betweenness": "float"}, prepare)

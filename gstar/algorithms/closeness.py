@@ -1,0 +1,77 @@
+"""Closeness, with Wasserman and Faust's scaling for graphs that are not connected.
+
+Without weights, 64 searches run at once, a bit each (Then et al. 2014). With weights, SciPy runs them.
+"""
+
+import numpy as np
+from scipy.sparse.csgraph import dijkstra
+
+from gstar import progress
+from gstar.compiled import inline, kernel
+from gstar.engine import singly
+from gstar.engine.adjacency import arcs
+from gstar.engine.scene import Scene
+from gstar.engine.schedule import Plan, Task
+from gstar.model.arrays import Floats, Ints, Longs
+from gstar.model.source import Source
+
+
+def plan(graph: Source, weight: str | None, samples: int | None, seed: int) -> Plan:
+    def prepare(scene: Scene) -> Task:
+        scene.refuse_negative(weight, "closeness")
+
+        def solve(snapshot: singly.Snapshot) -> list[Floats]:
+            return [_closeness(snapshot, singly.sample(snapshot, scene, samples, seed))]
+
+        return singly.task(scene, arcs(scene.edges(weight), scene.directed), solve)
+
+    return Plan({"closeness": "float"}, prepare)
+
+
+def _closeness(snapshot: singly.Snapshot, sources: Longs) -> Floats:
+    reached, total = np.zeros((2, snapshot.size))
+    for start in range(0, len(sources), 64):
+        progress.check()
+        if snapshot.weights is None:
+            _search(snapshot.offsets, snapshot.others, sources[start : start + 64], reached, total)
+        else:
+            distances = dijkstra(snapshot.matrix(), indices=sources[start : start + 64])
+            reached += np.isfinite(distances).sum(axis=0)
+            total += distances.sum(axis=0, where=np.isfinite(distances))
+    others = np.full(snapshot.size, len(sources))
+    others[sources] -= 1
+    reached[sources] -= 1
+    return np.divide(reached**2, total * others, out=np.zeros(snapshot.size), where=total > 0)
+
+
+@kernel
+def _search(offsets: Longs, others: Ints, sources: Longs, reached: Floats, total: Floats) -> None:
+    seen, now, coming = np.zeros_like(offsets), np.zeros_like(offsets), np.zeros_like(offsets)
+    level, following = np.empty_like(offsets), np.empty_like(offsets)
+    for bit, source in enumerate(sources):
+        level[bit], now[source], seen[source] = source, 1 << bit, 1 << bit
+    count, distance = len(sources), 0
+    while count:
+        found = 0
+        for vertex in level[:count]:
+            searches, now[vertex] = now[vertex], 0
+            arrivals = _bits_in(searches)
+            reached[vertex] += arrivals
+            total[vertex] += arrivals * distance
+            for other in others[offsets[vertex] : offsets[vertex + 1]]:
+                if new := searches & ~seen[other]:
+                    following[found] = other
+                    found += coming[other] == 0
+                    coming[other] |= new
+                    seen[other] |= new
+        level, following, now, coming = following, level, coming, now
+        count, distance = found, distance + 1
+
+
+@inline
+def _bits_in(word: int) -> int:
+    count = 0
+    while word:
+        word &= word - 1
+        count += 1
+    return count

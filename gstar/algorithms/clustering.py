@@ -1,0 +1,20 @@
+"""The local clustering coefficient, as LDBC Graphalytics defines it, from the triangle counts."""
+
+import numpy as np
+
+from gstar.algorithms import triangles
+from gstar.engine.batch import Batch
+from gstar.engine.schedule import Plan
+from gstar.model.arrays import Floats
+from gstar.model.source import Source
+from gstar.model.versions import Versions
+
+
+def plan(graph: Source) -> Plan:
+    def divide(batch: Batch, links: Versions, closed: Floats) -> None:
+        neighbours = batch.tally(links, links.src) + batch.tally(links, links.dst)
+        possible = neighbours * (neighbours - 1.0)
+        closed *= 1 if graph.directed else 2
+        closed /= np.maximum(possible, 1, out=possible)
+
+    return Plan({"clustering": "float"}, lambda scene: triangles.task(scene, graph.directed, divide))

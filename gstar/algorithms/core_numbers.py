@@ -1,0 +1,118 @@
+"""Core numbers, by peeling 16 snapshots at once (Batagelj and Zaversnik 2003).
+
+At level k, a vertex is peeled in the lanes where its remaining degree is at most k, which lowers
+its neighbours' degrees in those lanes. Its core numbers differ little between similar snapshots, so
+its edges are scanned a few times for all of them. A degree stops falling at k, and so ends as the
+core number.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from gstar.compiled import kernel
+from gstar.engine.adjacency import arcs, group
+from gstar.engine.batch import Batch, width_for
+from gstar.engine.codegen import MASK, Place, Routine, Rules, load, run
+from gstar.engine.expressions import select
+from gstar.engine.scene import Scene
+from gstar.engine.schedule import Plan, Runner, Sheet, Task
+from gstar.model.arrays import Floats, Ints, Longs, Masks
+from gstar.model.outcomes import Stats
+from gstar.model.source import Source
+
+
+def plan(graph: Source) -> Plan:
+    return Plan({"core": "integer"}, _task)
+
+
+def _rules(width: int, kind: str) -> Rules:
+    place = Place("degree", kind)
+    degree: Any = load(place)
+    level = load(Place("level", "one", None))
+    falls = MASK & (degree > level)  # type: ignore[operator]
+    routines = {
+        "least": Routine((), "least", select(MASK, degree, np.inf)),
+        "ready": Routine((), "bits", MASK & (degree <= level)),  # type: ignore[operator]
+        "lower": Routine([(place, select(falls, degree - 1, degree))], "bits", falls & (degree - 1 <= level)),
+        "finish": Routine([(Place("core"), select(MASK, degree, np.nan))]),
+    }
+    return Rules(width, routines)
+
+
+def _task(scene: Scene) -> Task:
+    ways = arcs(scene.edges(), scene.directed, "both", loops=False)
+    adjacency, width = group(ways.src, ways.dst, ways, scene.size), width_for(len(scene), scene.size)
+    narrow = np.diff(adjacency.offsets).max(initial=0) < 2**24
+    rules = _rules(width, "f32" if narrow else "f64")
+
+    def runner() -> Runner:
+        links = None
+
+        def compute(positions: range, stats: Stats) -> Iterator[Sheet]:
+            nonlocal links
+            batch = Batch(positions, width, scene.vertices, scene.size)
+            links = batch.links(adjacency, links)
+            degree, core = batch.table(kind=np.float32 if narrow else float), batch.table()
+            _count(links.offsets, links.masks, degree)
+            level = np.zeros(1)
+            tables = rules.bind({"degree": degree, "level": level, "core": core})
+            stats.edges_scanned += _peel(rules, tables, level, batch.present, *links[:3])
+            yield Sheet(positions, batch.vertices, [core])
+
+        return compute
+
+    return Task("lanes", width, runner)
+
+
+@kernel
+def _count(offsets: Longs, masks: Masks, degree: Floats) -> None:
+    every = (1 << degree.shape[1]) - 1
+    for vertex in range(len(degree)):
+        everywhere = 0
+        for mask in masks[offsets[vertex] : offsets[vertex + 1]]:
+            everywhere += mask == every
+            for lane in range(degree.shape[1] if mask != every else 0):
+                degree[vertex, lane] += mask >> lane & 1
+        for lane in range(degree.shape[1]):
+            degree[vertex, lane] += everywhere
+
+
+@kernel
+def _peel(
+    rules: Rules, tables: Longs, level: Floats, present: Masks, offsets: Longs, others: Ints, masks: Masks
+) -> int:
+    left, waiting = present.copy(), np.zeros_like(present)
+    remaining, count = np.arange(len(present)).astype(np.int32), len(present)
+    ring = 1
+    while ring <= count:
+        ring *= 2
+    queue, head, tail, scanned = np.empty(ring, np.int32), 0, 0, 0
+    while count:
+        level[0], kept = np.inf, 0
+        for vertex in remaining[:count]:
+            level[0] = min(level[0], run(rules, "least", tables, vertex, 0, left[vertex], 0))
+            remaining[kept] = vertex
+            kept += left[vertex] != 0
+        count = kept
+        for vertex in remaining[:count]:
+            waiting[vertex] = run(rules, "ready", tables, vertex, 0, left[vertex], 0)
+            queue[tail & ring - 1] = vertex
+            tail += waiting[vertex] != 0
+        while head < tail:
+            vertex = queue[head & ring - 1]
+            head += 1
+            lanes, waiting[vertex] = waiting[vertex], 0
+            left[vertex] &= ~lanes
+            scanned += offsets[vertex + 1] - offsets[vertex]
+            for edge in range(np.uint64(offsets[vertex]), np.uint64(offsets[vertex + 1])):
+                other = np.uint32(others[edge])
+                shared = masks[edge] & lanes & left[other]
+                if shared and (ready := run(rules, "lower", tables, other, 0, shared, 0)):
+                    queue[tail & ring - 1] = other
+                    tail += waiting[other] == 0
+                    waiting[other] |= ready
+    for vertex, lanes in enumerate(present):
+        run(rules, "finish", tables, vertex, 0, lanes, 0)
+    return scanned

@@ -1,0 +1,58 @@
+"""Earliest arrival along paths that respect time: Dijkstra's method with time as the distance.
+
+An edge alive from `first` to `stop` takes one who arrives at t < stop on at max(t, first).
+"""
+
+import heapq
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from gstar.compiled import kernel
+from gstar.engine.adjacency import arcs, group, index_by
+from gstar.engine.scene import Scene
+from gstar.engine.schedule import Plan, Sheet, Task
+from gstar.model.arrays import Ints, Longs
+from gstar.model.ids import one_or_more
+from gstar.model.outcomes import Stats
+from gstar.model.source import Source
+from gstar.views.windows import refuse_cumulative
+
+
+def plan(graph: Source, source: int | str | Sequence[int | str]) -> Plan:
+    refuse_cumulative(graph, "time-respecting reachability")
+    sources = graph.ids().encode(one_or_more(source))
+    reached = np.zeros(len(graph.ids()), np.bool_)
+
+    def prepare(scene: Scene) -> Task:
+        ways, never = arcs(scene.edges(), scene.directed), len(scene)
+        arrival = np.where(reached[: scene.size], 0, never).astype(np.int32)
+        starts = scene.vertices[np.isin(scene.vertices.src, sources)]
+        np.minimum.at(arrival, starts.src, starts.first)
+        _arrive(*group(ways.src, ways.dst, ways, scene.size)[:4], arrival, never)
+        arrival[reached[: scene.size]] = never
+        offsets, codes = index_by(arrival, never)
+        reached[codes] = True
+
+        def compute(positions: range, stats: Stats) -> Iterator[Sheet]:
+            stats.edges_scanned += len(ways)
+            for at in positions:
+                new = codes[offsets[at] : offsets[at + 1]]
+                yield Sheet(range(at, at + 1), new, [np.full((len(new), 1), float(scene.numbers[at]))])
+
+        return Task("lifetimes", len(scene), lambda: compute, parallel=False)
+
+    return Plan({"arrival": "integer"}, prepare, chained=True, main_line=True)
+
+
+@kernel
+def _arrive(offsets: Longs, others: Ints, first: Ints, stop: Ints, arrival: Ints, never: int) -> None:
+    heap = [np.int64(arrival[v]) << 32 | v for v in range(len(arrival)) if arrival[v] < never]
+    heapq.heapify(heap)
+    while heap:
+        time, vertex = divmod(heapq.heappop(heap), 1 << 32)
+        for edge in range(offsets[vertex], offsets[vertex + 1] if time == arrival[vertex] else 0):
+            onward = max(time, first[edge])
+            if time < stop[edge] and onward < arrival[others[edge]]:
+                arrival[others[edge]] = onward
+                heapq.heappush(heap, onward << 32 | others[edge])

@@ -1,0 +1,125 @@
+"""Triangles: each is listed once, and lives in the intersection of its edges' lifetimes.
+
+Edges point from the end of lower degree to the higher (Chiba and Nishizeki 1985). A triangle adds
+to its corners at its first position and subtracts at its stop; running sums give the counts. That
+table of vertices x positions is bounded, so a long history is listed window by window.
+"""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from gstar import progress
+from gstar.compiled import kernel
+from gstar.engine.adjacency import NO_WEIGHTS, offsets_of
+from gstar.engine.batch import Batch, width_for
+from gstar.engine.scene import Scene
+from gstar.engine.schedule import Plan, Runner, Sheet, Task
+from gstar.model.arrays import Floats, Ints, Longs, Masks
+from gstar.model.folding import united
+from gstar.model.outcomes import Stats
+from gstar.model.source import Source
+from gstar.model.versions import Versions
+
+TABLE_CELLS = 64 << 20
+_VERTICES_A_CALL = 1 << 14
+
+Finish = Callable[[Batch, Versions, Floats], None]
+"""May change the counts of a batch in place, given the undirected links."""
+
+
+def plan(graph: Source) -> Plan:
+    return Plan({"triangles": "integer"}, task)
+
+
+def task(scene: Scene, count_directions: bool = False, finish: Finish | None = None) -> Task:
+    """With `count_directions`, a corner gains the number of edges on the opposite side."""
+    links, width = _links(scene, count_directions), width_for(len(scene), scene.size)
+    fitting = TABLE_CELLS // scene.threads // max(scene.size, 1)
+    window = max(width, min(fitting, -(-len(scene) // scene.threads) + width - 1) // width * width)
+
+    def compute(positions: range, stats: Stats) -> Iterator[Sheet]:
+        live = links.within(positions.start, positions.stop)
+        steps = np.zeros((scene.size, len(positions) + 1), np.int32)
+        rows = offsets_of(live.src, scene.size), live.dst, live.first, live.stop
+        weights, marks = NO_WEIGHTS if live.weight is None else live.weight, np.full(scene.size, -1, np.int32)
+        for low in range(0, scene.size, _VERTICES_A_CALL):
+            progress.check()
+            high = min(low + _VERTICES_A_CALL, scene.size)
+            stats.edges_scanned += _list(*rows, weights, low, high, positions.start, marks, steps)
+        for start in range(0, len(positions), width):
+            batch = Batch(positions[start : start + width], width, scene.vertices, scene.size)
+            counts = batch.table(fill=np.nan)
+            _sum_up(steps, start, len(batch.positions), batch.vertices, batch.present, counts)
+            if finish:
+                finish(batch, live, counts)
+            yield Sheet(batch.positions, batch.vertices, [counts])
+
+    def runner() -> Runner:
+        return compute
+
+    return Task("lifetimes", window, runner)
+
+
+def _links(scene: Scene, count_directions: bool) -> Versions:
+    """The simple undirected graph, by (src, dst, first), with `src` the end of lower degree."""
+    edges = scene.edges()
+    edges = edges[edges.src != edges.dst]
+    degree = sum(np.diff(offsets_of(end, scene.size)) for end in edges.pairs)
+    place = np.empty(scene.size, np.int32)
+    place[np.argsort(degree, kind="stable")] = np.arange(scene.size)
+    swap = place[edges.src] > place[edges.dst]
+    ends = np.where(swap, edges.dst, edges.src), np.where(swap, edges.src, edges.dst)
+    return united(Versions(*ends, edges.first, edges.stop), "sum" if count_directions else "last")
+
+
+@kernel
+def _list(
+    offsets: Longs,
+    others: Ints,
+    first: Ints,
+    stop: Ints,
+    weights: Floats,
+    low: int,
+    high: int,
+    origin: int,
+    marks: Ints,
+    steps: Ints,
+) -> int:
+    """For a triangle u, v, w: `marks[w]` is the first version of the edge from u to w."""
+    scanned = 0
+    for u in range(low, high):
+        for edge in range(offsets[u + 1] - 1, offsets[u] - 1, -1):
+            marks[others[edge]] = edge
+        for uv in range(offsets[u], offsets[u + 1]):
+            v = others[uv]
+            scanned += offsets[v + 1] - offsets[v]
+            for vw in range(np.uint64(offsets[v]), np.uint64(offsets[v + 1])):
+                w = np.uint32(others[vw])
+                uw = marks[w]
+                if uw < 0:
+                    continue
+                both = max(first[uv], first[vw]), min(stop[uv], stop[vw])
+                while both[0] < both[1] and uw < offsets[u + 1] and others[uw] == w and first[uw] < both[1]:
+                    begins, ends = max(both[0], first[uw]) - origin, min(both[1], stop[uw]) - origin
+                    if begins < ends:
+                        for corner, side in ((u, np.int64(vw)), (np.int64(v), np.int64(uw)), (np.int64(w), uv)):
+                            gain = np.int32(weights[side]) if len(weights) else np.int32(1)
+                            steps[corner, begins] += gain
+                            steps[corner, ends] -= gain
+                    uw += 1
+        for edge in range(offsets[u], offsets[u + 1]):
+            marks[others[edge]] = -1
+    return scanned
+
+
+@kernel
+def _sum_up(steps: Ints, start: int, lanes: int, codes: Ints, present: Masks, counts: Floats) -> None:
+    """Each total is carried on in `steps`, for the next batch. An absent vertex's total is 0."""
+    for row, code in enumerate(codes):
+        total = 0
+        for lane in range(lanes):
+            total += steps[code, start + lane]
+            if present[row] >> lane & 1:
+                counts[row, lane] = total
+        steps[code, start + lanes] += total

@@ -1,0 +1,85 @@
+"""For algorithms that cannot share work: each snapshot by itself, as compressed rows."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gstar.engine.adjacency import group
+from gstar.engine.batch import Batch
+from gstar.engine.scene import Scene
+from gstar.engine.schedule import Runner, Sheet, Task
+from gstar.model.arrays import Floats, Ints, Longs
+from gstar.model.outcomes import Stats
+from gstar.model.versions import Versions
+
+
+class Snapshot(NamedTuple):
+    """Vertices are rows 0, 1, ...; the edges of row v go to others[offsets[v]:offsets[v + 1]]."""
+
+    codes: Ints
+    order: Ints
+    """The place of each row's id among all ids."""
+    offsets: Longs
+    others: Ints
+    weights: Floats | None
+
+    @property
+    def size(self) -> int:
+        return len(self.codes)
+
+    @property
+    def sources(self) -> Ints:
+        return np.repeat(np.arange(self.size, dtype=np.int32), np.diff(self.offsets))
+
+    def matrix(self) -> Any:
+        from scipy.sparse import csr_array
+
+        weights = np.ones(len(self.others)) if self.weights is None else self.weights
+        return csr_array((weights, self.others, self.offsets.astype(np.int32)), (self.size, self.size))
+
+
+def cutter(scene: Scene, ways: Versions) -> Callable[[], Callable[[int], Snapshot]]:
+    """Makes, for each thread, a function from a position to its snapshot, valid until the next."""
+    adjacency = group(ways.src, ways.dst, ways, scene.size)
+
+    def for_thread() -> Callable[[int], Snapshot]:
+        links = None
+
+        def cut(at: int) -> Snapshot:
+            nonlocal links
+            batch = Batch(range(at, at + 1), 1, scene.vertices, scene.size)
+            links = batch.links(adjacency, links)
+            count = links.offsets[-1]
+            weights = None if ways.weight is None else links.weights[:count]
+            order = scene.ids.rank[batch.vertices]
+            return Snapshot(batch.vertices, order, links.offsets, links.others[:count], weights)
+
+        return cut
+
+    return for_thread
+
+
+def task(scene: Scene, ways: Versions, solve: Callable[[Snapshot], list[Any]], parallel: bool = True, width: int = 1) -> Task:
+    """`solve` gives a value for each row, in each of `width` columns. It is not asked about an empty snapshot."""
+    for_thread = cutter(scene, ways)
+
+    def runner() -> Runner:
+        cut = for_thread()
+
+        def compute(positions: range, stats: Stats) -> Iterator[Sheet]:
+            snapshot = cut(positions.start)
+            stats.edges_scanned += len(snapshot.others)
+            columns = solve(snapshot) if snapshot.size else [[]] * width
+            yield Sheet(positions, snapshot.codes, [np.array(c, float).reshape(-1, 1) for c in columns])
+
+        return compute
+
+    return Task("one by one", 1, runner, parallel)
+
+
+def sample(snapshot: Snapshot, scene: Scene, count: int | None, seed: int) -> Longs:
+    """`count` rows, or all. The choice goes by id, so it changes little between snapshots."""
+    if count is None or count >= snapshot.size:
+        return np.arange(snapshot.size)
+    return np.argsort(scene.ids.decode(snapshot.codes).hash(seed).to_numpy())[:count]

@@ -1,0 +1,125 @@
+"""Registries whose entries are methods: the signature gives the arguments, the docstring the help."""
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from datetime import date
+from typing import Annotated, Any, TypeVar, cast
+
+import msgspec
+
+from gstar.errors import InputError, NotFoundError, suggestion
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+VertexId = int | str
+REQUIRED = inspect.Parameter.empty
+
+
+class Step(msgspec.Struct, frozen=True):
+    """A call of one entry."""
+
+    name: str
+    arguments: dict[str, Any] = {}
+
+
+class Request(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    graph: str
+    views: tuple[Step, ...] = ()
+    question: Step = Step("snapshots")
+    reduction: Step = Step("rows")
+    pin: tuple[int, int] | None = None
+    """The graph's identity and last snapshot when the request was made; it sees no later ones."""
+
+
+@dataclass(frozen=True)
+class Argument:
+    name: str
+    type: Any
+    default: Any
+    help: str
+    bounds: msgspec.Meta | None
+
+    def checked(self, value: Any, entry: str) -> Any:
+        if self.type is Any or (value is None and self.default is None):
+            return value
+        try:
+            value = msgspec.convert(_plain(value), self.type)
+            if self.bounds:
+                msgspec.convert(value, Annotated[type(value), self.bounds])
+        except msgspec.ValidationError as error:
+            raise InputError(
+                f"{self.name} of {entry} cannot be {value!r:.100}: {error}. {self.help}"
+            ) from None
+        return value
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    help: str
+    arguments: tuple[Argument, ...]
+    columns: tuple[str, ...]
+    """For an algorithm, the value columns; reductions use the first."""
+    has_routes: bool
+
+    def checked(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Every argument, as plain data of the right type."""
+        names = [argument.name for argument in self.arguments]
+        for name in given.keys() - names:
+            hint = suggestion(name, names) or f" It takes: {', '.join(names) or 'none'}."
+            raise InputError(f"{self.name} has no argument {name!r}.{hint}")
+        for argument in self.arguments:
+            if argument.default is REQUIRED and argument.name not in given:
+                raise InputError(f"{self.name} needs the argument {argument.name}. {argument.help}")
+        return {a.name: a.checked(given.get(a.name, a.default), self.name) for a in self.arguments}
+
+
+class Registry(dict[str, Entry]):
+    """`handler` names the method that receives each checked call, as a `Step`."""
+
+    def __init__(self, kind: str, handler: str) -> None:
+        self._kind, self._handler = kind, handler
+
+    def __missing__(self, name: str) -> Entry:
+        hint = suggestion(name, self) or f" There are: {', '.join(self)}."
+        raise NotFoundError(f"There is no {self._kind} {name!r}.{hint}")
+
+    def entry(self, *columns: str, has_routes: bool = False) -> Callable[[Method], Method]:
+        def register(method: Method) -> Method:
+            parameters = list(inspect.signature(method).parameters.values())[1:]
+            arguments = tuple(_argument(parameter, method) for parameter in parameters)
+            name, names = method.__name__, [argument.name for argument in arguments]
+            self[name] = Entry(name, inspect.getdoc(method) or "", arguments, columns, has_routes)
+
+            @functools.wraps(method)
+            def call(owner: Any, *positional: Any, **named: Any) -> Any:
+                if len(positional) > len(names):
+                    raise InputError(f"{name} takes only these arguments: {', '.join(names)}.")
+                given = dict(zip(names, positional, strict=False), **named)
+                return getattr(owner, self._handler)(Step(name, self[name].checked(given)))
+
+            return cast(Method, call)
+
+        return register
+
+
+def _argument(parameter: inspect.Parameter, method: Callable[..., Any]) -> Argument:
+    hint = eval(parameter.annotation, vars(sys.modules[method.__module__]))
+    text, *bounds = hint.__metadata__
+    return Argument(parameter.name, hint.__origin__, parameter.default, text, next(iter(bounds), None))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, str | int | float | None):
+        return value.item() if hasattr(value, "item") else value
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, Mapping):
+        return {_plain(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, Iterable):
+        return [_plain(item) for item in value]
+    if hasattr(value, "item"):
+        return value.item()
+    return value.__index__() if hasattr(value, "__index__") else value

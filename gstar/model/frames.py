@@ -1,0 +1,33 @@
+"""Versions as tables with users' ids."""
+
+from collections.abc import Collection
+
+import numpy as np
+import polars as pl
+
+from gstar.model.arrays import Ints
+from gstar.model.ids import Ids
+from gstar.model.source import Source
+from gstar.model.versions import Versions
+
+
+def shown_ends(source: Source, edges: Versions) -> tuple[Ints, Ints]:
+    """src and dst as users see them: an undirected edge starts at its smaller id."""
+    if source.directed:
+        return edges.pairs
+    rank = source.ids().rank
+    swap = rank[edges.src] > rank[edges.dst]
+    return np.where(swap, edges.dst, edges.src), np.where(swap, edges.src, edges.dst)
+
+
+def edge_frame(source: Source, edges: Versions, only: Collection[str] | None = None) -> pl.DataFrame:
+    """src, dst, weight and attributes; or just those among `only`."""
+    columns: dict[str, pl.Series] = {}
+    if only is None or "src" in only or "dst" in only:
+        src, dst = shown_ends(source, edges)
+        columns = {"src": source.ids().decode(src), "dst": source.ids().decode(dst)}
+    return pl.DataFrame(columns | {"weight": pl.Series(edges.weights)} | edges.attributes)
+
+
+def vertex_frame(ids: Ids, vertices: Versions) -> pl.DataFrame:
+    return pl.DataFrame({"vertex": ids.decode(vertices.src)} | vertices.attributes)

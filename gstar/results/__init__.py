@@ -1,0 +1,1 @@
+"""Turns what algorithms compute, and what the store holds, into tables."""

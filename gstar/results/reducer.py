@@ -1,0 +1,62 @@
+"""The shape of a reduction: a digest of each sheet, and tables made from the digests in order."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from gstar.engine.scene import Scene
+from gstar.engine.schedule import Kind, Sheet
+from gstar.errors import NotFoundError, suggestion
+from gstar.model.arrays import Floats, Ints
+from gstar.model.source import Selection
+
+
+class Reducer(ABC):
+    main_line: ClassVar[bool] = False
+    """Whether it compares snapshots over time, and so leaves scenarios out."""
+
+    def __init__(self, selection: Selection, columns: Mapping[str, Kind], column: str | None = None):
+        self.selection, self.columns = selection, dict(columns)
+        self.ids = selection.source.ids()
+        self.column = value_column(column, list(columns))
+        self.index = list(columns).index(self.column)
+        self.names_groups = columns[self.column] in ("group", "vertex")
+
+    @abstractmethod
+    def digest(self, scene: Scene, sheet: Sheet) -> Any:
+        """What is needed of a sheet, as plain data. It runs on any thread, or on a worker."""
+
+    @abstractmethod
+    def tables(self, digests: Iterable[Any]) -> Iterator[pl.DataFrame]:
+        """At least one table."""
+
+    def shown(self, name: str, values: Floats) -> pl.Series:
+        """A column's numbers as users see them."""
+        series = pl.Series(name, values, pl.Float64, nan_to_null=True)
+        if self.columns[name] == "vertex":
+            return self.ids.decode(self.ids.in_order[values.astype(np.int64)]).alias(name)
+        return series if self.columns[name] == "float" else series.cast(pl.Int64)
+
+    def lanes(self, scene: Scene, sheet: Sheet) -> Iterator[tuple[int, Ints, Floats]]:
+        """Each snapshot's number, and the codes and values of its rows, in the chosen column."""
+        for lane, position in enumerate(sheet.positions):
+            values = sheet.columns[self.index][:, lane]
+            rows = np.flatnonzero(values == values)
+            yield int(scene.numbers[position]), sheet.vertices[rows], values[rows]
+
+
+def value_column(column: str | None, known: list[str]) -> str:
+    if column is not None and column not in known:
+        hint = suggestion(column, known) or f" It has: {', '.join(known)}."
+        raise NotFoundError(f"The result has no value column {column!r}.{hint}")
+    return column or known[0]
+
+
+def stacked(pieces: Iterable[tuple[Any, ...]], *kinds: Any) -> list[NDArray[Any]]:
+    """The pieces' arrays, joined place by place."""
+    columns = zip([np.empty(0, kind) for kind in kinds], *pieces, strict=True)
+    return [np.concatenate(column) for column in columns]

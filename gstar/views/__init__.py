@@ -1,0 +1,1 @@
+"""Sources that are slices of other sources: by attribute, by vertex and by time."""
