@@ -20,7 +20,7 @@ from gstar.engine.scene import Scene, stretches
 from gstar.engine.schedule import Plan, Sheet, Task
 from gstar.model.arrays import Floats, Ints, Longs
 from gstar.model.matching import stable_order
-from gstar.model.outcomes import Stats
+from gstar.interface.outcomes import Stats
 from gstar.model.source import Source
 
 _RANDOM_STATE = threading.Lock()

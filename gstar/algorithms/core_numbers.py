@@ -19,7 +19,7 @@ from gstar.engine.expressions import select
 from gstar.engine.scene import Scene
 from gstar.engine.schedule import Plan, Runner, Sheet, Task
 from gstar.model.arrays import Floats, Ints, Longs, Masks
-from gstar.model.outcomes import Stats
+from gstar.interface.outcomes import Stats
 from gstar.model.source import Source
 
 

@@ -9,7 +9,7 @@ from gstar.engine.scene import Scene
 from gstar.engine.schedule import Plan, Runner, Sheet, Task
 from gstar.engine.sweep import Timeline
 from gstar.model.arrays import Floats
-from gstar.model.outcomes import Stats
+from gstar.interface.outcomes import Stats
 from gstar.model.source import Source
 
 

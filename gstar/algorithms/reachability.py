@@ -14,7 +14,7 @@ from gstar.engine.scene import Scene
 from gstar.engine.schedule import Plan, Sheet, Task
 from gstar.model.arrays import Ints, Longs
 from gstar.model.ids import one_or_more
-from gstar.model.outcomes import Stats
+from gstar.interface.outcomes import Stats
 from gstar.model.source import Source
 from gstar.views.windows import refuse_cumulative
 

@@ -20,7 +20,7 @@ from gstar.engine.schedule import Runner, Sheet, Task
 from gstar.engine.supersteps import finish
 from gstar.errors import ProgramError
 from gstar.model.arrays import Floats, Ints, Longs, Masks
-from gstar.model.outcomes import Stats
+from gstar.interface.outcomes import Stats
 from gstar.model.versions import Versions
 
 PILED, ROUNDS, SCANNED, IMPROVED, FAILED = range(5)

@@ -11,7 +11,7 @@ from gstar import progress
 from gstar.engine.program import Program
 from gstar.engine.scene import Scene
 from gstar.model.arrays import Floats, Ints
-from gstar.model.outcomes import Stats
+from gstar.interface.outcomes import Stats
 
 Piece = TypeVar("Piece")
 Kind = Literal["float", "integer", "group", "vertex"]

@@ -10,7 +10,7 @@ from gstar.engine.batch import Batch
 from gstar.engine.scene import Scene
 from gstar.engine.schedule import Runner, Sheet, Task
 from gstar.model.arrays import Floats, Ints, Longs
-from gstar.model.outcomes import Stats
+from gstar.interface.outcomes import Stats
 from gstar.model.versions import Versions
 
 

@@ -24,7 +24,7 @@ from gstar.engine.schedule import Runner, Sheet, Task
 from gstar.engine.tracing import COMBINES, explained
 from gstar.errors import ConvergenceError
 from gstar.model.arrays import Floats, Ints, Longs, Masks
-from gstar.model.outcomes import Stats
+from gstar.interface.outcomes import Stats
 from gstar.model.versions import Versions
 
 LEAST_SHARED_EDGES = 400_000

@@ -18,7 +18,7 @@ from gstar.engine.relaxation import FAILED, SCANNED, Frontier, broken_promise, o
 from gstar.engine.scene import Scene
 from gstar.engine.schedule import Runner, Sheet, Task
 from gstar.model.arrays import Floats, Ints, Longs, Masks
-from gstar.model.outcomes import Stats
+from gstar.interface.outcomes import Stats
 from gstar.model.versions import Versions
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gstar.compiled import inline, kernel
-from gstar.model.arrays import Flags, Ints, Longs
+from gstar.model.arrays import Flags, Floats, Ints, Longs
 
 
 def keys_of(src: Ints, dst: Ints) -> Longs:
@@ -42,11 +42,14 @@ def stable_order(*columns: Ints | Longs) -> Longs:
     row_bits = count.bit_length()
     passes: list[Longs] = []
     used = 64
-    for column in reversed(columns):
+    waiting = list(columns)
+    while waiting:
+        column = waiting.pop()
         low = int(column.min())
         bits = (int(column.max()) - low).bit_length()
         if row_bits + bits > 63:
-            return np.lexsort(columns[::-1])
+            waiting += [column >> 32, column & 0xFFFFFFFF]
+            continue
         if used + bits > 63:
             passes.append(np.zeros(count, np.int64))
             used = row_bits
@@ -89,3 +92,9 @@ def _match(a: Ints, b: Ints, c: Ints, x: Ints, y: Ints, z: Ints, slots: Ints, fo
         slots[_slot(x[row], y[row], z[row], x, y, z, slots)] = row
     for row in range(len(a)):
         found[row] = slots[_slot(a[row], b[row], c[row], x, y, z, slots)]
+
+
+def sortable(values: Longs | Floats) -> Longs:
+    """Integers that are ordered as the values are."""
+    bits = values.view(np.int64)
+    return bits if values.dtype == np.int64 else bits ^ (bits >> 63 & 2**63 - 1)

@@ -11,7 +11,7 @@ from gstar.engine.scene import Scene
 from gstar.engine.schedule import Kind, Sheet
 from gstar.errors import InputError
 from gstar.model.arrays import Floats, Ints, Longs
-from gstar.model.matching import stable_order, starts
+from gstar.model.matching import sortable, stable_order, starts
 from gstar.model.source import Selection
 from gstar.results.reducer import Reducer, stacked
 from gstar.results.summary import group_sizes
@@ -97,8 +97,7 @@ class Movers(Reducer):
 
 def _ranks(values: Floats, whole: bool) -> Ints:
     """1 for the highest. Floats that agree in their first 20 bits share a rank."""
-    bits = values.view(np.int64)
-    keys = values.astype(np.int64) if whole else ((bits ^ (bits >> 63 & 2**63 - 1)) + 2**31) >> 32
+    keys = values.astype(np.int64) if whole else (sortable(values) + 2**31) >> 32
     order = stable_order(-keys)
     places = np.arange(1, len(keys) + 1, dtype=np.int32)
     ranks = np.empty(len(keys), np.int32)

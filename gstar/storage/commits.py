@@ -11,7 +11,7 @@ from gstar.model.attributes import conform
 from gstar.model.changes import Changes
 from gstar.model.ids import joined
 from gstar.model.matching import distinct, keys_of, match, stable_order, starts
-from gstar.model.outcomes import Commit
+from gstar.interface.outcomes import Commit
 from gstar.model.versions import Versions
 from gstar.storage import tiles
 from gstar.storage.graph import Draft
@@ -67,7 +67,7 @@ class _Overlay:
     def store(self, tip: int) -> int:
         """Returns how many versions it wrote."""
         future = self.after.living(tip + 1)
-        return len(self.table.extend(tip, self.base, self.keys, future, self.before)[0])
+        return len(self.table.extend(tip, self.base, self.keys, future, self.before))
 
 
 def commit(draft: Draft, batches: Iterable[Changes], name: str | None, parent: int | None) -> Commit:

@@ -87,7 +87,7 @@ class Table:
         """The keys of the versions that begin or end after `early`, up to `late`."""
         runs = [
             run
-            for run in self.runs(early)
+            for run in (self.runs(early) if early < late else [])
             if (run.first[1] > early and run.first[0] <= late)
             or (run.stop[1] > early and run.stop[0] <= late)
         ]
@@ -105,8 +105,8 @@ class TableDraft(Table):
 
     def extend(
         self, tip: int, base: int, keys: Longs, future: Versions, current: Versions | None = None
-    ) -> tuple[Versions, Versions]:
-        """Continue after the last stored snapshot, `tip`; return the versions added and ended.
+    ) -> Versions:
+        """Continue after the last stored snapshot, `tip`; return the versions added.
 
         From tip + 1 on, `keys` have the versions in `future`, and other keys are as in snapshot
         `base`. `current` saves a look-up: it is what `keys` hold at `tip`.
@@ -133,7 +133,7 @@ class TableDraft(Table):
         self._write(future, endings=False)
         self._write(ended, endings=True)
         self._retire()
-        return future, ended
+        return future
 
     def _write(self, rows: Versions, endings: bool) -> None:
         closed = []

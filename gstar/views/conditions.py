@@ -21,8 +21,6 @@ class Condition:
         self.columns = list(dict.fromkeys(self._expression.meta.root_names()))
         for name in self.columns:
             require(name, known, kind)
-        if not self._expression.meta.is_row_separable():
-            raise self._refusal(f"it must judge each {kind} by itself, without aggregates")
 
     def _parsed(self, text: str) -> pl.Expr:
         import sqlglot
@@ -40,6 +38,8 @@ class Condition:
     def holds(self, rows: pl.DataFrame) -> Flags:
         """Null counts as false."""
         try:
+            if not self._expression.meta.is_row_separable(schema=rows.schema):
+                raise self._refusal(f"it must judge each {self._kind} by itself, without aggregates")
             verdict = rows.with_columns(self._expression.alias(""))[""]
         except pl.exceptions.PolarsError as error:
             raise self._refusal(str(error).splitlines()[0]) from None

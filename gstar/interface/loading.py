@@ -16,7 +16,6 @@ FORMATS = (
     "jsonl",
     "json",
     "hama",
-    "adjacency",
     "graphalytics",
     "dimacs",
     "mtx",

@@ -1,0 +1,127 @@
+"""CSV, TSV and whitespace edge lists, read by Polars a block at a time."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
+
+import numpy as np
+import polars as pl
+
+from gstar.errors import InputError, LimitError
+from gstar.formats.dialect import COMMENT, Dialect, detect
+from gstar.formats.parsed import EXTRA, LINE, Parsed, numbered
+from gstar.interface.loading import LoadOptions
+
+MAX_COLUMNS = 2000
+_KONECT = re.compile(r"%\s*(sym|asym|bip)\b")
+
+
+def read(name: str, first: str, rest: Iterator[str], options: LoadOptions, least: int = 2) -> Parsed:
+    dialect = detect(first, options, least)
+    if len(dialect.names) > MAX_COLUMNS:
+        raise LimitError(f"{name} has {len(dialect.names):,} columns; the limit is {MAX_COLUMNS:,}.")
+
+    def chunks() -> Iterator[pl.DataFrame]:
+        line = (options.skip_rows or 0) + dialect.start + 1
+        for block in chain([first.split("\n", dialect.start)[-1]], rest):
+            if block and dialect.names:
+                lines = block.count("\n")
+                yield _parse(name, block, dialect, line, lines)
+                line += lines
+
+    kind = {" ": "whitespace", "\t": "tsv"}.get(dialect.separator, "csv")
+    parsed = Parsed(kind, dialect.names, chunks(), dialect.named, separator=dialect.separator)
+    if dialect.title:
+        parsed.notes.append(f"Ignored the title above the header: {dialect.title[:60]!r}.")
+    if konect := _KONECT.match(first):
+        if konect[1] == "bip" and not options.columns:
+            raise InputError(
+                f"{name} is bipartite: its two columns number different vertices, each from 1. Give "
+                "one side a prefix, or set `columns` to read both as one set of ids."
+            )
+        parsed.format, parsed.directed = "konect", konect[1] == "asym"
+    elif snap := re.match(r"#\s*(un)?directed graph", first, re.IGNORECASE):
+        parsed.directed = not snap[1]
+    return parsed
+
+
+def _parse(name: str, block: str, dialect: Dialect, line: int, lines: int) -> pl.DataFrame:
+    marked = any(mark in block for mark in "#%") or "//" in block
+    if marked and '"' in block:  # a quote in a comment must not open a field
+        block = re.sub(r"(?m)^[#%] .*", "", block)
+    content = _tidied(block.encode(), dialect.separator)
+    if dialect.integers and not marked and _has_plain_digits(content):
+        with suppress(pl.exceptions.ComputeError):
+            table = numbered(_read(content, dialect, pl.Int64()), line)
+            return _without_blanks(table, dialect)
+    try:
+        table = numbered(_read(content, dialect, pl.String()), line)
+    except pl.exceptions.ComputeError:
+        raise _bad_quote(name, block, dialect.separator, line) from None
+    cells = pl.col(pl.String)
+    if table.height != lines:
+        breaks = pl.sum_horizontal(cells.str.count_matches("\n", literal=True))
+        table = table.with_columns(pl.col(LINE) + breaks.cum_sum() - breaks)
+    if '"' in block or not block.isascii() or (dialect.separator != " " and (" " in block or "\t" in block)):
+        table = table.with_columns(cells.str.strip_chars().replace("", None))
+    first = pl.col(dialect.names[0])
+    if marked:
+        full = pl.all_horizontal(pl.col(dialect.names[:2]).is_not_null()) & pl.col(EXTRA).is_null()
+        tagged = full & first.str.contains(r"^[#%]\w") & dialect.hashtags
+        table = table.filter(~first.str.contains(f"^{COMMENT}").fill_null(False) | tagged)
+    if dialect.named and (table[dialect.names[0]] == dialect.names[0]).any():
+        table = table.filter(pl.any_horizontal(pl.col(name).ne_missing(name) for name in dialect.names))
+    return _without_blanks(table, dialect)
+
+
+def _read(content: bytes, dialect: Dialect, kind: pl.DataType) -> pl.DataFrame:
+    schema = dict.fromkeys([*dialect.names, EXTRA], kind)
+    padding = dialect.separator.encode() * len(dialect.names) + b"\n"  # Polars skips leading blanks
+    return pl.read_csv(
+        padding + content,
+        has_header=False,
+        separator=dialect.separator,
+        schema=schema,
+        truncate_ragged_lines=True,
+    )[1:]
+
+
+def _without_blanks(table: pl.DataFrame, dialect: Dialect) -> pl.DataFrame:
+    if not table[dialect.names[0]].has_nulls():
+        return table
+    return table.filter(pl.any_horizontal(pl.exclude(LINE).is_not_null()))
+
+
+def _tidied(content: bytes, separator: str) -> bytes:
+    """Without the spaces that only align columns."""
+    if separator != " ":
+        mark = separator.encode()
+        return content.replace(mark + b' "', mark + b'"') if b'"' in content else content
+    codes = np.frombuffer(content.replace(b"\t", b" "), np.uint8)
+    spare = codes == 32
+    spare[1:] &= (codes[:-1] == 32) | (codes[:-1] == 10)
+    if b'"' in content:
+        spare &= np.cumsum(codes == 34, dtype=np.uint8) % 2 == 0
+    return (codes[~spare] if spare.any() else codes).tobytes()
+
+
+def _has_plain_digits(content: bytes) -> bool:
+    """Whether reading integers loses nothing: no 007, +7 or -0."""
+    codes = np.frombuffer(content, np.uint8)
+    digits = (codes - 48) < 10
+    leading_zero = codes[:-1] == 48
+    leading_zero &= digits[1:]
+    leading_zero[1:] &= ~digits[:-2]
+    return not (leading_zero.any() or b"+" in content or (b"-" in content and b"-0" in content))
+
+
+def _bad_quote(name: str, block: str, separator: str, line: int) -> InputError:
+    mark = re.escape(separator)
+    cell = rf'(?: *"(?:[^"]|"")*+"|[^"\n{mark}]*+)'
+    good = re.match(rf"(?:{cell}(?:{mark}{cell})*+\n)*+", block)
+    start = good.end() if good else 0
+    return InputError(
+        f"{name}, line {line + block.count(chr(10), 0, start)}: {block[start:].partition(chr(10))[0][:80]!r} has a stray "
+        'double quote. Put the whole field in quotes, and write a quote inside it as "".'
+    )

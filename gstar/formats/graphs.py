@@ -1,0 +1,125 @@
+"""Formats that hold a whole graph: Hama, DIMACS, Matrix Market, GraphML and GEXF."""
+
+import io
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import polars as pl
+
+from gstar.errors import InputError, LimitError
+from gstar.formats.inputs import Input
+from gstar.formats.parsed import LINE, Parsed, numbered, whole
+
+MAX_DECLARED = 200_000_000
+_DRAWING = ("id", "viz", "spells", "slices", "pid", "parents", "networkx_key")
+
+
+def _lines(blocks: Iterable[str], skipped: int) -> pl.DataFrame:
+    lines = pl.Series("text", ["".join(blocks)]).str.split("\n").explode().to_frame()
+    return numbered(lines, skipped + 1).filter(pl.col("text").str.strip_chars() != "")
+
+
+def _refuse_first(name: str, bad: pl.DataFrame, form: str) -> None:
+    if bad.height:
+        raise InputError(f"{name}, line {bad[LINE][0]}: {bad['text'][0][:80]!r} is not {form}.")
+
+
+def _counted(name: str, count: int) -> pl.DataFrame:
+    if count > MAX_DECLARED:
+        raise LimitError(f"{name} declares {count:,} vertices; the limit is {MAX_DECLARED:,}.")
+    return pl.select(vertex=pl.int_range(1, count + 1))
+
+
+def looks_like_hama(block: str) -> bool:
+    rows = [line.rstrip().split("\t")[1:] for line in block[:65536].split("\n")[:-1][:50]]
+    fields = [field for row in rows for field in row]
+    return bool(fields) and all(re.fullmatch(r"[^:]+:-?[0-9]+", field) for field in fields)
+
+
+def hama(name: str, blocks: Iterable[str], skipped: int) -> Parsed:
+    """One line for each vertex: its id, then neighbour:weight fields, with tabs between."""
+    fields = pl.col("text").str.split("\t")
+    lines = _lines(blocks, skipped).select(LINE, src=fields.list.first().str.strip_chars(), text=fields.list.slice(1))
+    edges = lines.explode("text").with_columns(pl.col("text").str.strip_chars()).filter(pl.col("text") != "")
+    edges = edges.with_columns(parts=pl.col("text").str.extract_groups(r"^(?<dst>.*\S)\s*:\s*(?<weight>[^:]+)$")).unnest("parts")
+    _refuse_first(name, edges.filter(pl.col("dst").is_null()), "neighbour:weight. Separate such fields by tabs")
+    names = ["src", "dst", "weight"]
+    return Parsed("hama", names, [edges.select(*names, LINE)], vertices=lines.select(vertex="src"))
+
+
+def dimacs(name: str, blocks: Iterable[str], skipped: int) -> Parsed:
+    """`p sp N M`, then `a src dst weight` for each arc. Of parallel arcs the shortest counts."""
+    lines = _lines(blocks, skipped).with_columns(cells=pl.col("text").str.extract_all(r"\S+"))
+    kind, size = pl.col("cells").list.first(), pl.col("cells").list.len()
+    lines = lines.filter(kind != "c")
+    problem = re.fullmatch(r"\s*p\s+\w+\s+([0-9]{1,18})\s+([0-9]{1,18})\s*", lines["text"][0] if lines.height else "")
+    if not problem:
+        raise InputError(f"{name} does not start with `p sp VERTICES ARCS`, as a DIMACS file does.")
+    names, arcs = ["src", "dst", "weight"], lines[1:]
+    _refuse_first(name, arcs.filter((kind != "a") | (size != 4)), "an arc, `a SRC DST WEIGHT`")
+    if arcs.height != int(problem[2]):
+        raise InputError(f"{name} declares {problem[2]} arcs but has {arcs.height}. Check that it is whole.")
+    edges = arcs.select(*(pl.col("cells").list.get(at + 1).alias(n) for at, n in enumerate(names)), LINE)
+    return Parsed("dimacs", names, [edges], directed=True, vertices=_counted(name, int(problem[1])))
+
+
+def matrix_market(source: Input) -> Parsed:
+    from scipy import io as matrices
+    from scipy.sparse import coo_array
+
+    content = re.sub(b"^(\xef\xbb\xbf)?%+", b"%%", source.read().rstrip()) + b"\n"
+    try:
+        rows, columns, entries, _, field, symmetry = matrices.mminfo(io.BytesIO(content))
+        if rows != columns or field == "complex" or entries > len(content):
+            raise ValueError(f"it declares {entries} {field} entries in {rows} x {columns}")
+        matrix = coo_array(matrices.mmread(io.BytesIO(content), spmatrix=False))
+    except (ValueError, OverflowError) as error:
+        raise InputError(f"{source.name} is not a whole, square, real Matrix Market file: {error}.") from None
+    edges = pl.DataFrame({"src": matrix.row + 1, "dst": matrix.col + 1, "weight": matrix.data})
+    directed = symmetry != "symmetric"
+    parsed = whole("mtx", edges if directed else edges.filter(pl.col("src") >= pl.col("dst")), "entry")
+    parsed.directed, parsed.vertices = directed, _counted(source.name, rows)
+    return parsed
+
+
+def xml(source: Input, format: str) -> Parsed:
+    import networkx
+
+    content = source.read()
+    try:
+        graph = (networkx.read_gexf if format == "gexf" else networkx.read_graphml)(io.BytesIO(content))
+    except (networkx.NetworkXError, SyntaxError, ValueError, KeyError, TypeError, LookupError) as error:
+        raise InputError(f"{source.name} is not valid {format}: {error}.") from None
+    notes: list[str] = []
+    edges = _table(({"src": a, "dst": b}, data) for a, b, data in graph.edges(data=True))
+    parsed = whole(format, _settled(edges, ("src", "dst"), notes), "edge")
+    vertices = _table(({"vertex": vertex}, data) for vertex, data in graph.nodes(data=True))
+    parsed.vertices = _settled(vertices, ("vertex",), notes)
+    parsed.directed, parsed.closed_end, parsed.notes = graph.is_directed(), True, notes
+    return parsed
+
+
+def _table(items: Iterable[tuple[dict[str, Any], dict[str, Any]]]) -> list[dict[str, Any]]:
+    def rows() -> Iterator[dict[str, Any]]:
+        for ends, data in items:
+            values = {name: value for name, value in data.items() if name not in _DRAWING}
+            for start, end in data.get("spells") or data.get("slices") or [(data.get("start"), data.get("end"))]:
+                yield {**values, **ends, "start": start, "end": end}
+
+    return list(rows())
+
+
+def _settled(rows: list[dict[str, Any]], ends: tuple[str, ...], notes: list[str]) -> pl.DataFrame:
+    """One value for each attribute: the last, where GEXF gives several over time."""
+    columns = []
+    for name in dict.fromkeys([*ends, *(name for row in rows for name in row)]):
+        values = [row.get(name) for row in rows]
+        if any(isinstance(value, list) and len(value) > 1 for value in values):
+            notes.append(f"{name} changes over time in the file; its last value is used throughout.")
+        values = [value[-1][0] if isinstance(value, list) else value for value in values]
+        if name == "weight" and len(ends) == 2:
+            values = [1.0 if value is None else value for value in values]
+        if name in ends or any(value is not None for value in values):
+            columns.append(pl.Series(name, values, strict=False))
+    return pl.DataFrame(columns)

@@ -1,0 +1,36 @@
+"""What every reader returns."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import polars as pl
+
+LINE, EXTRA = "\0line", "\0extra"
+"""Columns besides the file's own: where each row is, and any cell beyond the last column."""
+
+
+@dataclass
+class Parsed:
+    format: str
+    names: list[str]
+    """The columns; "1", "2", ... where the file does not name them."""
+    chunks: Iterable[pl.DataFrame]
+    named: bool = True
+    unit: str = "line"
+    """What LINE counts."""
+    separator: str | None = None
+    directed: bool | None = None
+    vertices: pl.DataFrame | None = None
+    """Declared vertices: `vertex`, perhaps `start` and `end`, and attributes."""
+    closed_end: bool = False
+    """Whether an edge still exists at its `end`."""
+    notes: list[str] = field(default_factory=list)
+
+
+def numbered(table: pl.DataFrame, first: int = 1) -> pl.DataFrame:
+    return table.with_columns(pl.int_range(first, first + pl.len()).alias(LINE))
+
+
+def whole(format: str, table: pl.DataFrame, unit: str = "row") -> Parsed:
+    slices = numbered(table).iter_slices(1 << 20) if table.height else ()
+    return Parsed(format, table.columns, slices, unit=unit)

@@ -1,0 +1,103 @@
+"""Picks the reader for a file, and holds those that are one call to Polars."""
+
+import io
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
+
+import polars as pl
+
+from gstar.errors import InputError
+from gstar.formats import delimited, graphs, text
+from gstar.formats.inputs import Input
+from gstar.formats.parsed import Parsed, numbered, whole
+from gstar.interface.loading import LoadOptions
+
+_BY_SUFFIX = {
+    **dict.fromkeys((".parquet", ".pq"), "parquet"),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), "excel"),
+    **dict.fromkeys((".jsonl", ".ndjson"), "jsonl"),
+    **{".json": "json", ".gr": "dimacs", ".mtx": "mtx", ".graphml": "graphml", ".gexf": "gexf"},
+    ".e": "graphalytics",
+}
+
+
+def format_of(source: Input, options: LoadOptions) -> str | None:
+    return options.format or _BY_SUFFIX.get(source.plain_name.suffix.lower())
+
+
+def read(source: Input, options: LoadOptions, least: int = 2) -> Parsed:
+    """`least` is how many columns a row needs."""
+    format, skipped = format_of(source, options), options.skip_rows or 0
+    if format in ("graphml", "gexf"):
+        return graphs.xml(source, format)
+    if format == "mtx":
+        return graphs.matrix_market(source)
+    if format in ("parquet", "excel", "json", "jsonl"):
+        try:
+            return _tabular(source, format, options, least)
+        except pl.exceptions.PolarsError as error:
+            raise _not_valid(source, format, error) from None
+    blocks = text.blocks(source, options.encoding, skipped)
+    first = next(blocks, "")
+    if format == "dimacs":
+        return graphs.dimacs(source.name, chain([first], blocks), skipped)
+    if format == "hama" or (format is None and graphs.looks_like_hama(first)):
+        return graphs.hama(source.name, chain([first], blocks), skipped)
+    if format is None and first.lstrip().startswith(("%%MatrixMarket", "<?xml", '{"', "[{")):
+        raise InputError(f"{source.name} starts with {first[:20]!r}, unlike an edge list. Name its `format`.")
+    return delimited.read(source.name, first, blocks, options, least)
+
+
+def _not_valid(source: Input, format: str, error: Exception) -> InputError:
+    cause = str(error).splitlines()[0].rstrip(".")
+    return InputError(f"{source.name} cannot be read as {format}: {cause}. Check the file and its `format`.")
+
+
+def _tabular(source: Input, format: str, options: LoadOptions, least: int) -> Parsed:
+    if format == "parquet":
+        return _parquet(source)
+    if format == "excel":
+        return _excel(source, options, least)
+    content = "".join(text.blocks(source, options.encoding, options.skip_rows or 0)).encode()
+    reader = pl.read_json if content.lstrip()[:1] == b"[" or format == "json" else pl.read_ndjson
+    return whole(format, reader(content, infer_schema_length=None), "record")
+
+
+def _parquet(source: Input) -> Parsed:
+    content = source.read()
+    scan = pl.scan_parquet(content)
+    rows = scan.select(pl.len()).collect().item()
+
+    def chunks() -> Iterator[pl.DataFrame]:
+        for start in range(0, rows, 1 << 20):
+            try:
+                chunk = scan.slice(start, 1 << 20).collect()
+            except pl.exceptions.PolarsError as error:
+                raise _not_valid(source, "parquet", error) from None
+            source.meter.add(int(chunk.estimated_size()))
+            yield numbered(chunk, start + 1)
+
+    return Parsed("parquet", scan.collect_schema().names(), chunks(), unit="row")
+
+
+def _excel(source: Input, options: LoadOptions, least: int) -> Parsed:
+    """A sheet is read as the CSV of its cells, so that titles and headers follow the same rules."""
+    import fastexcel
+
+    try:
+        book = fastexcel.read_excel(source.read())
+        cells = {
+            name: book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
+            for name in book.sheet_names
+            if options.sheet in (None, name)
+        }
+    except fastexcel.FastExcelError as error:
+        raise _not_valid(source, "excel", error) from None
+    filled = [name for name, table in cells.items() if table.height]
+    if len(filled) != 1:
+        raise InputError(f"{source.name} has the sheets {book.sheet_names}. Name one with rows as `sheet`.")
+    content = io.StringIO()
+    cells[filled[0]][options.skip_rows or 0 :].write_csv(content, include_header=False)
+    parsed = delimited.read(source.name, content.getvalue(), iter(()), replace(options, separator=","), least)
+    return replace(parsed, format="excel", unit="row")

@@ -1,0 +1,154 @@
+"""Periods: where boundaries fall, and in which snapshots an event counts.
+
+Times are ticks, or microseconds since 1970 in a graph that has a zone.
+"""
+
+import math
+import re
+from dataclasses import dataclass
+from datetime import timedelta
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from gstar.errors import InputError, LimitError
+from gstar.loading.times import localised
+from gstar.model.arrays import Ints
+from gstar.model.versions import OPEN
+from gstar.storage.graph import MAX_SNAPSHOTS
+
+Times = NDArray[Any]
+DAY = 86_400 * 10**6
+
+_LENGTHS = {"ms": 10**3, "s": 10**6, "min": 60 * 10**6, "h": DAY // 24, "d": DAY, "w": 7 * DAY, "mo": 28 * DAY}
+_SPELLINGS = {
+    **{"sec": "s", "second": "s", "minute": "min", "hr": "h", "hour": "h", "day": "d", "week": "w"},
+    **{"month": "mo", "quarter": "q", "year": "y", "yr": "y"},
+}
+_YEARS = -62_000_000_000 * 10**6, 253_000_000_000 * 10**6
+
+
+@dataclass(frozen=True)
+class Span:
+    count: int | float
+    unit: str | None
+    """None for ticks."""
+
+    @classmethod
+    def parse(cls, given: Any, option: str) -> "Span":
+        text = f"{given // timedelta(seconds=1)}s" if isinstance(given, timedelta) else str(given)
+        found = re.fullmatch(r"([0-9]{1,18}(?:\.[0-9]+)?)? ?([a-z]*)", text.strip().lower())
+        count, unit = (float(found[1] or 1), found[2]) if found else (0, "")
+        unit = _SPELLINGS.get(unit.removesuffix("s"), unit)
+        if unit == "m":
+            raise InputError(f"{option}={given!r} is ambiguous. Write {count:g}min or {count:g}mo.")
+        if unit in ("q", "y"):
+            count, unit = count * (3 if unit == "q" else 12), "mo"
+        usable = not unit or (unit in _LENGTHS and count % 1 == 0 and count * _LENGTHS[unit] < 365_000 * DAY)
+        if count <= 0 or not usable or not text.strip():
+            raise InputError(
+                f"{option} cannot be {given!r}. Use 30s, 15min, 1h, 1d, 1w, 1mo, 1q, 1y or a multiple, "
+                "or a number of ticks above 0."
+            )
+        return cls(int(count) if count % 1 == 0 else count, unit or None)
+
+    def __str__(self) -> str:
+        return f"{self.count}{self.unit or ''}"
+
+    @property
+    def length(self) -> int | float:
+        """The least that it can be."""
+        return self.count * _LENGTHS[self.unit] if self.unit else self.count
+
+    @property
+    def interval(self) -> str:
+        """As Polars writes it."""
+        return str(self).replace("min", "m")
+
+
+@dataclass(frozen=True)
+class Periods:
+    starts: Times
+    ends: Times
+    reaches: Times | None
+    """Where each snapshot's window starts; None if it is cumulative."""
+
+    def __len__(self) -> int:
+        return len(self.ends)
+
+    def enter(self, times: Times) -> Ints:
+        return self.ends.searchsorted(times, "right").astype(np.int32)
+
+    def leave(self, times: Times, ends: Times | None) -> Ints:
+        """The first position that no longer holds an event, or one that lasts until `ends`."""
+        reaches = self.starts if self.reaches is None else self.reaches
+        if self.reaches is None and ends is None:
+            return np.full(len(times), OPEN, np.int32)
+        places = reaches.searchsorted(times, "right")
+        if ends is not None:
+            places = np.maximum(places, reaches.searchsorted(ends))
+        return np.where(places < len(self), places, OPEN).astype(np.int32)
+
+    def partial(self, low: float, high: float, resolution: float) -> list[bool]:
+        """Whether the events fail to span each snapshot's period or window."""
+        reaches = self.starts if self.reaches is None else self.reaches
+        return ((reaches < low) | (self.ends > high + resolution)).tolist()  # type: ignore[no-any-return]
+
+
+def check_count(every: Span, low: float, high: float) -> None:
+    if (high - low) / every.length >= MAX_SNAPSHOTS:
+        raise LimitError(
+            f"every={every} would make about {int((high - low) / every.length):,} snapshots; the limit "
+            f"is {MAX_SNAPSHOTS:,}. Use a longer step: a number is ticks, and 1d is a day."
+        )
+
+
+def cut(every: Span, window: Span | None, zone: str | None, low: Any, high: Any) -> Periods:
+    """The periods from the one that holds `low` to the one that holds `high`."""
+    check_count(every, low, high)
+    if zone is None:
+        bounds, reaches = _ticks(every, window, low, high)
+    elif _YEARS[0] < low and high + 2 * every.length < _YEARS[1]:
+        bounds, reaches = _calendar(every, window, zone, low, high)
+    else:
+        raise InputError("The times lie outside the years 1 to 9999. Check `time_unit`.")
+    start, stop = bounds.searchsorted([low, high], "right")
+    kept = slice(start, stop + 1)
+    return Periods(bounds[start - 1 : stop], bounds[kept], None if window is None else reaches[kept])
+
+
+def _ticks(every: Span, window: Span | None, low: Any, high: Any) -> tuple[Times, Times]:
+    if max(-low, high) + 3 * every.count >= 2**62:
+        raise InputError(f"The time {high} is too large. Times and steps must lie within 2^62.")
+    steps = np.arange(math.floor(low // every.count) - 1, math.floor(high // every.count) + 3)
+    back = window.count if window else 0
+    digits = max(-int(Decimal(str(count)).as_tuple().exponent) for count in (every.count, back))
+    return np.round(steps * every.count, digits), np.round(steps * every.count - back, digits)
+
+
+def _calendar(every: Span, window: Span | None, zone: str, low: int, high: int) -> tuple[Times, Times]:
+    """Steps of over an hour follow the clock on the wall; shorter ones are exact."""
+    ends = pl.Series([low, high]).cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(zone)
+    on_the_wall = every.length > DAY // 24
+    wall = ends.dt.replace_time_zone(None)
+    if on_the_wall:
+        first, last = wall.dt.truncate(every.interval)[0], wall.dt.offset_by(every.interval)[1]
+        wall = pl.datetime_range(first, last + timedelta(hours=2), every.interval, time_unit="us", eager=True)
+        bounds = _microseconds(wall, zone)
+    else:
+        shift = (wall.dt.epoch()[0] - low) % (DAY // 24)
+        bounds = _ticks(Span(every.length, None), None, low + shift, high + shift)[0] - shift
+        wall = pl.Series(bounds).cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(zone).dt.replace_time_zone(None)
+    if window and (on_the_wall or window.length >= DAY):
+        reaches = np.maximum.accumulate(_microseconds(wall.dt.offset_by(f"-{window.interval}"), zone))
+    else:
+        reaches = bounds - (window.length if window else 0)
+    distinct = np.append(True, np.diff(bounds) > 0)
+    return bounds[distinct], reaches[distinct]
+
+
+def _microseconds(wall: pl.Series, zone: str) -> Times:
+    return localised(wall, zone).fill_null(strategy="backward").dt.epoch().to_numpy()

@@ -1,0 +1,225 @@
+"""The first pass of a load: rows are checked and set aside as events, before the store is touched.
+
+An event has src and dst (places in its chunk's list of ids) and `file`, and may have weight, time,
+end and action (true to remove). Attributes wait as they came, since their types depend on every row.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from gstar.errors import InputError
+from gstar.formats import headers
+from gstar.formats.parsed import EXTRA, LINE, Parsed
+from gstar.interface.loading import LoadOptions
+from gstar.loading import mapping
+from gstar.loading.numbers import Numbers
+from gstar.loading.spool import Spool
+from gstar.loading.times import Times, date_in
+from gstar.model.arrays import Ints
+from gstar.model.changes import id_column
+from gstar.model.ids import joined
+
+_ADDS = ("add", "added", "insert", "create", "a", "+", "1", "+1")
+_REMOVES = ("remove", "removed", "delete", "deleted", "del", "d", "r", "-", "-1", "0")
+_WANTED = {
+    "src": "an id",
+    "dst": "an id",
+    "weight": "a finite number",
+    "time": "a time like the others (see `time_format`)",
+    "end": "a time at or after the start",
+    "action": "add or remove",
+}
+
+
+@dataclass
+class File:
+    name: str
+    stem: str | None
+    date: datetime | None
+    digest: str = ""
+    earliest: tuple[Any, str] | None = None
+    """Its lowest time, and where that is."""
+    vertices: pl.DataFrame | None = None
+
+
+@dataclass
+class Events:
+    options: LoadOptions
+    spool: Spool
+    files: list[File] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    roles: dict[str, str] = field(default_factory=dict)
+    format: str = ""
+    directed: bool | None = None
+    separator: str | None = None
+    closed_end: bool = False
+    rows: int = 0
+    skipped: int = 0
+    span: tuple[Any, Any] | None = None
+    """The lowest and highest time, as numbers."""
+    dates: bool | None = None
+    """Whether times are dates, held as microseconds, and not plain numbers."""
+    attributes: list[pl.DataFrame] = field(default_factory=list)
+    head: pl.DataFrame | None = None
+    _ids: list[pl.Series] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.zone = self.options.tz or "UTC"
+        self.clock = Times(self.options.time_format, self.zone)
+
+    def ids(self) -> pl.Series:
+        self._ids = [joined(self._ids).unique()]
+        return self._ids[0]
+
+    def chunks(self) -> Iterator[tuple[pl.Series, pl.DataFrame]]:
+        for ids, table in zip(self.spool.take("ids"), self.spool.take("events"), strict=True):
+            yield ids.to_series(), table
+
+    def read(self, name: str, stem: str | None, parsed: Parsed, usual: dict[str, str]) -> File:
+        """`usual` holds the options that chose the columns in earlier loads."""
+        file = File(name, stem, date_in(stem or ""), vertices=parsed.vertices)
+        self.files.append(file)
+        if None not in (self.directed, parsed.directed) and self.directed != parsed.directed and self.options.directed is None:
+            raise InputError(f"{name} and {self.files[0].name} differ in direction. Set `directed`.")
+        self.directed = self.directed if parsed.directed is None else parsed.directed
+        self.format, self.separator = self.format or parsed.format, parsed.separator
+        self.closed_end |= parsed.closed_end
+        self.notes += [note for note in parsed.notes if note not in self.notes]
+        chunks = (chunk for chunk in parsed.chunks if chunk.height)
+        if (first := next(chunks, None)) is not None:
+            options = self._with(usual, parsed)
+            chosen = mapping.decide(name, parsed, first, options, file.date is not None)
+            self._check_alike(name, chosen.roles)
+            numbers = {role: Numbers(options.decimal, parsed.separator) for role in _WANTED}
+            for chunk in chain([first], chunks):
+                self._add(file, parsed, chosen, chunk, numbers)
+        return file
+
+    def _with(self, usual: dict[str, Any], parsed: Parsed) -> LoadOptions:
+        if any(getattr(self.options, name) for name in ("columns", *mapping.ROLES)):
+            return self.options
+        fitting = {o: v for o, v in usual.items() if (v in parsed.names if parsed.named else o == "columns")}
+        return replace(self.options, **fitting)
+
+    def _check_alike(self, name: str, roles: dict[str, str]) -> None:
+        differing = (roles.keys() ^ self.roles.keys()) - ({"weight"} if self.options.every is None else set())
+        if self.roles and differing:
+            raise InputError(
+                f"{name} and {self.files[0].name} differ: only one has a column for the {min(differing)}. "
+                "Give the files the same columns."
+            )
+        self.roles = roles | self.roles
+
+    def _add(self, file: File, parsed: Parsed, chosen: mapping.Mapping, chunk: pl.DataFrame, numbers: dict[str, Numbers]) -> None:
+        self.rows += chunk.height
+        values = {
+            role: self._values(role, chunk[column], numbers[role], f"column {column} of {file.name}")
+            for role, column in chosen.roles.items()
+        }
+        if self.options.every is not None and "time" not in values:
+            values["time"] = self.times(pl.Series([file.date]), numbers["time"], file.name).new_from_index(0, chunk.height)
+        if parsed.closed_end and "time" in values:  # without a start, an edge has always been there
+            values["time"] = values["time"].fill_null(values["time"].min())
+        table = pl.DataFrame(values)
+        if (bad := self._bad_rows(file, parsed, chosen, chunk, table)) is not None:
+            self.skipped += int(bad.sum())
+            table, chunk = table.filter(~bad), chunk.filter(~bad)
+        if not table.height:
+            return
+        if "time" in table.columns and self.options.every is not None:
+            self._note_span(file, table, f"{parsed.unit} {chunk[LINE][table['time'].arg_min() or 0]}")
+        attributes = chunk.select(**{name: pl.col(column) for name, column in chosen.attributes.items()})
+        self.attributes.append(attributes if attributes.width else pl.DataFrame(height=chunk.height))
+        if self.head is None:
+            self.head = table.head(10)
+        ids, places = _numbered(joined([table["src"], table["dst"]]))
+        src, dst = places.reshape(2, -1)
+        self.spool.put("ids", ids.to_frame())
+        self.spool.put("events", table.with_columns(src=src, dst=dst, file=pl.lit(len(self.files) - 1, pl.Int32)))
+        self._ids.append(ids)
+        if sum(map(len, self._ids)) > 3 * len(self._ids[0]) + (1 << 20):
+            self.ids()
+
+    def _values(self, role: str, cells: pl.Series, numbers: Numbers, place: str) -> pl.Series:
+        if role in ("src", "dst"):
+            return id_column(cells.replace("", None) if cells.dtype == pl.String else cells, place)
+        if role == "action":
+            words = cells.cast(pl.String).str.to_lowercase()
+            return words.replace_strict(dict.fromkeys(_ADDS, False) | dict.fromkeys(_REMOVES, True), default=None)
+        if role == "weight":
+            return _finite(numbers.read(cells, place))
+        return self.times(cells, numbers, place)
+
+    def times(self, cells: pl.Series, numbers: Numbers, place: str) -> pl.Series:
+        some = cells.drop_nulls().head(20)
+        if not len(some):
+            return cells.cast(pl.Int64)
+        numeric = some.dtype.is_numeric() or (some.dtype == pl.String and 2 * sum(map(_is_number, some)) >= len(some))
+        dates = bool(self.options.time_format) or not numeric
+        if self.dates not in (None, dates):
+            raise InputError(f"{place} has times such as {some[0]!r}, unlike those before it. Write all in one way.")
+        self.dates = dates
+        return self.clock.read(cells, place).dt.epoch() if dates else _finite(numbers.read(cells, place))
+
+    def _note_span(self, file: File, table: pl.DataFrame, where: str) -> None:
+        low: Any = table["time"].min()
+        highs = [table[name].max() for name in ("time", "end") if name in table.columns]
+        high: Any = max(one for one in highs if one is not None)  # type: ignore[type-var]
+        self.span = (min(low, self.span[0]), max(high, self.span[1])) if self.span else (low, high)
+        file.earliest = min((low, where), file.earliest or (low, where))
+
+    def _bad_rows(self, file: File, parsed: Parsed, chosen: mapping.Mapping, chunk: pl.DataFrame, table: pl.DataFrame) -> pl.Series | None:
+        faults = {r: table[r].is_null() for r in chosen.roles if r != "end" and table[r].has_nulls()}
+        if "weight" in faults and "action" in table.columns:
+            faults["weight"] &= ~table["action"].fill_null(False)
+        if "end" in table.columns:
+            unread = table["end"].is_null() & chunk[chosen.roles["end"]].is_not_null()
+            faults["end"] = unread | (table["end"] < table["time"]).fill_null(False)
+        if EXTRA in chunk.columns and chunk[EXTRA].null_count() < chunk.height and not self.options.columns:
+            faults[EXTRA] = chunk[EXTRA].is_not_null()
+        bad = pl.select(pl.any_horizontal(False, *(fault.alias(r) for r, fault in faults.items()))).to_series()
+        if not bad.any():
+            return None
+        row = bad.arg_max() or 0
+        role = next(role for role in (EXTRA, *_WANTED) if role in faults and faults[role][row])
+        if role == EXTRA:
+            cause = f"column {len(parsed.names) + 1}: {chunk[EXTRA][row]!r} is beyond the {len(parsed.names)} columns of the other rows"
+        else:
+            cell, column = chunk[chosen.roles[role]][row], chosen.roles[role]
+            found = "it is empty, but must be" if cell is None else f"{cell!r} is not"
+            cause = f"column {column}{f' ({role})' * (column != role)}: {found} {_WANTED[role]}"
+        message = f"{file.name}, {parsed.unit} {chunk[LINE][row]}, {cause}."
+        if not self.options.skip_bad_rows:
+            hint = "`skip_rows` for a title" if self.rows == chunk.height and not row else "`skip_bad_rows`"
+            raise InputError(f"{message} Nothing was stored. Correct the row, or use {hint}.")
+        if not self.skipped:
+            self.notes.append(f"The first row skipped: {message}")
+        return bad
+
+
+def _is_number(cell: str) -> bool:
+    return bool(headers.NUMBER.fullmatch(cell)) and cell.count(".") < 2
+
+
+def _finite(numbers: pl.Series) -> pl.Series:
+    return numbers.set(~numbers.is_finite(), None) if numbers.dtype.is_float() else numbers  # type: ignore[arg-type]
+
+
+def _numbered(ids: pl.Series) -> tuple[pl.Series, Ints]:
+    """The distinct ids, and the place of each id among them."""
+    if ids.dtype == pl.Int64:
+        values = ids.to_numpy()
+        low, high = int(values.min()), int(values.max())
+        if high - low < 16 * len(values):
+            values, used = values - low, np.zeros(high - low + 1, np.bool_)
+            used[values] = True
+            return pl.Series("vertex", np.flatnonzero(used) + low), (np.cumsum(used, dtype=np.int32) - 1)[values]
+    distinct = ids.unique()
+    places = ids.replace_strict(distinct, pl.int_range(len(distinct), dtype=pl.Int32, eager=True))
+    return distinct, places.to_numpy()

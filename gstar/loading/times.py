@@ -1,0 +1,112 @@
+"""Times from text, from date columns and from file names."""
+
+import re
+from contextlib import suppress
+from datetime import datetime
+from itertools import product
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import polars as pl
+
+from gstar.errors import InputError
+
+MICROSECONDS = {"s": 10**6, "ms": 10**3, "us": 1, "ns": 1e-3}
+_PLAUSIBLE = 315_532_800 * 10**6, 4_133_980_800 * 10**6  # 1980 to the end of 2100
+_DATES = (
+    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y"),
+    *("%b %d %Y", "%B %d %Y", "%a, %d %b %Y", "%A, %B %d, %Y", "%Y%m%d"),
+)
+_CLOCKS = ("T%H:%M:%S%.f", " %H:%M:%S%.f", "T%H:%M", " %H:%M", " %I:%M:%S %p", " %I:%M %p", "T%H%M%S")
+_OFFSETS = ("", "%#z", " %#z")
+_YEAR_LAST = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4})"
+_MAX_SPELLINGS = 12
+
+
+def units_for(low: Any, high: Any) -> list[str]:
+    """The units that put these numbers in the years 1980 to 2100."""
+    return [u for u, size in MICROSECONDS.items() if _PLAUSIBLE[0] <= low * size and high * size < _PLAUSIBLE[1]]
+
+
+def check_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+        pl.Series([0]).cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(name)
+    except (LookupError, ValueError, OSError, pl.exceptions.PolarsError):
+        raise InputError(f"tz cannot be {name!r}. Use a name such as UTC or Europe/London.") from None
+    return name
+
+
+def localised(times: pl.Series, zone: str) -> pl.Series:
+    """As UTC. A clock time that occurs twice is the earlier, and one that is skipped moves on."""
+    if not isinstance(times.dtype, pl.Datetime) or times.dtype.time_zone is None:
+        times = times.cast(pl.Datetime("us"))
+        options: dict[str, Any] = {"ambiguous": "earliest", "non_existent": "null"}
+        exact = times.dt.replace_time_zone(zone, **options)
+        if exact.null_count() > times.null_count():
+            exact = exact.fill_null(times.dt.offset_by("1h").dt.replace_time_zone(zone, **options))
+        times = exact
+    return times.dt.convert_time_zone("UTC").dt.cast_time_unit("us")
+
+
+def date_in(name: str) -> datetime | None:
+    for found in re.finditer(r"(?<!\d)((?:19|20)\d\d)([-_.]?)(\d\d)\2(\d\d)(?!\d)", name):
+        with suppress(ValueError):
+            return datetime(int(found[1]), int(found[3]), int(found[4]))
+    return None
+
+
+class Times:
+    """Reads one column of dates, in as many spellings as it holds."""
+
+    def __init__(self, given: str | None, zone: str) -> None:
+        self._given, self._zone = given, zone
+        self.day_first: bool | None = None
+
+    def read(self, cells: pl.Series, place: str) -> pl.Series:
+        """UTC datetimes, with null for what is not one."""
+        if cells.dtype in (pl.Date, pl.Datetime):
+            return localised(cells, self._zone)
+        cells = cells.cast(pl.String)
+        if self._given:
+            try:
+                return self._parsed(cells, self._given)
+            except pl.exceptions.PolarsError as error:
+                raise InputError(f"time_format cannot be {self._given!r}: {str(error).splitlines()[0]}.") from None
+        times = pl.Series(cells.name, dtype=pl.Datetime("us", "UTC")).extend_constant(None, len(cells))
+        left = cells.is_not_null().arg_true()
+        for attempt in range(_MAX_SPELLINGS):
+            if not len(left):
+                break
+            text = cells if len(left) == len(cells) else cells.gather(left)
+            if attempt or not re.fullmatch(r"\d{4}-[-\d:T.+Z ]+", text[0]):
+                text = self._year_first(text.str.replace(r" ?(UTC|GMT)$", "Z"), place)
+            found = self._parsed(text, self._spelling(text.head(1)))
+            found = found.set(~text.str.contains(r"\d{4}"), None)  # type: ignore[arg-type]
+            times = found if len(left) == len(cells) else times.scatter(left, found)
+            left = left.filter(found.is_null() & (text != text[0]))
+        return times
+
+    def _parsed(self, text: pl.Series, spelling: str) -> pl.Series:
+        return localised(text.str.to_datetime(spelling, time_unit="us", strict=False), self._zone)
+
+    def _spelling(self, one: pl.Series) -> str:
+        for day, clock, offset in product(_DATES, ("", *_CLOCKS), _OFFSETS):
+            fits = (":" in clock) == (":" in one[0]) and (clock or not offset)
+            if fits and not one.str.to_datetime(day + clock + offset, strict=False).has_nulls():
+                return day + clock + offset
+        return _DATES[0]
+
+    def _year_first(self, text: pl.Series, place: str) -> pl.Series:
+        parts = text.str.extract_groups(_YEAR_LAST).struct.unnest().drop_nulls().cast(pl.Int32)
+        if not parts.height:
+            return text
+        if self.day_first is None:
+            first_is_day, second_is_day = ((parts[:, at] > 12).any() for at in (0, 1))
+            if first_is_day == second_is_day and (parts[:, 0] != parts[:, 1]).any():
+                raise InputError(
+                    f"In {place}, dates such as {text.filter(text.str.contains(_YEAR_LAST))[0]!r} could have the "
+                    "day or the month first. Say which with `time_format`, such as %d/%m/%Y or %m/%d/%Y."
+                )
+            self.day_first = first_is_day if first_is_day != second_is_day else None
+        return text.str.replace(_YEAR_LAST, "$3-$2-$1" if self.day_first else "$3-$1-$2")
