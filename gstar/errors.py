@@ -16,6 +16,13 @@ class LimitError(InputError):
     """The input is past a stated limit."""
 
 
+class QueryError(InputError):
+    """A query cannot be run. `line` and `column` count from 1, where the place is known."""
+
+    line: int | None = None
+    column: int | None = None
+
+
 class NotFoundError(GStarError, LookupError):
     """No store, graph, snapshot, vertex or attribute has this name."""
 
@@ -30,6 +37,10 @@ class StoreError(GStarError):
 
 class DamageError(StoreError):
     """Stored bytes are not the ones that were written."""
+
+
+class UnavailableError(StoreError):
+    """The server, or too many of the workers, cannot be reached or cannot take the request now."""
 
 
 class ProgramError(GStarError):

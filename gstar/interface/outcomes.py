@@ -20,6 +20,31 @@ class Commit:
         return self.snapshot
 
 
+@dataclass(frozen=True)
+class Staged:
+    """An acknowledged batch of updates."""
+
+    updates: int
+    waiting: int
+    """How many updates now wait for the next snapshot."""
+    sealed: Commit | None = None
+    """The snapshot, if this batch made the graph seal by itself."""
+
+
+@dataclass(frozen=True)
+class GraphInfo:
+    name: str
+    directed: bool
+    identity: int
+    last_snapshot: int
+    cumulative: bool
+    edge_attributes: dict[str, str]
+    vertex_attributes: dict[str, str]
+    staged: int
+    seal_updates: int | None
+    seal_seconds: float | None
+
+
 @dataclass
 class Stats:
     """The work behind a result."""

@@ -27,7 +27,9 @@ class Tables:
         """The vertices of each snapshot, with their attributes."""
 
     @TABLES.entry()
-    def snapshots(self) -> pl.DataFrame:
+    def snapshots(
+        self, *, details: Annotated[bool, "Also show which are scenarios."] = False
+    ) -> pl.DataFrame:
         """The snapshots: name, parent, period, and counts of vertices and edges."""
 
     @TABLES.entry()

@@ -24,19 +24,21 @@ class Changes:
     remove_vertices: pl.DataFrame | None = None
     add_vertices: pl.DataFrame | None = None
     add_edges: pl.DataFrame | None = None
+    clear: bool = False
+    """Whether everything is removed first."""
 
     @classmethod
-    def of(cls, **given: Rows) -> "Changes":
-        tables = {}
+    def of(cls, clear: bool = False, **given: Rows) -> "Changes":
+        tables: dict[str, Any] = {}
         for place, rows in given.items():
             ends = ("src", "dst") if place.endswith("edges") else ("vertex",)
             if rows is not None and (table := _table(rows, place, ends)).height:
                 tables[place] = _checked(table if "add" in place else table[list(ends)], place, ends)
-        return cls(**tables)
+        return cls(**tables, clear=clear)
 
     def tables(self) -> dict[str, pl.DataFrame]:
         named = ((field.name, getattr(self, field.name)) for field in fields(self))
-        return {name: table for name, table in named if table is not None}
+        return {name: table for name, table in named if isinstance(table, pl.DataFrame)}
 
     def __len__(self) -> int:
         return sum(map(len, self.tables().values()))

@@ -1,6 +1,8 @@
 """Versions as tables with users' ids."""
 
 from collections.abc import Collection
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -31,3 +33,14 @@ def edge_frame(source: Source, edges: Versions, only: Collection[str] | None = N
 
 def vertex_frame(ids: Ids, vertices: Versions) -> pl.DataFrame:
     return pl.DataFrame({"vertex": ids.decode(vertices.src)} | vertices.attributes)
+
+
+def column_of(name: str, values: list[Any]) -> pl.Series:
+    """Python values in the Polars type that holds them exactly, else as objects."""
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds and all(issubclass(kind, int | float | np.number) for kind in kinds) and len(kinds) > 1:
+        return pl.Series(name, values, pl.Float64)
+    if len(kinds) <= 1 and not kinds & {tuple, set, frozenset}:
+        with suppress(TypeError, ValueError, OverflowError, pl.exceptions.PolarsError):
+            return pl.Series(name, values)
+    return pl.Series(name, values, pl.Object)

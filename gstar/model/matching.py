@@ -81,7 +81,10 @@ def match(wanted: tuple[Ints, ...], among: tuple[Ints, ...]) -> Ints:
 def _slot(a: int, b: int, c: int, first: Ints, second: Ints, third: Ints, slots: Ints) -> int:
     mixed = (a * 0x1E3779B97F4A7C15 + b * 0x42B2AE3D27D4EB4F + c) * 0x2545F4914F6CDD1D
     slot = (mixed >> 30) & (len(slots) - 1)
-    while (row := slots[slot]) >= 0 and (first[row] != a or second[row] != b or third[row] != c):
+    while slots[slot] >= 0:
+        row = slots[slot]
+        if first[row] == a and second[row] == b and third[row] == c:
+            break
         slot = (slot + 1) & (len(slots) - 1)
     return slot
 

@@ -18,8 +18,10 @@ from gstar.results import listings
 _NONE = np.empty(0, np.int64)
 
 
-def snapshots(selection: Selection) -> pl.DataFrame:
+def snapshots(selection: Selection, details: bool) -> pl.DataFrame:
     table = selection.table.drop("main", "born")
+    if details:
+        table = table.with_columns(scenario=~selection.table["main"])
     if not selection.filtered:
         return table
     scenes = (Scene(selection.source, piece) for piece in stretches(selection.source, selection.numbers))

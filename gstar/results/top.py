@@ -109,7 +109,8 @@ def _ranks(values: Floats, whole: bool) -> Ints:
 def _sink(keys: Floats, ties: Longs, rows: Longs, size: int, key: float, tie: int, row: int) -> None:
     """Put an item in place of the root of a heap that has its worst item on top."""
     place = 0
-    while (child := 2 * place + 1) < size:
+    while 2 * place + 1 < size:
+        child = 2 * place + 1
         if child + 1 < size and (keys[child + 1], -ties[child + 1]) < (keys[child], -ties[child]):
             child += 1
         if (key, -tie) <= (keys[child], -ties[child]):

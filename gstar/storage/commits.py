@@ -96,8 +96,10 @@ def commit(draft: Draft, batches: Iterable[Changes], name: str | None, parent: i
 def _apply(draft: Draft, changes: Changes, edges: _Overlay, vertices: _Overlay) -> int:
     """Returns how many removals named something absent."""
     absent = 0
+    for overlay in (edges, vertices) if changes.clear else ():
+        overlay.remove(np.concatenate([overlay.table.at(overlay.base).keys, overlay.keys]))
     if (table := changes.remove_edges) is not None:
-        src, dst = _oriented(draft, draft.ids().find(joined([table["src"], table["dst"]])))
+        src, dst = oriented(draft, draft.ids().find(joined([table["src"], table["dst"]])))
         absent += len(table) - edges.remove(keys_of(src, dst)[(src >= 0) & (dst >= 0)])
     if (table := changes.remove_vertices) is not None:
         codes = draft.ids().find(table["vertex"])
@@ -115,12 +117,12 @@ def _apply(draft: Draft, changes: Changes, edges: _Overlay, vertices: _Overlay) 
         vertices.put(Versions.of(np.unique(codes)))
         weight = table["weight"].to_numpy(writable=True) if "weight" in table.columns else None
         attributes = attributes_of(table, edges.table, "src", "dst", "weight")
-        rows = Versions.of(*_oriented(draft, codes))
+        rows = Versions.of(*oriented(draft, codes))
         edges.put(replace(rows, weight=weight, attributes=attributes))
     return absent
 
 
-def _oriented(draft: Draft, codes: Ints) -> tuple[Ints, Ints]:
+def oriented(draft: Draft, codes: Ints) -> tuple[Ints, Ints]:
     src, dst = codes.reshape(2, -1)
     return (src, dst) if draft.directed else (np.minimum(src, dst), np.maximum(src, dst))
 

@@ -3,6 +3,8 @@
 import fcntl
 import os
 import shutil
+import subprocess
+import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
@@ -43,6 +45,7 @@ class Database:
 
     def __init__(self, path: Path) -> None:
         self.path, self.cache, self._users = path, Cache(), 0
+        self._transactions, self._gate = 0, threading.RLock()
         self.wrap: Callable[[Any, bool], Shelf] = lambda transaction, writes: transaction
         """Lets a cluster keep blocks elsewhere."""
         self._marker = (path / MARKER).open("rb")
@@ -64,11 +67,12 @@ class Database:
         self._lmdb = environment(self.path)
         self._lmdb.reader_check()
         needed = (self._lmdb.info()["last_pgno"] + 1) * self._lmdb.stat()["psize"]
-        if data.stat().st_size < needed:
+        size = data.stat().st_size
+        if size < needed and not _reads_whole(self.path):
             self._lmdb.close()
             raise DamageError(
-                f"The store {self.path} is damaged: {DATA} has {data.stat().st_size:,} bytes of "
-                f"{needed:,}. Copy it again, or restore it from a backup."
+                f"The store {self.path} is damaged: {DATA} has {size:,} bytes of {needed:,}. "
+                "Copy it again, or restore it from a backup."
             )
 
     def close(self) -> None:
@@ -82,18 +86,27 @@ class Database:
 
     @contextmanager
     def reading(self, threads: int = 1) -> Iterator[Reading]:
-        with _translated(self.path, lmdb.Error), self._lmdb.begin() as transaction:
+        with self._transaction(write=False) as transaction:
             yield Reading(self.wrap(transaction, False), self.cache, str(self.path), threads)
 
     @contextmanager
     def writing(self, threads: int = 1) -> Iterator[Writing]:
         """All of the changes are durable when the block ends, or none is made."""
-        with _translated(self.path, lmdb.Error), self._lmdb.begin(write=True) as transaction:
+        with self._transaction(write=True) as transaction:
             writing = Writing(self.wrap(transaction, True), self.cache, str(self.path), threads)
             yield writing
             writing.finish()
-            # LMDB leaves out last pages that it freed again, which would look like truncation.
-            transaction.put(b"\xff", b"")
+
+    @contextmanager
+    def _transaction(self, write: bool) -> Iterator[Any]:
+        with self._gate:
+            self._transactions += 1
+        try:
+            with _translated(self.path, lmdb.Error), self._lmdb.begin(write=write) as transaction:
+                yield transaction
+        finally:
+            with self._gate:
+                self._transactions -= 1
 
     def disk_bytes(self) -> int:
         return (self.path / DATA).stat().st_size
@@ -107,7 +120,7 @@ class Database:
 
     def compact(self) -> None:
         """Rewrite the file without its free pages."""
-        with self._registry, _translated(self.path), self._alone():
+        with self._registry, self._gate, _translated(self.path), self._alone():
             with tempfile.TemporaryDirectory(dir=self.path) as folder:
                 self._lmdb.copy(folder, compact=True)
                 _sync(Path(folder, DATA))
@@ -121,8 +134,7 @@ class Database:
         try:
             try:
                 fcntl.flock(self._marker, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                readers = self._lmdb.readers().splitlines()[1:]
-                busy = self._users > 1 or any(not line.endswith("-") for line in readers)
+                busy = self._users > 1 or self._transactions > 0
             except BlockingIOError:
                 busy = True
             if busy:
@@ -133,6 +145,20 @@ class Database:
             yield
         finally:
             fcntl.flock(self._marker, fcntl.LOCK_SH)
+
+
+def _reads_whole(path: Path) -> bool:
+    """Whether a short data file lacks only free pages, which LMDB may leave unwritten.
+
+    Reading a missing page ends the process, so another one tries.
+    """
+    walk = (
+        "import lmdb, sys\n"
+        "with lmdb.open(sys.argv[1], readonly=True, lib_version=0).begin() as state:\n"
+        "    sum(len(value) for _, value in state.cursor())\n"
+        "    state.cursor().last()"
+    )
+    return not subprocess.run([sys.executable, "-c", walk, path], capture_output=True).returncode
 
 
 def _prepare(path: Path, create: bool) -> None:

@@ -140,19 +140,12 @@ class Manifest(Stored):
     seal_seconds: float | None = None
 
 
-class Receipt(Stored):
-    """The outcome of a write that came with an idempotency key."""
-
-    key: bytes
-    request: bytes
-    outcome: bytes
-
-
 class Catalogue(Stored):
     segment_bytes: int = 32 << 20
     group_size: int = 64
     serial: int = 0
     graphs: dict[str, Block] = {}
-    receipts: Pages[Receipt] = msgspec.field(default_factory=Pages)
+    receipts: int = 0
+    """How many writes have come with an idempotency key."""
     notes: dict[str, Block] = {}
     """What the cluster keeps: its settings and placement."""

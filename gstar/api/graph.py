@@ -1,0 +1,65 @@
+"""A stored graph: a view of all its snapshots that can also be written."""
+
+from typing import Any
+
+from gstar.api.view import View
+from gstar.backend.protocol import Backend
+from gstar.errors import InputError
+from gstar.interface.entries import Request
+from gstar.interface.outcomes import Commit, Staged
+from gstar.interface.reports import LoadReport
+from gstar.model.changes import Changes, Rows
+from gstar.model.selectors import Selector, as_text
+
+
+class Graph(View):
+    def __init__(self, backend: Backend, name: str, report: LoadReport | None = None) -> None:
+        super().__init__(backend, Request(name))
+        self.report = report
+        """What the load did that returned this object."""
+
+    def commit(
+        self,
+        add_edges: Rows = None,
+        *,
+        remove_edges: Rows = None,
+        add_vertices: Rows = None,
+        remove_vertices: Rows = None,
+        name: str | None = None,
+        parent: Selector | None = None,
+        clear: bool = False,
+    ) -> Commit:
+        """Make a snapshot, atomically and durably.
+
+        It is `parent` (by default the head of the main line, with any staged updates) after
+        removing edges, removing vertices, adding vertices and adding edges. With `clear` it starts
+        empty. An edge is (src, dst), (src, dst, weight) or (src, dst, weight, {attributes}); a
+        vertex is an id or (id, {attributes}). DataFrames with those column names work too.
+        """
+        rows = {"add_edges": add_edges, "remove_edges": remove_edges}
+        changes = Changes.of(clear, **rows, add_vertices=add_vertices, remove_vertices=remove_vertices)
+        return self._backend.commit(self.name, changes, name, None if parent is None else as_text(parent))
+
+    def commit_networkx(self, graph: Any, *, name: str | None = None, parent: Selector | None = None) -> Commit:
+        """Make a snapshot equal to a NetworkX graph. Only what differs is stored."""
+        if not hasattr(graph, "is_multigraph") or graph.is_multigraph() or graph.is_directed() != self.directed:
+            kind = "DiGraph" if self.directed else "Graph"
+            raise InputError(f"{self.name!r} takes a networkx.{kind}, not a {type(graph).__name__}. Convert it.")
+        edges, vertices = graph.edges(data=True), graph.nodes(data=True)
+        return self.commit(edges, add_vertices=vertices, name=name, parent=parent, clear=True)
+
+    def stage(
+        self,
+        add_edges: Rows = None,
+        *,
+        remove_edges: Rows = None,
+        add_vertices: Rows = None,
+        remove_vertices: Rows = None,
+    ) -> Staged:
+        """Store updates durably, to become part of the next main-line commit."""
+        rows = {"add_vertices": add_vertices, "remove_vertices": remove_vertices}
+        return self._backend.stage(self.name, Changes.of(add_edges=add_edges, remove_edges=remove_edges, **rows))
+
+    def drop_snapshots(self, snapshots: Selector) -> None:
+        """Delete snapshots. The others keep their numbers and contents."""
+        self._backend.drop(self.name, as_text(snapshots))

@@ -1,0 +1,67 @@
+"""Chooses what stands behind a store: a folder, a cluster or a server."""
+
+from collections.abc import Callable
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any
+
+from gstar.api.store import Store
+from gstar.errors import InputError
+from gstar.threads import available
+
+_RANGES = {
+    "segment_bytes": (1024, 1 << 40),
+    "group_size": (1, 1 << 20),
+    "threads": (1, 1024),
+    "workers": (0, 1024),
+    "replicas": (1, 16),
+}
+
+
+def open(
+    path: str | PathLike[str],
+    *,
+    create: bool = True,
+    segment_bytes: int | None = None,
+    group_size: int | None = None,
+    threads: int | None = None,
+    workers: int | None = None,
+    replicas: int | None = None,
+    layout: str | None = None,
+    ray_address: str | None = None,
+    partitioner: Callable[[Any], Any] | None = None,
+    token: str | None = None,
+) -> Store:
+    """Open the store in a folder, creating it if absent, or the one served at a URL.
+
+    The store remembers `segment_bytes` (32 MiB), `group_size` (64) and the cluster's settings:
+    `workers` (0 gathers a cluster back), `replicas`, `layout` and `ray_address`. `partitioner` maps
+    a new vertex's id to a key; equal keys are stored together. `threads` defaults to all cores.
+    `token` is for a URL, and defaults to GSTAR_TOKEN.
+    """
+    sizes = {"segment_bytes": segment_bytes, "group_size": group_size, "threads": threads}
+    spread = {"workers": workers, "replicas": replicas, "layout": layout, "ray_address": ray_address}
+    given = {name: value for name, value in (sizes | spread).items() if value is not None}
+    for name, (low, high) in _RANGES.items():
+        value: Any = given.get(name, low)
+        if type(value) is not int or not low <= value <= high:
+            raise InputError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}.")
+    if not isinstance(path, str | PathLike) or not fspath(path):
+        raise InputError(f"A store is named by a path or a URL, not {path!r}.")
+    if "://" in fspath(path):
+        from gstar.client.remote import RemoteBackend
+
+        if given:
+            raise InputError(f"{next(iter(given))} is the server's to set. Give it to `gstar serve`.")
+        return Store(RemoteBackend(fspath(path), token))
+
+    from gstar.backend.local import LocalBackend
+    from gstar.storage.database import Database
+
+    backend = LocalBackend(Database.open(Path(path), create), threads or available())
+    try:
+        backend.configure(segment_bytes, group_size)
+    except BaseException:
+        backend.close()
+        raise
+    return Store(backend)

@@ -1,0 +1,156 @@
+"""From a request and one state of a store to tables."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+import polars as pl
+
+from gstar import progress
+from gstar.engine.program import Program
+from gstar.engine.scene import Scene, stretches
+from gstar.engine.schedule import Plan, compute
+from gstar.errors import ConflictError, InputError, ProgramError
+from gstar.interface.algorithms import ALGORITHMS
+from gstar.interface.entries import Request, Step
+from gstar.interface.outcomes import Stats
+from gstar.interface.reductions import REDUCTIONS
+from gstar.interface.tables import LISTINGS, TABLES
+from gstar.interface.views import VIEWS
+from gstar.model.source import Selection
+from gstar.results import inspection, listings
+from gstar.results.changes import Changes
+from gstar.results.events import Events
+from gstar.results.reducer import Reducer
+from gstar.results.routes import Path, RouteChanges
+from gstar.results.rows import AllRows, Trajectory
+from gstar.results.summary import Summary
+from gstar.results.top import Movers, Top
+from gstar.storage import segments
+from gstar.storage.graph import StoredGraph
+from gstar.storage.transactions import Reading
+from gstar.views import filters, windows
+
+_VIEWS: dict[str, Callable[..., Selection]] = {
+    "select": lambda selection, snapshots: selection.select(snapshots),
+    "where": filters.where,
+    "subgraph": filters.subgraph,
+    "ego": filters.ego,
+    "rolling": windows.rolling,
+    "expanding": windows.expanding,
+}
+_REDUCERS: dict[str, Any] = {
+    "rows": AllRows,
+    "summary": Summary,
+    "top": Top,
+    "changes": Changes,
+    "trajectory": Trajectory,
+    "movers": Movers,
+    "path": Path,
+    "route_changes": RouteChanges,
+    "events": Events,
+}
+
+
+@dataclass(frozen=True)
+class Job:
+    """An algorithm with its reduction, ready to run on any of the selected snapshots."""
+
+    request: Request
+    selection: Selection
+    plan: Plan
+    reducer: Reducer
+
+    def digests(self, numbers: Any, threads: int, stats: Stats) -> Iterator[Any]:
+        source, done = self.selection.source, 0
+        for piece in stretches(source, numbers):
+            progress.report("Computing", done, len(numbers))
+            scene = Scene(source, piece, threads)
+            for count, digest in compute(self.plan, scene, partial(self._digest, scene), stats):
+                done += count
+                progress.report("Computing", done, len(numbers))
+                yield digest
+
+    def _digest(self, scene: Scene, sheet: Any) -> tuple[int, Any]:
+        return len(sheet.positions), self.reducer.digest(scene, sheet)
+
+
+Run = Callable[[Job, Stats], Iterator[Any]]
+"""Gives the digests of all of a job's snapshots."""
+
+
+def selection_of(reading: Reading, request: Request) -> Selection:
+    graph = StoredGraph(reading, request.graph)
+    table = graph.snapshots()
+    if request.pin:
+        if request.pin[0] != graph.manifest.identity:
+            raise ConflictError(f"The graph {graph.name!r} was dropped and made again. Ask the new one.")
+        if request.pin[1] < graph.tip:
+            table = table.filter(pl.col("snapshot") <= request.pin[1])
+    selection = Selection(graph, table)
+    for view in request.views:
+        arguments = VIEWS[view.name].checked(view.arguments)
+        selection = _VIEWS[view.name](selection, **arguments)
+    return selection
+
+
+def job_of(selection: Selection, request: Request) -> Job:
+    question, reduction = request.question, request.reduction
+    options = REDUCTIONS[reduction.name].checked(reduction.arguments)
+    arguments = {} if question.name == "run" else ALGORITHMS[question.name].checked(question.arguments)
+    if question.name == "run":
+        plan = _plan_of_program(selection, question.arguments.get("program"))
+    else:
+        plan = import_module(f"gstar.algorithms.{question.name}").plan(selection.source, **arguments)
+    kind = _REDUCERS[reduction.name]
+    if issubclass(kind, Path):
+        if question.name == "run" or not ALGORITHMS[question.name].has_routes:
+            raise InputError(f"{reduction.name} needs distances. Use it on sssp or bfs, not {question.name}.")
+        options |= arguments
+    elif kind is Events:
+        options["weight"] = arguments.get("weight")
+    if kind.main_line or plan.main_line:
+        selection = selection.main_line()
+    return Job(request, selection, plan, kind(selection, plan.columns, **options))
+
+
+def _plan_of_program(selection: Selection, program: object) -> Plan:
+    from gstar.engine.strategies import plan_for
+
+    if not isinstance(program, Program):
+        raise ProgramError(f"run needs an instance of a Program or ClassicProgram, not {program!r:.80}.")
+    return plan_for(program, selection.source.ids())
+
+
+def answer(reading: Reading, request: Request, stats: Stats, run: Run) -> Iterator[pl.DataFrame]:
+    selection, question = selection_of(reading, request), request.question
+    stats.snapshots = len(selection.numbers)
+    if question.name == "outline":
+        yield selection.dated(selection.table[["snapshot"]])
+    elif question.name in TABLES:
+        yield _table(selection, question)
+    elif question.name in LISTINGS:
+        LISTINGS[question.name].checked(question.arguments)
+        stats.strategy = "versions"
+        yield from reduced(getattr(listings, question.name)(selection), request.reduction)
+    else:
+        job = job_of(selection, request)
+        yield from job.reducer.tables(run(job, stats))
+
+
+def reduced(listing: listings.Listing, reduction: Step) -> Iterator[pl.DataFrame]:
+    options = REDUCTIONS[reduction.name].checked(reduction.arguments)
+    if not hasattr(listing, reduction.name):
+        raise InputError(f"{reduction.name} applies to the result of an algorithm, and not to this one.")
+    yield from getattr(listing, reduction.name)(**options)
+
+
+def _table(selection: Selection, question: Step) -> pl.DataFrame:
+    arguments = TABLES[question.name].checked(question.arguments)
+    if question.name != "segments":
+        return getattr(inspection, question.name)(selection, **arguments)  # type: ignore[no-any-return]
+    if not isinstance(selection.source, StoredGraph):
+        raise InputError("A view has no segments of its own. Ask the stored graph.")
+    return segments.segments(selection.source, selection.numbers)

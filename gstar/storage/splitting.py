@@ -1,0 +1,96 @@
+"""Splits parts whose segments are full.
+
+The cut is found in a read transaction, so readers and writers go on meanwhile. One write transaction
+then rewrites the part's runs, once for all groups, and the index from vertices to parts.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gstar import progress
+from gstar.model.arrays import Ints, Longs
+from gstar.storage import dictionary, metis, segments
+from gstar.storage.database import Database
+from gstar.storage.graph import Draft, StoredGraph
+
+MAX_PARTS = 4096
+SAMPLE_EDGES = 500_000, 4_000_000
+"""METIS sees about the first number of edges; up to the second where there are few to a vertex."""
+
+
+class Cut(NamedTuple):
+    part: int
+    size: int
+    vertices: Ints
+    sides: Longs
+    """For each vertex, 0 to stay or the number of a new part, from 1."""
+
+
+def fullest(graph: StoredGraph, since: int) -> tuple[int, int, int] | None:
+    """The part, group and size of a segment that must be split, if there is one."""
+    sizes, manifest = segments.sizes(graph, since), graph.manifest
+    largest = sizes.max(axis=1, initial=0)
+    for part in np.flatnonzero(largest > graph.reading.catalogue.segment_bytes).tolist():
+        if largest[part] > 2 * manifest.unsplittable.get(part, 0) and manifest.parts < MAX_PARTS:
+            return part, int(sizes[part].argmax()), int(largest[part])
+    return None
+
+
+def split_full(database: Database, name: str, since: int, threads: int) -> int:
+    """Split until no segment from snapshot `since` on is over the limit. Returns how many times."""
+    done = 0
+    while True:
+        with database.reading(threads) as reading:
+            graph = StoredGraph(reading, name) if name in reading.catalogue.graphs else None
+            if graph is None or (found := fullest(graph, since)) is None:
+                return done
+            progress.report("Splitting", 0)
+            part, group, size = found
+            count = 1 << math.ceil(math.log2(size / reading.catalogue.segment_bytes))
+            cut = find_cut(graph, part, segments.group_numbers(graph, group), size, count)
+        with database.writing(threads) as writing:
+            draft = Draft(writing, name) if name in writing.catalogue.graphs else None
+            same = draft and (draft.manifest.identity, draft.manifest.parts) == (graph.manifest.identity, graph.manifest.parts)
+            if draft and same:
+                apply(draft, cut)
+                draft.save()
+                done += 1
+
+
+def find_cut(graph: StoredGraph, part: int, numbers: Longs, size: int, count: int) -> Cut:
+    """Vertices weigh what they store in these snapshots."""
+    vertices = np.flatnonzero(graph.parts() == part).astype(np.int32)
+    local = np.full(len(graph.ids()), -1, np.int32)
+    local[vertices] = np.arange(len(vertices))
+    runs = [run for run in graph.edge_table.runs_of(numbers) if run.part == part and not run.endings]
+    rows = sum(run.rows for run in runs)
+    share = SAMPLE_EDGES[rows <= 3 * len(vertices)] / max(rows, 1)
+    weights, ends = np.ones(len(vertices), np.int64), [np.empty((2, 0), np.int32)]
+    random = np.random.default_rng(0)
+    for run in runs:
+        edges = graph.edge_table.rows([run], ())
+        weights += 4 * np.bincount(local[edges.src], minlength=len(vertices))
+        chosen = edges[random.random(len(edges), np.float32) < share]
+        ends.append(local[np.stack(chosen.pairs)][:, local[chosen.dst] >= 0])
+    count = min(count, len(vertices), MAX_PARTS - graph.manifest.parts + 1)
+    sides = np.zeros(len(vertices), np.int64)
+    if count > 1:
+        sides = np.unique(metis.partition(*np.concatenate(ends, axis=1), weights, count), return_inverse=True)[1]  # type: ignore[call-arg]
+        if not sides.any():  # one hub outweighs all else
+            sides[weights.argmax()] = 1
+    return Cut(part, size, vertices, sides)
+
+
+def apply(draft: Draft, cut: Cut) -> None:
+    manifest = draft.manifest
+    if not cut.sides.any():
+        manifest.unsplittable[cut.part] = cut.size
+        return
+    parts = draft.parts()
+    parts[cut.vertices] = np.where(cut.sides, manifest.parts + cut.sides - 1, cut.part)
+    manifest.parts += int(cut.sides.max())
+    dictionary.set_parts(draft.writing, manifest, parts)
+    for table in (draft.edge_table, draft.vertex_table):
+        table.rewrite([run for run in table.runs() if run.part == cut.part])

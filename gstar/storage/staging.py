@@ -1,0 +1,74 @@
+"""Updates that are durable but wait for the next main-line snapshot."""
+
+import time
+from collections.abc import Iterable, Iterator
+
+import msgspec
+import polars as pl
+
+from gstar.errors import LimitError
+from gstar.interface.outcomes import Commit, Staged
+from gstar.model.changes import Changes
+from gstar.storage import codec, commits
+from gstar.storage.graph import Draft, StoredGraph
+from gstar.storage.records import Batch
+
+MAX_STAGED = 50_000_000
+
+
+def stage(draft: Draft, changes: Changes) -> Staged:
+    manifest, tables = draft.manifest, changes.tables()
+    if manifest.staged_updates + len(changes) > MAX_STAGED:
+        raise LimitError(f"At most {MAX_STAGED:,} updates can be staged. Seal a snapshot first.")
+    for name, table, *own in (("add_edges", draft.edge_table, "src", "dst", "weight"), ("add_vertices", draft.vertex_table, "vertex")):
+        if name in tables and set(tables[name].columns) - set(own):  # refused now, not when sealing
+            kept = [tables[name][column] for column in own if column in tables[name].columns]
+            tables[name] = pl.DataFrame([*kept, *commits.attributes_of(tables[name], table, *own).values()])
+    if tables:
+        content = msgspec.msgpack.encode({name: codec.pack_table(rows) for name, rows in tables.items()})
+        batch = Batch(len(changes), time.time(), draft.writing.put(content))
+        draft.writing.append(manifest.staged, Batch, [batch])
+        manifest.staged_updates += len(changes)
+    sealed = seal(draft, Changes(), None, None) if is_due(draft) else None
+    return Staged(len(changes), manifest.staged_updates, sealed)
+
+
+def is_due(graph: StoredGraph) -> bool:
+    """Whether the graph should now seal by itself."""
+    manifest = graph.manifest
+    if manifest.seal_updates and manifest.staged_updates >= manifest.seal_updates:
+        return True
+    if not (manifest.seal_seconds and manifest.staged.count):
+        return False
+    return time.time() - graph.reading.page_item(manifest.staged, Batch, 0).staged_at >= manifest.seal_seconds
+
+
+def seal(draft: Draft, changes: Changes, name: str | None, parent: int | None) -> Commit:
+    """Commit what is staged, then `changes`. A scenario leaves the staged updates waiting."""
+    manifest, writing = draft.manifest, draft.writing
+    batches = list(writing.pages(manifest.staged, Batch)) if parent in (None, manifest.head) else []
+    if batches:
+        writing.drop(*(batch.content for batch in batches))
+        writing.replace_from(manifest.staged, Batch, 0, [])
+        manifest.staged_updates = 0
+    packed = (writing.record(batch.content, dict[str, bytes]) for batch in batches)
+    staged = ({name: codec.unpack_table(rows) for name, rows in tables.items()} for tables in packed)
+    return commits.commit(draft, [*_merged(staged), changes], name, parent)
+
+
+def _merged(batches: Iterable[dict[str, pl.DataFrame]]) -> Iterator[Changes]:
+    """Batches that only add can join the one before them."""
+    run: dict[str, list[pl.DataFrame]] = {}
+    for tables in (*batches, {"remove_edges": pl.DataFrame()}):
+        if run and any(name.startswith("remove") for name in tables):
+            yield Changes(**{name: _stacked(pieces, name) for name, pieces in run.items()})  # type: ignore[arg-type]
+            run = {}
+        for name, table in tables.items():
+            run.setdefault(name, []).append(table)
+
+
+def _stacked(pieces: list[pl.DataFrame], name: str) -> pl.DataFrame:
+    table = pl.concat(pieces, how="diagonal_relaxed", rechunk=True)
+    if name == "add_edges" and "weight" in table.columns:
+        table = table.with_columns(pl.col("weight").fill_null(1.0))
+    return table
