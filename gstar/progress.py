@@ -16,12 +16,13 @@ class Watch:
     """
 
     def __init__(self, listener: Listener | None = None, parent: "Watch | None" = None) -> None:
-        self.listener, self._parent = listener, parent
+        self.listener, self.parent = listener, parent
         self._cancelled = False
+        self.supersteps = 0
 
     @property
     def cancelled(self) -> bool:
-        return self._cancelled or bool(self._parent and self._parent.cancelled)
+        return self._cancelled or bool(self.parent and self.parent.cancelled)
 
     def cancel(self) -> None:
         self._cancelled = True
@@ -40,6 +41,13 @@ _watch: ContextVar[Watch | None] = ContextVar("watch", default=None)
 
 def current() -> Watch | None:
     return _watch.get()
+
+
+def count_supersteps(count: int) -> None:
+    watch = _watch.get()
+    while watch:
+        watch.supersteps += count
+        watch = watch.parent
 
 
 def check() -> None:

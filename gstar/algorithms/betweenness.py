@@ -29,7 +29,9 @@ def plan(graph: Source, weight: str | None, samples: int | None, seed: int) -> P
             paths = np.array(built.betweenness(weights=lengths, **subset))
             others = np.full(snapshot.size, len(sources))
             others[sources] -= 1
-            return [paths * (1 if graph.directed else 2) / np.maximum(others * (snapshot.size - 2), 1)]
+            return [
+                paths * (1 if graph.directed else 2) / np.maximum(others * (snapshot.size - 2), 1)
+            ]
 
         return singly.task(scene, edges, solve, parallel=False)
 

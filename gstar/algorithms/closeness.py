@@ -59,7 +59,8 @@ def _search(offsets: Longs, others: Ints, sources: Longs, reached: Floats, total
             reached[vertex] += arrivals
             total[vertex] += arrivals * distance
             for other in others[offsets[vertex] : offsets[vertex + 1]]:
-                if new := searches & ~seen[other]:
+                new = searches & ~seen[other]
+                if new:
                     following[found] = other
                     found += coming[other] == 0
                     coming[other] |= new

@@ -17,4 +17,6 @@ def plan(graph: Source) -> Plan:
         closed *= 1 if graph.directed else 2
         closed /= np.maximum(possible, 1, out=possible)
 
-    return Plan({"clustering": "float"}, lambda scene: triangles.task(scene, graph.directed, divide))
+    return Plan(
+        {"clustering": "float"}, lambda scene: triangles.task(scene, graph.directed, divide)
+    )

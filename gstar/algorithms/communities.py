@@ -18,9 +18,9 @@ from gstar import progress
 from gstar.engine import singly
 from gstar.engine.scene import Scene, stretches
 from gstar.engine.schedule import Plan, Sheet, Task
+from gstar.interface.outcomes import Stats
 from gstar.model.arrays import Floats, Ints, Longs
 from gstar.model.matching import stable_order
-from gstar.interface.outcomes import Stats
 from gstar.model.source import Source
 
 _RANDOM_STATE = threading.Lock()
@@ -35,7 +35,9 @@ class _State(NamedTuple):
     edges: tuple[Ints, Ints, Floats]
 
 
-_START = _State(np.empty(0, np.int32), np.empty(0, np.int64), 0, (np.empty(0, np.int32),) * 2 + (np.empty(0),))
+_START = _State(
+    np.empty(0, np.int32), np.empty(0, np.int64), 0, (np.empty(0, np.int32),) * 2 + (np.empty(0),)
+)
 
 
 def plan(graph: Source, weight: str | None, resolution: float, seed: int) -> Plan:
@@ -63,7 +65,9 @@ def plan(graph: Source, weight: str | None, resolution: float, seed: int) -> Pla
 
     def prepare(scene: Scene) -> Task:
         def compute(positions: range, stats: Stats) -> Iterator[Sheet]:
-            state = next(state for number, state in chain if number == scene.numbers[positions.start])
+            state = next(
+                state for number, state in chain if number == scene.numbers[positions.start]
+            )
             stats.edges_scanned += len(state.edges[0])
             codes = scene.ids.in_order[state.order]
             rows = np.argsort(codes)

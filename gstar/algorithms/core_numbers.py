@@ -18,8 +18,8 @@ from gstar.engine.codegen import MASK, Place, Routine, Rules, load, run
 from gstar.engine.expressions import select
 from gstar.engine.scene import Scene
 from gstar.engine.schedule import Plan, Runner, Sheet, Task
-from gstar.model.arrays import Floats, Ints, Longs, Masks
 from gstar.interface.outcomes import Stats
+from gstar.model.arrays import Floats, Ints, Longs, Masks
 from gstar.model.source import Source
 
 
@@ -35,7 +35,9 @@ def _rules(width: int, kind: str) -> Rules:
     routines = {
         "least": Routine((), "least", select(MASK, degree, np.inf)),
         "ready": Routine((), "bits", MASK & (degree <= level)),  # type: ignore[operator]
-        "lower": Routine([(place, select(falls, degree - 1, degree))], "bits", falls & (degree - 1 <= level)),
+        "lower": Routine(
+            [(place, select(falls, degree - 1, degree))], "bits", falls & (degree - 1 <= level)
+        ),
         "finish": Routine([(Place("core"), select(MASK, degree, np.nan))]),
     }
     return Rules(width, routines)
@@ -43,7 +45,10 @@ def _rules(width: int, kind: str) -> Rules:
 
 def _task(scene: Scene) -> Task:
     ways = arcs(scene.edges(), scene.directed, "both", loops=False)
-    adjacency, width = group(ways.src, ways.dst, ways, scene.size), width_for(len(scene), scene.size)
+    adjacency, width = (
+        group(ways.src, ways.dst, ways, scene.size),
+        width_for(len(scene), scene.size),
+    )
     narrow = np.diff(adjacency.offsets).max(initial=0) < 2**24
     rules = _rules(width, "f32" if narrow else "f64")
 
@@ -81,7 +86,13 @@ def _count(offsets: Longs, masks: Masks, degree: Floats) -> None:
 
 @kernel
 def _peel(
-    rules: Rules, tables: Longs, level: Floats, present: Masks, offsets: Longs, others: Ints, masks: Masks
+    rules: Rules,
+    tables: Longs,
+    level: Floats,
+    present: Masks,
+    offsets: Longs,
+    others: Ints,
+    masks: Masks,
 ) -> int:
     left, waiting = present.copy(), np.zeros_like(present)
     remaining, count = np.arange(len(present)).astype(np.int32), len(present)
@@ -109,7 +120,8 @@ def _peel(
             for edge in range(np.uint64(offsets[vertex]), np.uint64(offsets[vertex + 1])):
                 other = np.uint32(others[edge])
                 shared = masks[edge] & lanes & left[other]
-                if shared and (ready := run(rules, "lower", tables, other, 0, shared, 0)):
+                ready = run(rules, "lower", tables, other, 0, shared, 0) if shared else 0
+                if ready:
                     queue[tail & ring - 1] = other
                     tail += waiting[other] == 0
                     waiting[other] |= ready

@@ -8,8 +8,8 @@ from gstar.compiled import inline, kernel
 from gstar.engine.scene import Scene
 from gstar.engine.schedule import Plan, Runner, Sheet, Task
 from gstar.engine.sweep import Timeline
-from gstar.model.arrays import Floats
 from gstar.interface.outcomes import Stats
+from gstar.model.arrays import Floats
 from gstar.model.source import Source
 
 
@@ -18,7 +18,10 @@ def plan(graph: Source) -> Plan:
 
 
 def _task(scene: Scene) -> Task:
-    edges, vertices = Timeline.of(scene.edges(), len(scene)), Timeline.of(scene.vertices, len(scene))
+    edges, vertices = (
+        Timeline.of(scene.edges(), len(scene)),
+        Timeline.of(scene.vertices, len(scene)),
+    )
     codes = np.arange(scene.size, dtype=np.int32)
 
     def runner() -> Runner:
@@ -41,17 +44,28 @@ def _change(counts: Floats, shown: Floats, vertex: int, column: int, amount: int
     counts[vertex, column] += amount
     absent = 0.0 if counts[vertex, 0] else np.nan
     shown[0, vertex, 0] = absent + counts[vertex, 1] + counts[vertex, 2]
-    shown[1, vertex, 0], shown[2, vertex, 0] = absent + counts[vertex, 1], absent + counts[vertex, 2]
+    shown[1, vertex, 0], shown[2, vertex, 0] = (
+        absent + counts[vertex, 1],
+        absent + counts[vertex, 2],
+    )
 
 
 @kernel
 def _advance(edges: Timeline, vertices: Timeline, at: int, counts: Floats, shown: Floats) -> int:
     scanned = 0
     for amount in (1, -1):
-        offsets, rows = (vertices.birth_offsets, vertices.births) if amount > 0 else (vertices.death_offsets, vertices.deaths)
+        offsets, rows = (
+            (vertices.birth_offsets, vertices.births)
+            if amount > 0
+            else (vertices.death_offsets, vertices.deaths)
+        )
         for row in rows[offsets[at] : offsets[at + 1]]:
             _change(counts, shown, vertices.src[row], 0, amount)
-        offsets, rows = (edges.birth_offsets, edges.births) if amount > 0 else (edges.death_offsets, edges.deaths)
+        offsets, rows = (
+            (edges.birth_offsets, edges.births)
+            if amount > 0
+            else (edges.death_offsets, edges.deaths)
+        )
         scanned += offsets[at + 1] - offsets[at]
         for row in rows[offsets[at] : offsets[at + 1]]:
             _change(counts, shown, edges.dst[row], 1, amount)

@@ -24,7 +24,12 @@ class PageRank(Program):
     def __init__(
         self, damping: float, tol: float, weight: str | None, shares: Any, iterations: int | None
     ) -> None:
-        self.damping, self.weight, self.shares, self.iterations = damping, weight, shares, iterations
+        self.damping, self.weight, self.shares, self.iterations = (
+            damping,
+            weight,
+            shares,
+            iterations,
+        )
         self.in_place = self.warm_start = iterations is None
         self.residual = tol * (1 - damping)
         self.rounds_messages = self.in_place and self.residual > 1.4e-7 and not (weight or shares)
@@ -79,4 +84,6 @@ def plan(
             raise InputError("personalization needs shares of 0 or more, and at least one above 0.")
     program = PageRank(damping, tol, weight, personalization, iterations)
     program.normalized = normalized
-    return plan_for(program, graph.ids(), check=lambda scene: scene.refuse_negative(weight, "pagerank"))
+    return plan_for(
+        program, graph.ids(), check=lambda scene: scene.refuse_negative(weight, "pagerank")
+    )

@@ -12,9 +12,9 @@ from gstar.compiled import kernel
 from gstar.engine.adjacency import arcs, group, index_by
 from gstar.engine.scene import Scene
 from gstar.engine.schedule import Plan, Sheet, Task
+from gstar.interface.outcomes import Stats
 from gstar.model.arrays import Ints, Longs
 from gstar.model.ids import one_or_more
-from gstar.interface.outcomes import Stats
 from gstar.model.source import Source
 from gstar.views.windows import refuse_cumulative
 
@@ -38,7 +38,9 @@ def plan(graph: Source, source: int | str | Sequence[int | str]) -> Plan:
             stats.edges_scanned += len(ways)
             for at in positions:
                 new = codes[offsets[at] : offsets[at + 1]]
-                yield Sheet(range(at, at + 1), new, [np.full((len(new), 1), float(scene.numbers[at]))])
+                yield Sheet(
+                    range(at, at + 1), new, [np.full((len(new), 1), float(scene.numbers[at]))]
+                )
 
         return Task("lifetimes", len(scene), lambda: compute, parallel=False)
 
@@ -46,7 +48,9 @@ def plan(graph: Source, source: int | str | Sequence[int | str]) -> Plan:
 
 
 @kernel
-def _arrive(offsets: Longs, others: Ints, first: Ints, stop: Ints, arrival: Ints, never: int) -> None:
+def _arrive(
+    offsets: Longs, others: Ints, first: Ints, stop: Ints, arrival: Ints, never: int
+) -> None:
     heap = [np.int64(arrival[v]) << 32 | v for v in range(len(arrival)) if arrival[v] < never]
     heapq.heapify(heap)
     while heap:

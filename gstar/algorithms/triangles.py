@@ -15,9 +15,9 @@ from gstar.engine.adjacency import NO_WEIGHTS, offsets_of
 from gstar.engine.batch import Batch, width_for
 from gstar.engine.scene import Scene
 from gstar.engine.schedule import Plan, Runner, Sheet, Task
+from gstar.interface.outcomes import Stats
 from gstar.model.arrays import Floats, Ints, Longs, Masks
 from gstar.model.folding import united
-from gstar.interface.outcomes import Stats
 from gstar.model.source import Source
 from gstar.model.versions import Versions
 
@@ -42,7 +42,10 @@ def task(scene: Scene, count_directions: bool = False, finish: Finish | None = N
         live = links.within(positions.start, positions.stop)
         steps = np.zeros((scene.size, len(positions) + 1), np.int32)
         rows = offsets_of(live.src, scene.size), live.dst, live.first, live.stop
-        weights, marks = NO_WEIGHTS if live.weight is None else live.weight, np.full(scene.size, -1, np.int32)
+        weights, marks = (
+            NO_WEIGHTS if live.weight is None else live.weight,
+            np.full(scene.size, -1, np.int32),
+        )
         for low in range(0, scene.size, _VERTICES_A_CALL):
             progress.check()
             high = min(low + _VERTICES_A_CALL, scene.size)
@@ -100,10 +103,19 @@ def _list(
                 if uw < 0:
                     continue
                 both = max(first[uv], first[vw]), min(stop[uv], stop[vw])
-                while both[0] < both[1] and uw < offsets[u + 1] and others[uw] == w and first[uw] < both[1]:
+                while (
+                    both[0] < both[1]
+                    and uw < offsets[u + 1]
+                    and others[uw] == w
+                    and first[uw] < both[1]
+                ):
                     begins, ends = max(both[0], first[uw]) - origin, min(both[1], stop[uw]) - origin
                     if begins < ends:
-                        for corner, side in ((u, np.int64(vw)), (np.int64(v), np.int64(uw)), (np.int64(w), uv)):
+                        for corner, side in (
+                            (u, np.int64(vw)),
+                            (np.int64(v), np.int64(uw)),
+                            (np.int64(w), uv),
+                        ):
                             gain = np.int32(weights[side]) if len(weights) else np.int32(1)
                             steps[corner, begins] += gain
                             steps[corner, ends] -= gain
@@ -114,7 +126,9 @@ def _list(
 
 
 @kernel
-def _sum_up(steps: Ints, start: int, lanes: int, codes: Ints, present: Masks, counts: Floats) -> None:
+def _sum_up(
+    steps: Ints, start: int, lanes: int, codes: Ints, present: Masks, counts: Floats
+) -> None:
     """Each total is carried on in `steps`, for the next batch. An absent vertex's total is 0."""
     for row, code in enumerate(codes):
         total = 0

@@ -37,14 +37,26 @@ class Graph(View):
         vertex is an id or (id, {attributes}). DataFrames with those column names work too.
         """
         rows = {"add_edges": add_edges, "remove_edges": remove_edges}
-        changes = Changes.of(clear, **rows, add_vertices=add_vertices, remove_vertices=remove_vertices)
-        return self._backend.commit(self.name, changes, name, None if parent is None else as_text(parent))
+        changes = Changes.of(
+            clear, **rows, add_vertices=add_vertices, remove_vertices=remove_vertices
+        )
+        return self._backend.commit(
+            self.name, changes, name, None if parent is None else as_text(parent)
+        )
 
-    def commit_networkx(self, graph: Any, *, name: str | None = None, parent: Selector | None = None) -> Commit:
+    def commit_networkx(
+        self, graph: Any, *, name: str | None = None, parent: Selector | None = None
+    ) -> Commit:
         """Make a snapshot equal to a NetworkX graph. Only what differs is stored."""
-        if not hasattr(graph, "is_multigraph") or graph.is_multigraph() or graph.is_directed() != self.directed:
+        if (
+            not hasattr(graph, "is_multigraph")
+            or graph.is_multigraph()
+            or graph.is_directed() != self.directed
+        ):
             kind = "DiGraph" if self.directed else "Graph"
-            raise InputError(f"{self.name!r} takes a networkx.{kind}, not a {type(graph).__name__}. Convert it.")
+            raise InputError(
+                f"{self.name!r} takes a networkx.{kind}, not a {type(graph).__name__}. Convert it."
+            )
         edges, vertices = graph.edges(data=True), graph.nodes(data=True)
         return self.commit(edges, add_vertices=vertices, name=name, parent=parent, clear=True)
 
@@ -58,7 +70,9 @@ class Graph(View):
     ) -> Staged:
         """Store updates durably, to become part of the next main-line commit."""
         rows = {"add_vertices": add_vertices, "remove_vertices": remove_vertices}
-        return self._backend.stage(self.name, Changes.of(add_edges=add_edges, remove_edges=remove_edges, **rows))
+        return self._backend.stage(
+            self.name, [Changes.of(add_edges=add_edges, remove_edges=remove_edges, **rows)]
+        )
 
     def drop_snapshots(self, snapshots: Selector) -> None:
         """Delete snapshots. The others keep their numbers and contents."""

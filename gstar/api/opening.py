@@ -40,19 +40,28 @@ def open(
     `token` is for a URL, and defaults to GSTAR_TOKEN.
     """
     sizes = {"segment_bytes": segment_bytes, "group_size": group_size, "threads": threads}
-    spread = {"workers": workers, "replicas": replicas, "layout": layout, "ray_address": ray_address}
+    spread = {
+        "workers": workers,
+        "replicas": replicas,
+        "layout": layout,
+        "ray_address": ray_address,
+    }
     given = {name: value for name, value in (sizes | spread).items() if value is not None}
     for name, (low, high) in _RANGES.items():
         value: Any = given.get(name, low)
         if type(value) is not int or not low <= value <= high:
-            raise InputError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}.")
+            raise InputError(
+                f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}."
+            )
     if not isinstance(path, str | PathLike) or not fspath(path):
         raise InputError(f"A store is named by a path or a URL, not {path!r}.")
     if "://" in fspath(path):
         from gstar.client.remote import RemoteBackend
 
         if given:
-            raise InputError(f"{next(iter(given))} is the server's to set. Give it to `gstar serve`.")
+            raise InputError(
+                f"{next(iter(given))} is the server's to set. Give it to `gstar serve`."
+            )
         return Store(RemoteBackend(fspath(path), token))
 
     from gstar.backend.local import LocalBackend

@@ -54,7 +54,11 @@ class Result(Reductions):
     def write(self, path: str | PathLike[str], format: str | None = None) -> None:
         """Write every row as csv, json, jsonl or parquet, by the file's ending."""
         format = output.format_for(Path(path), format)
-        with output.replacing(Path(path)) as draft, draft.open("wb") as out, closing(self.batches()) as tables:
+        with (
+            output.replacing(Path(path)) as draft,
+            draft.open("wb") as out,
+            closing(self.batches()) as tables,
+        ):
             output.write(tables, format, out)
 
     def plot(self, kind: str = "auto", k: int = 8, vertices: Any = None) -> Any:
@@ -71,11 +75,15 @@ class Result(Reductions):
         return f"{self._request.question.name} of {self._request.graph}"
 
     def __repr__(self) -> str:
-        return f"<lazy {self._title()}: use to_polars(), summary(), top(k), changes() or write(path)>"
+        return (
+            f"<lazy {self._title()}: use to_polars(), summary(), top(k), changes() or write(path)>"
+        )
 
     def _repr_html_(self) -> str:
         from gstar.api.display import card
 
         note = "A lazy result. Ask it for to_polars(), summary(), top(k), changes() or plot()."
         arguments = self._request.question.arguments
-        return card(self._title(), note, {name: v for name, v in arguments.items() if v is not None})
+        return card(
+            self._title(), note, {name: v for name, v in arguments.items() if v is not None}
+        )

@@ -35,10 +35,17 @@ class Store:
         return iter(self.graphs())
 
     def create(
-        self, name: str, directed: bool = True, *, seal_updates: int | None = None, seal_seconds: float | None = None
+        self,
+        name: str,
+        directed: bool = True,
+        *,
+        seal_updates: int | None = None,
+        seal_seconds: float | None = None,
     ) -> Graph:
         """An empty graph. It may seal staged updates by itself, after so many or so long."""
-        return Graph(self.backend, self.backend.create(name, directed, seal_updates, seal_seconds).name)
+        return Graph(
+            self.backend, self.backend.create(name, directed, seal_updates, seal_seconds).name
+        )
 
     def load(self, name: str, source: Any, **options: Any) -> Graph:
         """Load files, a folder or a DataFrame into a new graph, or append to one. See `LoadOptions`.
@@ -51,11 +58,15 @@ class Store:
         """What `load` would do, without storing anything."""
         return self.backend.preview(name, source, LoadOptions.of(**options))
 
-    def query(self, sql: str, params: Params = None, *, timeout: float | None = None) -> pl.DataFrame:
+    def query(
+        self, sql: str, params: Params = None, *, timeout: float | None = None
+    ) -> pl.DataFrame:
         """Run a SELECT. `params` are bound to ? or $name. `timeout` is in seconds."""
         return collected(self.query_batches(sql, params, timeout=timeout))
 
-    def query_batches(self, sql: str, params: Params = None, *, timeout: float | None = None) -> Tables:
+    def query_batches(
+        self, sql: str, params: Params = None, *, timeout: float | None = None
+    ) -> Tables:
         """As `query`, for results too large to hold."""
         return self.backend.sql(sql, params, timeout)
 

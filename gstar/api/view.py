@@ -51,7 +51,9 @@ class View(Algorithms, Tables, Views):
         return Result(self._backend, self._pinned(question=step))
 
     def _table(self, step: Step) -> pl.DataFrame:
-        return collected(self._backend.tables(msgspec.structs.replace(self._request, question=step), Stats()))
+        return collected(
+            self._backend.tables(msgspec.structs.replace(self._request, question=step), Stats())
+        )
 
     def _narrow(self, step: Step) -> "View":
         view = View(self._backend, self._pinned(views=(*self._request.views, step)))
@@ -60,7 +62,9 @@ class View(Algorithms, Tables, Views):
 
     def run(self, program: Any) -> Result:
         """Run a `Program` or a `ClassicProgram` on every snapshot."""
-        return self._lazy(Step("run" if isinstance(program, Program) else "classic", {"program": program}))
+        return self._lazy(
+            Step("run" if isinstance(program, Program) else "classic", {"program": program})
+        )
 
     def pregel(
         self,
@@ -76,15 +80,30 @@ class View(Algorithms, Tables, Views):
         """Pregel with GraphX's signature. `initial` is each vertex's first value, or a function of its id."""
         from gstar.pregel.graphx import GraphX
 
-        return self.run(GraphX(initial_message, vprog, send_msg, merge_msg, initial, max_iterations, active_direction))
+        return self.run(
+            GraphX(
+                initial_message,
+                vprog,
+                send_msg,
+                merge_msg,
+                initial,
+                max_iterations,
+                active_direction,
+            )
+        )
 
     def mutated(self, program: Any) -> dict[str, Any]:
         """The one selected snapshot as a `ClassicProgram` leaves it, as arguments for `commit`."""
         view = self._one(None)
         edges, vertices = (
-            view._lazy(Step("classic", {"program": program, "show": kind})).rows() for kind in ("edges", "vertices")
+            view._lazy(Step("classic", {"program": program, "show": kind})).rows()
+            for kind in ("edges", "vertices")
         )
-        return {"add_edges": edges["src", "dst", "weight"], "add_vertices": vertices[["vertex"]], "clear": True}
+        return {
+            "add_edges": edges["src", "dst", "weight"],
+            "add_vertices": vertices[["vertex"]],
+            "clear": True,
+        }
 
     def __iter__(self) -> Iterator["View"]:
         """Each snapshot, as a view."""
@@ -94,18 +113,28 @@ class View(Algorithms, Tables, Views):
 
     def map(self, function: Callable[["View"], Any]) -> pl.DataFrame:
         """Call `function` with each snapshot as a view. A dict gives several columns, else `value`."""
-        if "://" in self._backend.place:
-            raise ProgramError("map runs Python code, so it is not offered over HTTP. Open the store by its path.")
+        if not self._backend.runs_python:
+            raise ProgramError(
+                "map runs Python code, so it is not offered over HTTP. Open the store by its path."
+            )
         view = View(self._backend, self._pinned())
         outline, values = view._table(Step("outline")), [function(snapshot) for snapshot in view]
-        named = values if values and all(isinstance(v, dict) for v in values) else [{"value": v} for v in values]
-        columns = [column_of(name, [row.get(name) for row in named]) for name in (named or [["value"]])[0]]
+        named = (
+            values
+            if values and all(isinstance(v, dict) for v in values)
+            else [{"value": v} for v in values]
+        )
+        columns = [
+            column_of(name, [row.get(name) for row in named]) for name in (named or [["value"]])[0]
+        ]
         return outline.select("snapshot", *columns, pl.exclude("snapshot"))
 
     def _one(self, snapshot: Selector | None) -> "View":
         view = self.select("last" if snapshot is None else selectors.as_text(snapshot))
         if len(numbers := view._table(Step("outline"))["snapshot"]) != 1:
-            raise InputError(f"{snapshot!r} selects {selectors.tag(numbers)}, but one snapshot is needed here.")
+            raise InputError(
+                f"{snapshot!r} selects {selectors.tag(numbers)}, but one snapshot is needed here."
+            )
         return view
 
     def to_networkx(self, snapshot: Selector | None = None) -> Any:
@@ -114,7 +143,9 @@ class View(Algorithms, Tables, Views):
 
         return interchange.to_networkx(self._one(snapshot))
 
-    def to_scipy(self, snapshot: Selector | None = None, weight: str = "weight") -> tuple[Any, pl.Series]:
+    def to_scipy(
+        self, snapshot: Selector | None = None, weight: str = "weight"
+    ) -> tuple[Any, pl.Series]:
         """One snapshot as a sparse adjacency matrix, and the id of each row."""
         from gstar.api import interchange
 
@@ -133,7 +164,10 @@ class View(Algorithms, Tables, Views):
         return charts.drawing(self._one(snapshot), limit)
 
     def __repr__(self) -> str:
-        steps = "".join(f".{step.name}({', '.join(repr(v) for v in step.arguments.values() if v is not None)})" for step in self._request.views)
+        steps = "".join(
+            f".{step.name}({', '.join(repr(v) for v in step.arguments.values() if v is not None)})"
+            for step in self._request.views
+        )
         return f"<graph {self.name!r}{steps} in {self._backend.place}>"
 
     def _repr_html_(self) -> str:

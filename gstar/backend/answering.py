@@ -1,11 +1,12 @@
 """From a request and one state of a store to tables."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from gstar import progress
@@ -32,6 +33,7 @@ from gstar.storage import segments
 from gstar.storage.graph import StoredGraph
 from gstar.storage.transactions import Reading
 from gstar.views import filters, windows
+from gstar.views.derived import Derived
 
 _VIEWS: dict[str, Callable[..., Selection]] = {
     "select": lambda selection, snapshots: selection.select(snapshots),
@@ -68,6 +70,9 @@ class Job:
         for piece in stretches(source, numbers):
             progress.report("Computing", done, len(numbers))
             scene = Scene(source, piece, threads)
+            if self.request.explain:
+                stats.add(Stats(self.plan.prepare(scene).strategy))
+                return
             for count, digest in compute(self.plan, scene, partial(self._digest, scene), stats):
                 done += count
                 progress.report("Computing", done, len(numbers))
@@ -86,28 +91,40 @@ def selection_of(reading: Reading, request: Request) -> Selection:
     table = graph.snapshots()
     if request.pin:
         if request.pin[0] != graph.manifest.identity:
-            raise ConflictError(f"The graph {graph.name!r} was dropped and made again. Ask the new one.")
+            raise ConflictError(
+                f"The graph {graph.name!r} was dropped and made again. Ask the new one."
+            )
         if request.pin[1] < graph.tip:
             table = table.filter(pl.col("snapshot") <= request.pin[1])
     selection = Selection(graph, table)
     for view in request.views:
         arguments = VIEWS[view.name].checked(view.arguments)
         selection = _VIEWS[view.name](selection, **arguments)
-    return selection
+    if request.only is None:
+        return selection
+    return replace(
+        selection, table=selection.table.filter(np.isin(selection.numbers, request.only))
+    )
 
 
 def job_of(selection: Selection, request: Request) -> Job:
     question, reduction = request.question, request.reduction
     options = REDUCTIONS[reduction.name].checked(reduction.arguments)
-    arguments = {} if question.name == "run" else ALGORITHMS[question.name].checked(question.arguments)
+    arguments = (
+        {} if question.name == "run" else ALGORITHMS[question.name].checked(question.arguments)
+    )
     if question.name == "run":
         plan = _plan_of_program(selection, question.arguments.get("program"))
     else:
-        plan = import_module(f"gstar.algorithms.{question.name}").plan(selection.source, **arguments)
+        plan = import_module(f"gstar.algorithms.{question.name}").plan(
+            selection.source, **arguments
+        )
     kind = _REDUCERS[reduction.name]
     if issubclass(kind, Path):
         if question.name == "run" or not ALGORITHMS[question.name].has_routes:
-            raise InputError(f"{reduction.name} needs distances. Use it on sssp or bfs, not {question.name}.")
+            raise InputError(
+                f"{reduction.name} needs distances. Use it on sssp or bfs, not {question.name}."
+            )
         options |= arguments
     elif kind is Events:
         options["weight"] = arguments.get("weight")
@@ -120,14 +137,18 @@ def _plan_of_program(selection: Selection, program: object) -> Plan:
     from gstar.engine.strategies import plan_for
 
     if not isinstance(program, Program):
-        raise ProgramError(f"run needs an instance of a Program or ClassicProgram, not {program!r:.80}.")
+        raise ProgramError(
+            f"run needs an instance of a Program or ClassicProgram, not {program!r:.80}."
+        )
     return plan_for(program, selection.source.ids())
 
 
 def answer(reading: Reading, request: Request, stats: Stats, run: Run) -> Iterator[pl.DataFrame]:
     selection, question = selection_of(reading, request), request.question
     stats.snapshots = len(selection.numbers)
-    if question.name == "outline":
+    stats.counts["segments"] = segments_met(reading, selection)
+    if question.name == "outline" or (request.explain and question.name not in ALGORITHMS):
+        stats.strategy = "versions" if question.name in LISTINGS else ""
         yield selection.dated(selection.table[["snapshot"]])
     elif question.name in TABLES:
         yield _table(selection, question)
@@ -137,13 +158,28 @@ def answer(reading: Reading, request: Request, stats: Stats, run: Run) -> Iterat
         yield from reduced(getattr(listings, question.name)(selection), request.reduction)
     else:
         job = job_of(selection, request)
-        yield from job.reducer.tables(run(job, stats))
+        digests = run(job, stats)
+        yield from (
+            job.reducer.tables(digests) if not request.explain else [pl.DataFrame(list(digests))]
+        )
+
+
+def segments_met(reading: Reading, selection: Selection) -> int:
+    source, numbers = selection.source, selection.numbers
+    while isinstance(source, Derived):
+        source, numbers = source.base, source.stored(numbers)
+    assert isinstance(source, StoredGraph)
+    return source.manifest.parts * len(
+        set(((numbers - 1) // reading.catalogue.group_size).tolist())
+    )
 
 
 def reduced(listing: listings.Listing, reduction: Step) -> Iterator[pl.DataFrame]:
     options = REDUCTIONS[reduction.name].checked(reduction.arguments)
     if not hasattr(listing, reduction.name):
-        raise InputError(f"{reduction.name} applies to the result of an algorithm, and not to this one.")
+        raise InputError(
+            f"{reduction.name} applies to the result of an algorithm, and not to this one."
+        )
     yield from getattr(listing, reduction.name)(**options)
 
 

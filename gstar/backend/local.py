@@ -2,10 +2,10 @@
 
 import logging
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import polars as pl
 
@@ -40,6 +40,8 @@ class _DryRunError(Exception):
 class LocalBackend:
     """A write that comes with `once` is applied once, however often it is sent."""
 
+    runs_python: ClassVar[bool] = True
+
     def __init__(self, database: Database, threads: int) -> None:
         self._database: Database | None = database
         self.place, self.threads = str(database.path), threads
@@ -51,7 +53,9 @@ class LocalBackend:
     @property
     def database(self) -> Database:
         if self._database is None:
-            raise StoreError(f"The store {self.place} is closed. Use results inside its `with` block.")
+            raise StoreError(
+                f"The store {self.place} is closed. Use results inside its `with` block."
+            )
         return self._database
 
     def configure(self, segment_bytes: int | None, group_size: int | None) -> None:
@@ -78,6 +82,12 @@ class LocalBackend:
         with self.reading() as reading:
             return _described(StoredGraph(reading, name))
 
+    def describe_all(self) -> list[GraphInfo]:
+        with self.reading() as reading:
+            return [
+                _described(StoredGraph(reading, name)) for name in sorted(reading.catalogue.graphs)
+            ]
+
     def tables(self, request: Request, stats: Stats) -> Tables:
         with self.reading() as reading:
             yield from self.answer(reading, request, stats)
@@ -86,7 +96,9 @@ class LocalBackend:
         if request.question.name == "classic":
             from gstar.pregel import answers
 
-            listing = answers.listing(answering.selection_of(reading, request), request.question, stats)
+            listing = answers.listing(
+                answering.selection_of(reading, request), request.question, stats
+            )
             return answering.reduced(listing, request.reduction)
         return answering.answer(reading, request, stats, self._run)
 
@@ -99,16 +111,26 @@ class LocalBackend:
         with self.reading() as reading:
             yield from execution.execute(reading, self.answer, text, params, seconds)
 
-    def _write(self, once: Once | None, kind: type[Outcome], change: Callable[[Writing], Outcome]) -> Outcome:
+    def _write(
+        self, once: Once | None, kind: type[Outcome], change: Callable[[Writing], Outcome]
+    ) -> Outcome:
         with self.database.writing(self.threads) as writing:
             return receipts.applied(writing, once, kind, lambda: change(writing))
 
     def create(
-        self, name: str, directed: bool, seal_updates: int | None, seal_seconds: float | None, once: Once | None = None
+        self,
+        name: str,
+        directed: bool,
+        seal_updates: int | None,
+        seal_seconds: float | None,
+        once: Once | None = None,
     ) -> GraphInfo:
         if not isinstance(directed, bool):
             raise InputError(f"directed must be True or False, not {directed!r}.")
-        for option, value, kinds in (("seal_updates", seal_updates, [int]), ("seal_seconds", seal_seconds, [int, float])):
+        for option, value, kinds in (
+            ("seal_updates", seal_updates, [int]),
+            ("seal_seconds", seal_seconds, [int, float]),
+        ):
             if value is not None and (type(value) not in kinds or not 0 < value < math.pow(2, 53)):
                 raise InputError(f"{option} must be a number above 0, not {value!r}.")
 
@@ -121,7 +143,12 @@ class LocalBackend:
         return self._write(once, GraphInfo, change)
 
     def commit(
-        self, graph: str, changes: Changes, name: str | None, parent: str | None, once: Once | None = None
+        self,
+        graph: str,
+        changes: Changes,
+        name: str | None,
+        parent: str | None,
+        once: Once | None = None,
     ) -> Commit:
         def change(writing: Writing) -> Commit:
             draft = Draft(writing, graph)
@@ -134,10 +161,10 @@ class LocalBackend:
         self._tidy(graph, made.snapshot)
         return made
 
-    def stage(self, graph: str, changes: Changes, once: Once | None = None) -> Staged:
+    def stage(self, graph: str, batches: Sequence[Changes], once: Once | None = None) -> Staged:
         def change(writing: Writing) -> Staged:
             draft = Draft(writing, graph)
-            staged = staging.stage(draft, changes)
+            staged = staging.stage(draft, batches)
             draft.save()
             return staged
 
@@ -151,7 +178,7 @@ class LocalBackend:
         with self.reading() as reading:
             due = [n for n in reading.catalogue.graphs if staging.is_due(StoredGraph(reading, n))]
         for name in due:
-            self.stage(name, Changes())
+            self.stage(name, [])
 
     @contextmanager
     def _prepared(self, name: str, source: Any, options: LoadOptions) -> Iterator["Load | Restore"]:
@@ -163,10 +190,14 @@ class LocalBackend:
             with self.reading() as reading:
                 graph = StoredGraph(reading, name) if name in reading.catalogue.graphs else None
                 meter = Meter(self.unpacked_limit)
-                load = Restore.prepare(name, source, options) or Load.prepare(name, source, options, graph, meter, stack)
+                load = Restore.prepare(name, source, options) or Load.prepare(
+                    name, source, options, graph, meter, stack
+                )
             yield load
 
-    def load(self, name: str, source: Any, options: LoadOptions, once: Once | None = None) -> LoadReport:
+    def load(
+        self, name: str, source: Any, options: LoadOptions, once: Once | None = None
+    ) -> LoadReport:
         with self.reading() as reading:
             if report := receipts.earlier(reading, once, LoadReport):
                 return report  # type: ignore[no-any-return]
@@ -190,11 +221,16 @@ class LocalBackend:
 
         def work() -> None:
             try:
-                if splitting.split_full(database, name, since, self.threads) and 3 * written > database.disk_bytes():
+                if (
+                    splitting.split_full(database, name, since, self.threads)
+                    and 3 * written > database.disk_bytes()
+                ):
                     with suppress(ConflictError):  # the split has just freed about half of the file
                         self.compact()
             except (StoreError, CancelledError) as error:
-                logging.getLogger("gstar").warning("A full segment of %r stays whole for now: %s", name, error)
+                logging.getLogger("gstar").warning(
+                    "A full segment of %r stays whole for now: %s", name, error
+                )
 
         self.schedule(work)
 
@@ -228,7 +264,12 @@ class LocalBackend:
         return before, self.database.disk_bytes()
 
     def cluster(self, action: str, arguments: dict[str, Any]) -> pl.DataFrame:
-        raise ConflictError(f"The store {self.place} has no workers. Open or serve it with `workers`.")
+        raise ConflictError(
+            f"The store {self.place} has no workers. Open or serve it with `workers`."
+        )
+
+    def maintain(self) -> None:
+        """What a server does now and then, in the background."""
 
     def close(self) -> None:
         if self._database:
@@ -240,4 +281,12 @@ def _described(graph: StoredGraph) -> GraphInfo:
     manifest = graph.manifest
     schemas = dict(manifest.edges.schema), dict(manifest.vertices.schema)
     staged = manifest.staged_updates, manifest.seal_updates, manifest.seal_seconds
-    return GraphInfo(graph.name, graph.directed, manifest.identity, graph.tip, manifest.cumulative, *schemas, *staged)
+    return GraphInfo(
+        graph.name,
+        graph.directed,
+        manifest.identity,
+        graph.tip,
+        manifest.cumulative,
+        *schemas,
+        *staged,
+    )

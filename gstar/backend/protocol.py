@@ -1,8 +1,8 @@
 """What the public classes need from a store, whether it is local, on a cluster or behind HTTP."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 import polars as pl
 
@@ -17,6 +17,8 @@ Tables = Generator[pl.DataFrame, None, None]
 
 
 class Backend(Protocol):
+    runs_python: ClassVar[bool]
+
     @property
     def place(self) -> str: ...
 
@@ -28,11 +30,15 @@ class Backend(Protocol):
 
     def sql(self, text: str, params: Any, seconds: float | None) -> Tables: ...
 
-    def create(self, name: str, directed: bool, seal_updates: int | None, seal_seconds: float | None) -> GraphInfo: ...
+    def create(
+        self, name: str, directed: bool, seal_updates: int | None, seal_seconds: float | None
+    ) -> GraphInfo: ...
 
-    def commit(self, graph: str, changes: Changes, name: str | None, parent: str | None) -> Commit: ...
+    def commit(
+        self, graph: str, changes: Changes, name: str | None, parent: str | None
+    ) -> Commit: ...
 
-    def stage(self, graph: str, changes: Changes) -> Staged: ...
+    def stage(self, graph: str, batches: Sequence[Changes]) -> Staged: ...
 
     def load(self, name: str, source: Any, options: LoadOptions) -> LoadReport: ...
 

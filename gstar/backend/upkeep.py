@@ -40,7 +40,9 @@ def _copies(table: Table, counts: pl.Series, size: int) -> int:
 def verify(reading: Reading) -> pl.DataFrame:
     """One row for each fault; none if the store is whole."""
     rows = [(name, *fault) for name in reading.catalogue.graphs for fault in _faults(reading, name)]
-    return pl.DataFrame(rows, dict.fromkeys(("graph", "damaged", "problem"), pl.String), orient="row")
+    return pl.DataFrame(
+        rows, dict.fromkeys(("graph", "damaged", "problem"), pl.String), orient="row"
+    )
 
 
 def _faults(reading: Reading, name: str) -> Iterator[tuple[str, str]]:
@@ -63,4 +65,7 @@ def _faults(reading: Reading, name: str) -> Iterator[tuple[str, str]]:
         recorded = table.filter(pl.col("snapshot").is_in(numbers))
         for kind, rows in (("edges", graph.edges(numbers)), ("vertices", graph.vertices(numbers))):
             for at in np.flatnonzero(rows.counts(len(numbers)) != recorded[kind].to_numpy()):
-                yield f"G{numbers[at]}", f"its {kind} do not number the {recorded[kind][int(at)]} recorded"
+                yield (
+                    f"G{numbers[at]}",
+                    f"its {kind} do not number the {recorded[kind][int(at)]} recorded",
+                )

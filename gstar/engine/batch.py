@@ -62,7 +62,9 @@ class Batch:
         if room is None:
             rows = len(adjacency.others) + LOOK_AHEAD
             weights = np.empty(rows if len(adjacency.weights) else 0)
-            room = Links(adjacency.offsets, np.zeros(rows, np.int32), np.empty(rows, np.uint16), weights)
+            room = Links(
+                adjacency.offsets, np.zeros(rows, np.int32), np.empty(rows, np.uint16), weights
+            )
         links = room._replace(offsets=np.zeros(len(self) + 1, np.int64))
         _compact(*adjacency, *self.span, self.vertices, self.local, *links)
         return links

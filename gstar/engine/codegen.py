@@ -137,7 +137,9 @@ class _Emitter:
         for place, line in stores:
             pointer = self._pointer(place)
             narrow = place.kind == "f32"
-            value = self.builder.fptrunc(values[line], pointer.type.pointee) if narrow else values[line]
+            value = (
+                self.builder.fptrunc(values[line], pointer.type.pointee) if narrow else values[line]
+            )
             self.builder.store(value, pointer, align=4)
         for place in prefetches:
             pointer = self.builder.bitcast(self._pointer(place), cgutils.voidptr_t)

@@ -69,7 +69,11 @@ def condition(value: Any) -> Expression:
 
 def select(test: Any, then: Any, otherwise: Any) -> Expression:
     then, otherwise = number(then), number(otherwise)
-    return then if then.key == otherwise.key else Expression("select", condition(test), then, otherwise)
+    return (
+        then
+        if then.key == otherwise.key
+        else Expression("select", condition(test), then, otherwise)
+    )
 
 
 def _arithmetic(operation: str) -> Callable[..., Expression]:
@@ -78,7 +82,9 @@ def _arithmetic(operation: str) -> Callable[..., Expression]:
 
 def _logic(operation: str) -> Callable[..., Expression]:
     def join(*values: Any) -> Expression:
-        if not all(isinstance(v, bool) or getattr(v, "operation", "") in CONDITIONS for v in values):
+        if not all(
+            isinstance(v, bool) or getattr(v, "operation", "") in CONDITIONS for v in values
+        ):
             raise UntraceableError("&, | and ~ compile for comparisons only, not for bits")
         return Expression(operation, *map(condition, values))
 
@@ -123,7 +129,13 @@ FUNCTIONS: dict[str, Callable[..., Expression]] = {
 _BINARY = {"add": "add", "sub": "subtract", "mul": "multiply", "truediv": "divide"}
 _BINARY |= {"floordiv": "floor_divide", "mod": "remainder", "pow": "power"}
 _OTHERS = {"lt": "less", "le": "less_equal", "gt": "greater", "ge": "greater_equal", "eq": "equal"}
-_OTHERS |= {"ne": "not_equal", "neg": "negative", "abs": "absolute", "floor": "floor", "ceil": "ceil"}
+_OTHERS |= {
+    "ne": "not_equal",
+    "neg": "negative",
+    "abs": "absolute",
+    "floor": "floor",
+    "ceil": "ceil",
+}
 _METHODS = {name: FUNCTIONS[function] for name, function in (_BINARY | _OTHERS).items()}
 _METHODS |= {"and": _logic("and"), "or": _logic("or"), "invert": _logic("not"), "pos": number}
 _METHODS |= {f"r{name}": _swapped(_METHODS[name]) for name in (*_BINARY, "and", "or")}
@@ -156,7 +168,9 @@ _path: ContextVar[_Path] = ContextVar("path")
 Fields = dict[Any, Expression]
 
 
-def explore(rule: Callable[[], Fields], join: Callable[[Expression, Fields, Fields], Fields]) -> Fields:
+def explore(
+    rule: Callable[[], Fields], join: Callable[[Expression, Fields, Fields], Fields]
+) -> Fields:
     """What `rule` returns, over all ways through its branches."""
     budget = iter(range(MAX_PATHS))
 
@@ -174,7 +188,9 @@ def explore(rule: Callable[[], Fields], join: Callable[[Expression, Fields, Fiel
     return follow([])
 
 
-def substitute(expression: Expression, change: Callable[[Expression], Expression | None]) -> Expression:
+def substitute(
+    expression: Expression, change: Callable[[Expression], Expression | None]
+) -> Expression:
     """The expression with each part replaced for which `change` gives something, outermost first."""
     rebuilt: dict[int, Expression] = {}
 

@@ -52,7 +52,9 @@ class Lowered:
         message = self._trace("message", self._old, self._edge)
         self._require(message.keys() <= {None}, "message must return one number, or None")
         self._message = _or_else(message.get(None, NOTHING), self.neutral)
-        self._require("graph" not in _tables(self._message), "message cannot use the graph's totals")
+        self._require(
+            "graph" not in _tables(self._message), "message cannot use the graph's totals"
+        )
         self._result = self._trace("result", self._old, self.vertex)
         self._require(bool(self._result), "result must return a value")
         self._rules: dict[tuple[int, bool], Rules] = {}
@@ -62,7 +64,9 @@ class Lowered:
         program = self.program
         for combine in (program.combine, *program.aggregators.values()):
             known = any(combine is one for one in COMBINES)
-            self._require(known, f"messages and aggregators combine by sum, min or max, not {combine!r}")
+            self._require(
+                known, f"messages and aggregators combine by sum, min or max, not {combine!r}"
+            )
         self._require(program.direction in ("out", "in", "both"), "direction is out, in or both")
 
     def _check_promises(self) -> None:
@@ -87,7 +91,9 @@ class Lowered:
     def columns(self) -> list[str]:
         prefix = self.program.column
         names = self._result
-        return [prefix if n is None else n if isinstance(n, str) else f"{prefix}_{n}" for n in names]
+        return [
+            prefix if n is None else n if isinstance(n, str) else f"{prefix}_{n}" for n in names
+        ]
 
     @property
     def relaxes(self) -> bool:
@@ -110,7 +116,9 @@ class Lowered:
         """The expression with `value` in place of a state of one number."""
         if value is None:
             return expression
-        return substitute(expression, lambda part: value if part.key == self._old[None].key else None)
+        return substitute(
+            expression, lambda part: value if part.key == self._old[None].key else None
+        )
 
     @cached_property
     def outbox(self) -> list[Expression]:
@@ -131,14 +139,19 @@ class Lowered:
             part.key: Place("outbox", kind, column=at, columns=len(self.outbox))
             for at, part in enumerate(self.outbox)
         }
-        message = substitute(self._message, lambda p: load(places[p.key]) if p.key in places else None)
+        message = substitute(
+            self._message, lambda p: load(places[p.key]) if p.key in places else None
+        )
 
         def become(value: Fields, previous: Fields) -> Stores:
             new = {self._old[name].key: value[name] for name in value}
             sent = [substitute(part, lambda p: new.get(p.key)) for part in self.outbox]
             return [
                 *((self._state[name], value[name]) for name in value),
-                *((p._replace(table="next"), v) for p, v in zip(places.values(), sent, strict=True)),
+                *(
+                    (p._replace(table="next"), v)
+                    for p, v in zip(places.values(), sent, strict=True)
+                ),
                 *self._aggregated(value, previous),
             ]
 
@@ -155,7 +168,9 @@ class Lowered:
             "open": Routine((), "lanes", number(self.neutral)),
             "expect": Routine(prefetches=list(places.values())),
             "gather": Routine((), "lanes", select(MASK, self._combine(CARRY, message), CARRY)),
-            "apply": Routine(become(new, self._old), "bits", reduce(lambda a, b: a | b, differs) & MASK),
+            "apply": Routine(
+                become(new, self._old), "bits", reduce(lambda a, b: a | b, differs) & MASK
+            ),
             "post": Routine([(inbox, CARRY)]),
             "collect": Routine((), "lanes", load(inbox)),
             "finish": Routine(self._outputs()),
@@ -165,14 +180,18 @@ class Lowered:
         if self.program.monotone:
             return {None: self._combine(self._old[None], CARRY)}
         applied = self._trace("apply", self._old, CARRY, self.vertex)
-        self._require(applied.keys() == self._old.keys(), "apply must return what initial does in shape")
+        self._require(
+            applied.keys() == self._old.keys(), "apply must return what initial does in shape"
+        )
         return applied
 
     def _aggregated(self, value: Fields, previous: Fields) -> Stores:
         shares = self._trace("aggregate", value, self._tracer.value(previous), self.vertex)
         declared = self.program.aggregators
         same = shares.keys() == declared.keys()
-        self._require(same, f"aggregate returns {list(shares)} but aggregators has {list(declared)}")
+        self._require(
+            same, f"aggregate returns {list(shares)} but aggregators has {list(declared)}"
+        )
         stores = []
         for at, (name, how) in enumerate(declared.items()):
             place = Place("totals", row=None, column=at)
@@ -183,7 +202,10 @@ class Lowered:
 
     def _relaxation(self, kind: str) -> dict[str, Routine]:
         """A kernel reads a sender's value, then offers it as CARRY along each of its edges."""
-        self._require(_tables(self._message) <= {"state", "weights"}, "a monotone message cannot use edge.source")
+        self._require(
+            _tables(self._message) <= {"state", "weights"},
+            "a monotone message cannot use edge.source",
+        )
         state, sign = Place("state", kind), 1 if self.program.combine is min else -1
         old: Any = load(state)
         message: Any = self._of(CARRY, self._message)
@@ -204,7 +226,9 @@ class Lowered:
             "expect": Routine(prefetches=[state]),
             "improves": Routine((), "bits", better(message, old)),
             "accept": Routine(
-                [(state, select(MASK, message, old))], "least", urgency(message, better(message, CARRY))
+                [(state, select(MASK, message, old))],
+                "least",
+                urgency(message, better(message, CARRY)),
             ),
             "finish": Routine(self._outputs(old)),
         }

@@ -19,8 +19,8 @@ from gstar.engine.scene import Scene
 from gstar.engine.schedule import Runner, Sheet, Task
 from gstar.engine.supersteps import finish
 from gstar.errors import ProgramError
-from gstar.model.arrays import Floats, Ints, Longs, Masks
 from gstar.interface.outcomes import Stats
+from gstar.model.arrays import Floats, Ints, Longs, Masks
 from gstar.model.versions import Versions
 
 PILED, ROUNDS, SCANNED, IMPROVED, FAILED = range(5)
@@ -86,7 +86,9 @@ def task(lowered: Lowered, scene: Scene, edges: Versions) -> Task:
     return Task("lanes", width, runner)
 
 
-def _solve(lowered: Lowered, batch: Batch, links: Links, narrow: bool, stats: Stats) -> Sheet | None:
+def _solve(
+    lowered: Lowered, batch: Batch, links: Links, narrow: bool, stats: Stats
+) -> Sheet | None:
     rules, frontier = lowered.rules(batch.width, narrow), Frontier.of(len(batch))
     results = {f"result{at}": batch.table() for at in range(len(lowered.columns))}
     tables = {name: values[batch.vertices] for name, values in lowered.vertex.given.items()}
@@ -102,7 +104,13 @@ def _solve(lowered: Lowered, batch: Batch, links: Links, narrow: bool, stats: St
 
 @kernel
 def _from_scratch(
-    rules: Rules, tables: Longs, frontier: Frontier, present: Masks, offsets: Longs, others: Ints, masks: Masks
+    rules: Rules,
+    tables: Longs,
+    frontier: Frontier,
+    present: Masks,
+    offsets: Longs,
+    others: Ints,
+    masks: Masks,
 ) -> None:
     for vertex, lanes in enumerate(present):
         restart(rules, tables, frontier, vertex, lanes)
@@ -112,14 +120,17 @@ def _from_scratch(
 @inline
 def restart(rules: Rules, tables: Longs, frontier: Frontier, vertex: int, present: int) -> None:
     """Give the vertex its initial value."""
-    if lanes := run(rules, "start", tables, vertex, 0, present, 0):
+    lanes = run(rules, "start", tables, vertex, 0, present, 0)
+    if lanes:
         urgency = run(rules, "urgency", tables, vertex, 0, lanes, 0)
         if _wake(frontier, vertex, lanes, urgency):
             _pile(frontier, vertex)
 
 
 @inline
-def offer(rules: Rules, tables: Longs, frontier: Frontier, sender: int, target: int, edge: int) -> None:
+def offer(
+    rules: Rules, tables: Longs, frontier: Frontier, sender: int, target: int, edge: int
+) -> None:
     """Send along one edge, in a sweep."""
     value = run(rules, "read", tables, sender, 0, 0, 0)
     if run(rules, "improves", tables, target, edge, 1, value):
@@ -166,7 +177,13 @@ def _take_best(frontier: Frontier) -> tuple[float, int]:
 
 @inline
 def settle(
-    rules: Rules, tables: Longs, frontier: Frontier, starts: Longs, ends: Longs, others: Ints, masks: Masks
+    rules: Rules,
+    tables: Longs,
+    frontier: Frontier,
+    starts: Longs,
+    ends: Longs,
+    others: Ints,
+    masks: Masks,
 ) -> None:
     """Push until no value improves."""
     queue, counts, ring = frontier.queue, frontier.counts, len(frontier.queue) - 1

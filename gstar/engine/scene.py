@@ -60,7 +60,9 @@ class Scene:
 
     def _weighted_by(self, edges: Versions, values: pl.Series) -> Versions:
         if not values.dtype.is_numeric():
-            raise InputError(f"weight={values.name!r} holds {values.dtype}. Name a numeric attribute.")
+            raise InputError(
+                f"weight={values.name!r} holds {values.dtype}. Name a numeric attribute."
+            )
         weight = values.cast(pl.Float64).to_numpy(writable=True)
         if not np.isfinite(weight).all():
             raise InputError(

@@ -10,8 +10,8 @@ from typing import Literal, NamedTuple, TypeVar
 from gstar import progress
 from gstar.engine.program import Program
 from gstar.engine.scene import Scene
-from gstar.model.arrays import Floats, Ints
 from gstar.interface.outcomes import Stats
+from gstar.model.arrays import Floats, Ints
 
 Piece = TypeVar("Piece")
 Kind = Literal["float", "integer", "group", "vertex"]
@@ -61,7 +61,9 @@ class Plan:
     check: Callable[[Scene], None] = lambda scene: None
 
 
-def compute(plan: Plan, scene: Scene, digest: Callable[[Sheet], Piece], stats: Stats) -> Iterator[Piece]:
+def compute(
+    plan: Plan, scene: Scene, digest: Callable[[Sheet], Piece], stats: Stats
+) -> Iterator[Piece]:
     """`digest` of each sheet, in order. It runs on the thread that made the sheet."""
     plan.check(scene)
     task = plan.prepare(scene)
@@ -72,11 +74,14 @@ def compute(plan: Plan, scene: Scene, digest: Callable[[Sheet], Piece], stats: S
 
     def work(index: int) -> tuple[list[Piece], Stats]:
         done = Stats()
-        return [digest(sheet) for sheet in runners[index % len(runners)](batches[index], done)], done
+        return [
+            digest(sheet) for sheet in runners[index % len(runners)](batches[index], done)
+        ], done
 
     outcomes = _interleaved(work, len(batches), len(runners))
     for pieces, done in outcomes if len(runners) > 1 else map(work, range(len(batches))):
         stats.add(done)
+        progress.count_supersteps(done.supersteps)
         yield from pieces
 
 

@@ -9,8 +9,8 @@ from gstar.engine.adjacency import group
 from gstar.engine.batch import Batch
 from gstar.engine.scene import Scene
 from gstar.engine.schedule import Runner, Sheet, Task
-from gstar.model.arrays import Floats, Ints, Longs
 from gstar.interface.outcomes import Stats
+from gstar.model.arrays import Floats, Ints, Longs
 from gstar.model.versions import Versions
 
 
@@ -36,7 +36,9 @@ class Snapshot(NamedTuple):
         from scipy.sparse import csr_array
 
         weights = np.ones(len(self.others)) if self.weights is None else self.weights
-        return csr_array((weights, self.others, self.offsets.astype(np.int32)), (self.size, self.size))
+        return csr_array(
+            (weights, self.others, self.offsets.astype(np.int32)), (self.size, self.size)
+        )
 
 
 def cutter(scene: Scene, ways: Versions) -> Callable[[], Callable[[int], Snapshot]]:
@@ -60,7 +62,13 @@ def cutter(scene: Scene, ways: Versions) -> Callable[[], Callable[[int], Snapsho
     return for_thread
 
 
-def task(scene: Scene, ways: Versions, solve: Callable[[Snapshot], list[Any]], parallel: bool = True, width: int = 1) -> Task:
+def task(
+    scene: Scene,
+    ways: Versions,
+    solve: Callable[[Snapshot], list[Any]],
+    parallel: bool = True,
+    width: int = 1,
+) -> Task:
     """`solve` gives a value for each row, in each of `width` columns. It is not asked about an empty snapshot."""
     for_thread = cutter(scene, ways)
 
@@ -71,7 +79,9 @@ def task(scene: Scene, ways: Versions, solve: Callable[[Snapshot], list[Any]], p
             snapshot = cut(positions.start)
             stats.edges_scanned += len(snapshot.others)
             columns = solve(snapshot) if snapshot.size else [[]] * width
-            yield Sheet(positions, snapshot.codes, [np.array(c, float).reshape(-1, 1) for c in columns])
+            yield Sheet(
+                positions, snapshot.codes, [np.array(c, float).reshape(-1, 1) for c in columns]
+            )
 
         return compute
 

@@ -23,8 +23,8 @@ from gstar.engine.scene import Scene
 from gstar.engine.schedule import Runner, Sheet, Task
 from gstar.engine.tracing import COMBINES, explained
 from gstar.errors import ConvergenceError
-from gstar.model.arrays import Floats, Ints, Longs, Masks
 from gstar.interface.outcomes import Stats
+from gstar.model.arrays import Floats, Ints, Longs, Masks
 from gstar.model.versions import Versions
 
 LEAST_SHARED_EDGES = 400_000
@@ -95,7 +95,9 @@ class Supersteps:
             **{f"result{at}": batch.table() for at in range(len(lowered.columns))},
             "state": batch.table(lowered.fields),
             "outbox": outbox,
-            "next": outbox if lowered.program.in_place else batch.table(len(lowered.outbox), outbox.dtype),
+            "next": outbox
+            if lowered.program.in_place
+            else batch.table(len(lowered.outbox), outbox.dtype),
             "weights": links.weights,
             "inbox": np.empty(0),
             **inputs,
@@ -189,7 +191,9 @@ def task(lowered: Lowered, scene: Scene, edges: Versions) -> Task:
 
         return compute
 
-    def solve(batch: Batch, links: Links, inputs: dict[str, Any], narrow: bool, stats: Stats) -> Sheet:
+    def solve(
+        batch: Batch, links: Links, inputs: dict[str, Any], narrow: bool, stats: Stats
+    ) -> Sheet:
         control = Control(program, scene.numbers[slice(*batch.span)], batch.counts())
         steps = Supersteps(lowered, batch, links, narrow, {**inputs, "graph": control.graph})
         control.advance([steps.start()])
@@ -209,7 +213,9 @@ def count_work(stats: Stats, supersteps: int, links: Links) -> None:
 
 
 @inline
-def _inbox(rules: Rules, tables: Longs, offsets: Longs, others: Ints, masks: Masks, vertex: int) -> Any:
+def _inbox(
+    rules: Rules, tables: Longs, offsets: Longs, others: Ints, masks: Masks, vertex: int
+) -> Any:
     inbox = run(rules, "open", tables, 0, 0, 0, 0)
     for edge in range(np.uint64(offsets[vertex]), np.uint64(offsets[vertex + 1])):
         run(rules, "expect", tables, others[edge + np.uint64(LOOK_AHEAD)], 0, 0, 0)
@@ -244,9 +250,19 @@ def _superstep(
 
 
 @kernel
-def _post(rules: Rules, tables: Longs, present: Masks, offsets: Longs, others: Ints, masks: Masks) -> int:
+def _post(
+    rules: Rules, tables: Longs, present: Masks, offsets: Longs, others: Ints, masks: Masks
+) -> int:
     for vertex in range(len(present)):
-        run(rules, "post", tables, vertex, 0, 0, _inbox(rules, tables, offsets, others, masks, vertex))
+        run(
+            rules,
+            "post",
+            tables,
+            vertex,
+            0,
+            0,
+            _inbox(rules, tables, offsets, others, masks, vertex),
+        )
     return 0
 
 

@@ -14,11 +14,19 @@ from gstar.compiled import inline, kernel
 from gstar.engine.adjacency import NO_WEIGHTS, arcs, index_by, offsets_of
 from gstar.engine.codegen import Rules, lanes_table, run
 from gstar.engine.lowering import Lowered
-from gstar.engine.relaxation import FAILED, SCANNED, Frontier, broken_promise, offer, restart, settle
+from gstar.engine.relaxation import (
+    FAILED,
+    SCANNED,
+    Frontier,
+    broken_promise,
+    offer,
+    restart,
+    settle,
+)
 from gstar.engine.scene import Scene
 from gstar.engine.schedule import Runner, Sheet, Task
-from gstar.model.arrays import Floats, Ints, Longs, Masks
 from gstar.interface.outcomes import Stats
+from gstar.model.arrays import Floats, Ints, Longs, Masks
 from gstar.model.versions import Versions
 
 
@@ -60,7 +68,10 @@ def task(lowered: Lowered, scene: Scene, edges: Versions) -> Task:
     extents, codes = np.maximum.accumulate(newest).tolist(), np.arange(size, dtype=np.int32)
 
     def runner() -> Runner:
-        graph, frontier = _growing(ways, size, len(timelines[0].deaths) > 0), Frontier.of(size, True)
+        graph, frontier = (
+            _growing(ways, size, len(timelines[0].deaths) > 0),
+            Frontier.of(size, True),
+        )
         results = [lanes_table(size, 1, fill=np.nan) for _ in lowered.columns]
         tables = {f"result{at}": result for at, result in enumerate(results)}
         tables |= {"state": np.full(size, lowered.neutral), "weights": graph.weights}
@@ -72,7 +83,9 @@ def task(lowered: Lowered, scene: Scene, edges: Versions) -> Task:
                 _advance(rules, addresses, frontier, graph, *timelines, present, at)
                 if frontier.counts[FAILED]:
                     raise broken_promise(lowered)
-                yield Sheet(range(at, at + 1), codes[: extents[at]], [r[: extents[at]] for r in results])
+                yield Sheet(
+                    range(at, at + 1), codes[: extents[at]], [r[: extents[at]] for r in results]
+                )
             frontier.report(stats)
 
         return compute

@@ -32,14 +32,24 @@ class Header(msgspec.Struct):
     snapshots: list[Listed]
 
 
-def write(out: IO[bytes], edges: pl.DataFrame, vertices: pl.DataFrame, snapshots: pl.DataFrame, **facts: Any) -> None:
+def write(
+    out: IO[bytes],
+    edges: pl.DataFrame,
+    vertices: pl.DataFrame,
+    snapshots: pl.DataFrame,
+    **facts: Any,
+) -> None:
     """From the results of `changes()` and `snapshots(details=True)`."""
     zone = getattr(snapshots["end"].dtype, "time_zone", None)
-    listed = snapshots.with_columns(pl.col("start", "end").to_physical()).select(Listed.__struct_fields__)
+    listed = snapshots.with_columns(pl.col("start", "end").to_physical()).select(
+        Listed.__struct_fields__
+    )
     header = Header(zone=zone, snapshots=[Listed(*row) for row in listed.iter_rows()], **facts)
     own = ("src", "dst", "first", "last", "weight", "vertex")
     edges = edges.rename(lambda name: name if name in own else f"edge.{name}")
-    vertices = vertices.rename(lambda name: name if name in own[:4] else "src" if name == "vertex" else f"vertex.{name}")
+    vertices = vertices.rename(
+        lambda name: name if name in own[:4] else "src" if name == "vertex" else f"vertex.{name}"
+    )
     rows = pl.concat([edges, vertices], how="diagonal")
     rows.write_parquet(out, metadata={_KEY: msgspec.json.encode(header).decode()})
 
@@ -57,7 +67,11 @@ def read(name: str, path: Path) -> tuple[Header, pl.DataFrame, pl.DataFrame] | N
         header, rows = msgspec.json.decode(stored, type=Header), pl.read_parquet(path, glob=False)
 
         def side(kind: str, *own: str) -> pl.DataFrame:
-            named = {n.removeprefix(f"{kind}."): pl.col(n) for n in rows.columns if n.startswith(f"{kind}.")}
+            named = {
+                n.removeprefix(f"{kind}."): pl.col(n)
+                for n in rows.columns
+                if n.startswith(f"{kind}.")
+            }
             wanted = rows.filter(pl.col("dst").is_null() == (kind == "vertex"))
             return wanted.select(*own, pl.col("first", "last").cast(pl.Int32), **named)
 

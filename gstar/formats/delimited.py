@@ -17,10 +17,14 @@ MAX_COLUMNS = 2000
 _KONECT = re.compile(r"%\s*(sym|asym|bip)\b")
 
 
-def read(name: str, first: str, rest: Iterator[str], options: LoadOptions, least: int = 2) -> Parsed:
+def read(
+    name: str, first: str, rest: Iterator[str], options: LoadOptions, least: int = 2
+) -> Parsed:
     dialect = detect(first, options, least)
     if len(dialect.names) > MAX_COLUMNS:
-        raise LimitError(f"{name} has {len(dialect.names):,} columns; the limit is {MAX_COLUMNS:,}.")
+        raise LimitError(
+            f"{name} has {len(dialect.names):,} columns; the limit is {MAX_COLUMNS:,}."
+        )
 
     def chunks() -> Iterator[pl.DataFrame]:
         line = (options.skip_rows or 0) + dialect.start + 1
@@ -63,7 +67,11 @@ def _parse(name: str, block: str, dialect: Dialect, line: int, lines: int) -> pl
     if table.height != lines:
         breaks = pl.sum_horizontal(cells.str.count_matches("\n", literal=True))
         table = table.with_columns(pl.col(LINE) + breaks.cum_sum() - breaks)
-    if '"' in block or not block.isascii() or (dialect.separator != " " and (" " in block or "\t" in block)):
+    if (
+        '"' in block
+        or not block.isascii()
+        or (dialect.separator != " " and (" " in block or "\t" in block))
+    ):
         table = table.with_columns(cells.str.strip_chars().replace("", None))
     first = pl.col(dialect.names[0])
     if marked:
@@ -71,7 +79,9 @@ def _parse(name: str, block: str, dialect: Dialect, line: int, lines: int) -> pl
         tagged = full & first.str.contains(r"^[#%]\w") & dialect.hashtags
         table = table.filter(~first.str.contains(f"^{COMMENT}").fill_null(False) | tagged)
     if dialect.named and (table[dialect.names[0]] == dialect.names[0]).any():
-        table = table.filter(pl.any_horizontal(pl.col(name).ne_missing(name) for name in dialect.names))
+        table = table.filter(
+            pl.any_horizontal(pl.col(name).ne_missing(name) for name in dialect.names)
+        )
     return _without_blanks(table, dialect)
 
 

@@ -50,10 +50,14 @@ def _separator(lines: Sequence[str], options: LoadOptions) -> str:
         rows = [split(line, separator) for line in lines]
         width = headers.usual_width([row for row in rows if len(row) > 1])
         regular = [row for row in rows if len(row) == width and not _TWO_NUMBERS.fullmatch(row[0])]
-        named = any(len(row) >= width > 1 and headers.names_columns(row, options) for row in rows[:20])
+        named = any(
+            len(row) >= width > 1 and headers.names_columns(row, options) for row in rows[:20]
+        )
         if separator == " ":
             regular = [row for row in regular if not any(cell[-1:] in ",;" for cell in row)]
-            return named and not any(c in "".join(lines) for c in ",;|"), len(regular) - len(rows) / 4
+            return named and not any(c in "".join(lines) for c in ",;|"), len(regular) - len(
+                rows
+            ) / 4
         return named, len(regular) or -len(rows)
 
     return max("\t;,| ", key=fit)
@@ -73,23 +77,39 @@ def detect(block: str, options: LoadOptions, least: int = 2) -> Dialect:
     maybe = [(at, line) for at, line in remarks if not _REMARK.match(line)][:_SAMPLE_LINES]
     separator = _separator([line for _, line in sample or maybe], options)
     rows = {at: split(line, separator) for at, line in sample}
-    width = headers.usual_width(list(rows.values()) or [split(line, separator) for _, line in maybe])
-    hashtags = not rows or not all(headers.NUMBER.fullmatch(row[0]) for row in list(rows.values())[1:] or rows.values())
+    width = headers.usual_width(
+        list(rows.values()) or [split(line, separator) for _, line in maybe]
+    )
+    hashtags = not rows or not all(
+        headers.NUMBER.fullmatch(row[0]) for row in list(rows.values())[1:] or rows.values()
+    )
     tagged = {at: row for at, line in maybe if len(row := split(line, separator)) == width}
     rows = dict(sorted((rows | tagged).items())) if hashtags else rows
     places, cells = list(rows), list(rows.values())
     found = headers.find_header(cells, options, least)
-    header, start = ([], places[0] if places else 0) if found is None else (cells[found], places[found] + 1)
+    header, start = (
+        ([], places[0] if places else 0) if found is None else (cells[found], places[found] + 1)
+    )
     if found is None and options.header is None:
         above = (split(line.lstrip("#%/ \t"), separator) for at, line in remarks if at == start - 1)
-        header = next((r for r in above if len(r) == width and headers.names_columns(r, options)), [])
+        header = next(
+            (r for r in above if len(r) == width and headers.names_columns(r, options)), []
+        )
     data = cells[0 if found is None else found + 1 :]
     if not header:
         width = headers.usual_width([_trimmed(row) for row in data])
     names = headers.unique_names(_trimmed([cell.lstrip("#% ") for cell in header]))
     integers = bool(data) and all(re.fullmatch("-?[0-9]{1,18}", c) for row in data for c in row)
     title = " ".join(filter(None, cells[0])) if found else ""
-    return Dialect(separator, names or [str(at + 1) for at in range(width)], bool(header), start, hashtags, integers, title)
+    return Dialect(
+        separator,
+        names or [str(at + 1) for at in range(width)],
+        bool(header),
+        start,
+        hashtags,
+        integers,
+        title,
+    )
 
 
 def _trimmed(row: list[str]) -> list[str]:

@@ -40,10 +40,22 @@ def looks_like_hama(block: str) -> bool:
 def hama(name: str, blocks: Iterable[str], skipped: int) -> Parsed:
     """One line for each vertex: its id, then neighbour:weight fields, with tabs between."""
     fields = pl.col("text").str.split("\t")
-    lines = _lines(blocks, skipped).select(LINE, src=fields.list.first().str.strip_chars(), text=fields.list.slice(1))
-    edges = lines.explode("text").with_columns(pl.col("text").str.strip_chars()).filter(pl.col("text") != "")
-    edges = edges.with_columns(parts=pl.col("text").str.extract_groups(r"^(?<dst>.*\S)\s*:\s*(?<weight>[^:]+)$")).unnest("parts")
-    _refuse_first(name, edges.filter(pl.col("dst").is_null()), "neighbour:weight. Separate such fields by tabs")
+    lines = _lines(blocks, skipped).select(
+        LINE, src=fields.list.first().str.strip_chars(), text=fields.list.slice(1)
+    )
+    edges = (
+        lines.explode("text")
+        .with_columns(pl.col("text").str.strip_chars())
+        .filter(pl.col("text") != "")
+    )
+    edges = edges.with_columns(
+        parts=pl.col("text").str.extract_groups(r"^(?<dst>.*\S)\s*:\s*(?<weight>[^:]+)$")
+    ).unnest("parts")
+    _refuse_first(
+        name,
+        edges.filter(pl.col("dst").is_null()),
+        "neighbour:weight. Separate such fields by tabs",
+    )
     names = ["src", "dst", "weight"]
     return Parsed("hama", names, [edges.select(*names, LINE)], vertices=lines.select(vertex="src"))
 
@@ -53,14 +65,20 @@ def dimacs(name: str, blocks: Iterable[str], skipped: int) -> Parsed:
     lines = _lines(blocks, skipped).with_columns(cells=pl.col("text").str.extract_all(r"\S+"))
     kind, size = pl.col("cells").list.first(), pl.col("cells").list.len()
     lines = lines.filter(kind != "c")
-    problem = re.fullmatch(r"\s*p\s+\w+\s+([0-9]{1,18})\s+([0-9]{1,18})\s*", lines["text"][0] if lines.height else "")
+    problem = re.fullmatch(
+        r"\s*p\s+\w+\s+([0-9]{1,18})\s+([0-9]{1,18})\s*", lines["text"][0] if lines.height else ""
+    )
     if not problem:
         raise InputError(f"{name} does not start with `p sp VERTICES ARCS`, as a DIMACS file does.")
     names, arcs = ["src", "dst", "weight"], lines[1:]
     _refuse_first(name, arcs.filter((kind != "a") | (size != 4)), "an arc, `a SRC DST WEIGHT`")
     if arcs.height != int(problem[2]):
-        raise InputError(f"{name} declares {problem[2]} arcs but has {arcs.height}. Check that it is whole.")
-    edges = arcs.select(*(pl.col("cells").list.get(at + 1).alias(n) for at, n in enumerate(names)), LINE)
+        raise InputError(
+            f"{name} declares {problem[2]} arcs but has {arcs.height}. Check that it is whole."
+        )
+    edges = arcs.select(
+        *(pl.col("cells").list.get(at + 1).alias(n) for at, n in enumerate(names)), LINE
+    )
     return Parsed("dimacs", names, [edges], directed=True, vertices=_counted(name, int(problem[1])))
 
 
@@ -75,10 +93,14 @@ def matrix_market(source: Input) -> Parsed:
             raise ValueError(f"it declares {entries} {field} entries in {rows} x {columns}")
         matrix = coo_array(matrices.mmread(io.BytesIO(content), spmatrix=False))
     except (ValueError, OverflowError) as error:
-        raise InputError(f"{source.name} is not a whole, square, real Matrix Market file: {error}.") from None
+        raise InputError(
+            f"{source.name} is not a whole, square, real Matrix Market file: {error}."
+        ) from None
     edges = pl.DataFrame({"src": matrix.row + 1, "dst": matrix.col + 1, "weight": matrix.data})
     directed = symmetry != "symmetric"
-    parsed = whole("mtx", edges if directed else edges.filter(pl.col("src") >= pl.col("dst")), "entry")
+    parsed = whole(
+        "mtx", edges if directed else edges.filter(pl.col("src") >= pl.col("dst")), "entry"
+    )
     parsed.directed, parsed.vertices = directed, _counted(source.name, rows)
     return parsed
 
@@ -88,8 +110,17 @@ def xml(source: Input, format: str) -> Parsed:
 
     content = source.read()
     try:
-        graph = (networkx.read_gexf if format == "gexf" else networkx.read_graphml)(io.BytesIO(content))
-    except (networkx.NetworkXError, SyntaxError, ValueError, KeyError, TypeError, LookupError) as error:
+        graph = (networkx.read_gexf if format == "gexf" else networkx.read_graphml)(
+            io.BytesIO(content)
+        )
+    except (
+        networkx.NetworkXError,
+        SyntaxError,
+        ValueError,
+        KeyError,
+        TypeError,
+        LookupError,
+    ) as error:
         raise InputError(f"{source.name} is not valid {format}: {error}.") from None
     notes: list[str] = []
     edges = _table(({"src": a, "dst": b}, data) for a, b, data in graph.edges(data=True))
@@ -104,7 +135,9 @@ def _table(items: Iterable[tuple[dict[str, Any], dict[str, Any]]]) -> list[dict[
     def rows() -> Iterator[dict[str, Any]]:
         for ends, data in items:
             values = {name: value for name, value in data.items() if name not in _DRAWING}
-            for start, end in data.get("spells") or data.get("slices") or [(data.get("start"), data.get("end"))]:
+            for start, end in (
+                data.get("spells") or data.get("slices") or [(data.get("start"), data.get("end"))]
+            ):
                 yield {**values, **ends, "start": start, "end": end}
 
     return list(rows())
@@ -116,7 +149,9 @@ def _settled(rows: list[dict[str, Any]], ends: tuple[str, ...], notes: list[str]
     for name in dict.fromkeys([*ends, *(name for row in rows for name in row)]):
         values = [row.get(name) for row in rows]
         if any(isinstance(value, list) and len(value) > 1 for value in values):
-            notes.append(f"{name} changes over time in the file; its last value is used throughout.")
+            notes.append(
+                f"{name} changes over time in the file; its last value is used throughout."
+            )
         values = [value[-1][0] if isinstance(value, list) else value for value in values]
         if name == "weight" and len(ends) == 2:
             values = [1.0 if value is None else value for value in values]

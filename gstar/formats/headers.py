@@ -17,7 +17,16 @@ OTHERS = {
     "weight": ("weight", "weights", "w"),
     "time": (
         *("time", "timestamp", "datetime", "date", "ts", "t", "unixtime", "epoch", "when"),
-        *("start", "starttime", "startdate", "begin", "validfrom", "createdat", "sentat", "eventtime"),
+        *(
+            "start",
+            "starttime",
+            "startdate",
+            "begin",
+            "validfrom",
+            "createdat",
+            "sentat",
+            "eventtime",
+        ),
     ),
     "end": ("end", "endtime", "enddate", "stop", "until", "validto"),
     "action": ("action", "op", "operation"),
@@ -66,22 +75,37 @@ def find_header(rows: Sequence[Sequence[str]], options: LoadOptions, least: int 
     if options.header is False or not rows:
         return None
     width = usual_width(rows)
-    filled = (at for at, row in enumerate(rows) if sum(map(bool, row)) >= min(least, width) and len(row) >= width)
+    filled = (
+        at
+        for at, row in enumerate(rows)
+        if sum(map(bool, row)) >= min(least, width) and len(row) >= width
+    )
     start = next(filled, 0)
     for at, row in enumerate(rows[:20]):
         above = [other for other in rows[:at] if len(other) == len(row) and all(other)]
-        data_above = any(row[column] in other for other in rows[at + 1 :] for column in (0, -1)) and above
+        data_above = (
+            any(row[column] in other for other in rows[at + 1 :] for column in (0, -1)) and above
+        )
         if len(row) >= width and names_columns(row, options) and not data_above:
             short = max(map(len, row)) == 1  # such as u, v or i, j, which are also common ids
-            if not short or (not above and not any(cell in other for other in rows[at + 1 :] for cell in row if cell)):
+            if not short or (
+                not above
+                and not any(cell in other for other in rows[at + 1 :] for cell in row if cell)
+            ):
                 return at
     if options.header or (least == 1 and plain(rows[start][0]) in VERTEX_IDS):
         return start
     candidate, rest = rows[start], rows[start + 1 :]
-    typed = [at for at in range(width) if rest and all(at >= len(r) or not r[at] or is_typed(r[at]) for r in rest)]
+    typed = [
+        at
+        for at in range(width)
+        if rest and all(at >= len(r) or not r[at] or is_typed(r[at]) for r in rest)
+    ]
     typed = [at for at in typed if any(at < len(r) and r[at] for r in rest)]
     recurs = any(cell in row for row in rest for cell in candidate if cell)
-    return start if typed and not recurs and not any(is_typed(candidate[at]) for at in typed) else None
+    return (
+        start if typed and not recurs and not any(is_typed(candidate[at]) for at in typed) else None
+    )
 
 
 def unique_names(header: Sequence[str]) -> list[str]:

@@ -15,6 +15,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path, PurePath
 from typing import IO, Any
 
@@ -116,17 +117,37 @@ def _readable(name: str) -> Iterator[None]:
 
 
 def natural(name: str) -> list[Any]:
-    return [int(piece) if at % 2 else piece.lower() for at, piece in enumerate(re.split("([0-9]+)", name))]
+    return [
+        int(piece) if at % 2 else piece.lower()
+        for at, piece in enumerate(re.split("([0-9]+)", name))
+    ]
 
 
-def files_of(named: Iterable[str | Path | Upload], stack: ExitStack) -> tuple[list[Upload], list[str]]:
+def named_files(given: Any, option: str = "The input") -> list[Any]:
+    items = (
+        list(given)
+        if isinstance(given, Iterable) and not isinstance(given, str | bytes)
+        else [given]
+    )
+    if not all(isinstance(item, str | PathLike | Upload) for item in items):
+        raise InputError(
+            f"{option} must be a file, a folder, a list of them or a DataFrame, not {given!r:.80}."
+        )
+    return items
+
+
+def files_of(
+    named: Iterable[str | Path | Upload], stack: ExitStack
+) -> tuple[list[Upload], list[str]]:
     """The files behind paths, patterns, folders and `-`, and the names that were passed over."""
     found, ignored = [], []
     for item in named:
         if isinstance(item, Upload):
             found.append(item)
         elif item == "-":
-            found.append(Upload("standard input", _copy(sys.stdin.buffer, _scratch(stack) / "input")))
+            found.append(
+                Upload("standard input", _copy(sys.stdin.buffer, _scratch(stack) / "input"))
+            )
         elif (path := Path(item).expanduser()).is_dir():
             for child in sorted(path.iterdir()):
                 if child.is_file() and not _NOT_DATA.search(child.name):
@@ -146,7 +167,9 @@ def files_of(named: Iterable[str | Path | Upload], stack: ExitStack) -> tuple[li
     return found, ignored
 
 
-def gather(named: Iterable[str | Path | Upload], meter: Meter, stack: ExitStack) -> tuple[list[Input], list[str]]:
+def gather(
+    named: Iterable[str | Path | Upload], meter: Meter, stack: ExitStack
+) -> tuple[list[Input], list[str]]:
     """The files in natural order, with archives unpacked, and the names that were passed over."""
     files, ignored = files_of(named, stack)
     inputs = []
@@ -159,11 +182,19 @@ def gather(named: Iterable[str | Path | Upload], meter: Meter, stack: ExitStack)
             for index, (name, size, stream) in enumerate(_members(file.path)):
                 meter.add(size)
                 if index >= MAX_MEMBERS:
-                    raise LimitError(f"{file.name} has over {MAX_MEMBERS:,} files. Load it in parts.")
+                    raise LimitError(
+                        f"{file.name} has over {MAX_MEMBERS:,} files. Load it in parts."
+                    )
                 if _NOT_DATA.search(PurePath(name).name):
                     ignored.append(PurePath(name).name)
                 else:
-                    inputs.append(Input(f"{file.name}/{PurePath(name)}", _copy(stream, folder / str(index)), meter))
+                    inputs.append(
+                        Input(
+                            f"{file.name}/{PurePath(name)}",
+                            _copy(stream, folder / str(index)),
+                            meter,
+                        )
+                    )
     meter.unpacked, meter.total = 0, sum(one.path.stat().st_size for one in inputs)
     return sorted(inputs, key=lambda one: natural(one.name)), ignored
 

@@ -20,7 +20,9 @@ _MOMENT = "%Y-%m-%dT%H:%M:%S%.f%:z"
 def format_for(path: Path, given: str | None, known: Iterable[str] = FORMATS) -> str:
     format = (given or path.suffix[1:]).lower().replace("ndjson", "jsonl")
     if format not in known:
-        raise InputError(f"{path} cannot be written as {format!r}. End its name with one of: {', '.join(known)}.")
+        raise InputError(
+            f"{path} cannot be written as {format!r}. End its name with one of: {', '.join(known)}."
+        )
     return format
 
 
@@ -34,7 +36,9 @@ def replacing(path: Path) -> Iterator[Path]:
         if not special:
             draft.replace(path)
     except OSError as error:
-        raise InputError(f"{path} cannot be written: {error.strerror or error}. Check its folder.") from None
+        raise InputError(
+            f"{path} cannot be written: {error.strerror or error}. Check its folder."
+        ) from None
     finally:
         if not special and draft.exists():
             draft.unlink()
@@ -42,14 +46,23 @@ def replacing(path: Path) -> Iterator[Path]:
 
 def as_json_text(values: pl.Series) -> pl.Series:
     encoded = values.alias("v").to_frame().select(pl.struct("v").struct.json_encode()).to_series()
-    return encoded.str.strip_prefix('{"v":').str.strip_suffix("}").replace("null", None).alias(values.name)
+    return (
+        encoded.str.strip_prefix('{"v":')
+        .str.strip_suffix("}")
+        .replace("null", None)
+        .alias(values.name)
+    )
 
 
 def csv_bytes(table: pl.DataFrame, header: bool) -> bytes:
     """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
     flat = {values.name: _flat(values) for values in table}
     names = _defused(pl.Series(table.columns, dtype=pl.String))
-    return pl.DataFrame(dict(zip(names, flat.values(), strict=True))).write_csv(include_header=header).encode()
+    return (
+        pl.DataFrame(dict(zip(names, flat.values(), strict=True)))
+        .write_csv(include_header=header)
+        .encode()
+    )
 
 
 def _flat(values: pl.Series) -> pl.Series:
@@ -58,10 +71,21 @@ def _flat(values: pl.Series) -> pl.Series:
     if values.dtype == pl.Object:
         return _defused(pl.Series(map(repr, values), dtype=pl.String))
     if isinstance(values.dtype, pl.Datetime) and values.dtype.time_zone:
-        return values.rle().struct.unnest().select(pl.col("value").dt.to_string(_MOMENT).repeat_by("len").explode(empty_as_null=False)).to_series()
+        return (
+            values.rle()
+            .struct.unnest()
+            .select(
+                pl.col("value").dt.to_string(_MOMENT).repeat_by("len").explode(empty_as_null=False)
+            )
+            .to_series()
+        )
     if values.dtype in (pl.Duration, pl.Binary):
         return values.dt.to_string() if values.dtype == pl.Duration else values.bin.encode("hex")
-    return _defused(values.cast(pl.String)) if values.dtype in (pl.String, pl.Categorical, pl.Enum) else values
+    return (
+        _defused(values.cast(pl.String))
+        if values.dtype in (pl.String, pl.Categorical, pl.Enum)
+        else values
+    )
 
 
 def _defused(text: pl.Series) -> pl.Series:
@@ -69,7 +93,11 @@ def _defused(text: pl.Series) -> pl.Series:
 
 
 def json_ready(table: pl.DataFrame) -> pl.DataFrame:
-    return table.with_columns(_flat(values).alias(values.name) for values in table if values.dtype in (pl.Binary, pl.Object))
+    return table.with_columns(
+        _flat(values).alias(values.name)
+        for values in table
+        if values.dtype in (pl.Binary, pl.Object)
+    )
 
 
 def write(tables: Iterator[pl.DataFrame], format: str, out: IO[bytes]) -> None:

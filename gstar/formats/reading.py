@@ -17,7 +17,7 @@ _BY_SUFFIX = {
     **dict.fromkeys((".parquet", ".pq"), "parquet"),
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), "excel"),
     **dict.fromkeys((".jsonl", ".ndjson"), "jsonl"),
-    **{".json": "json", ".gr": "dimacs", ".mtx": "mtx", ".graphml": "graphml", ".gexf": "gexf"},
+    ".json": "json", ".gr": "dimacs", ".mtx": "mtx", ".graphml": "graphml", ".gexf": "gexf",
     ".e": "graphalytics",
 }
 
@@ -45,13 +45,17 @@ def read(source: Input, options: LoadOptions, least: int = 2) -> Parsed:
     if format == "hama" or (format is None and graphs.looks_like_hama(first)):
         return graphs.hama(source.name, chain([first], blocks), skipped)
     if format is None and first.lstrip().startswith(("%%MatrixMarket", "<?xml", '{"', "[{")):
-        raise InputError(f"{source.name} starts with {first[:20]!r}, unlike an edge list. Name its `format`.")
+        raise InputError(
+            f"{source.name} starts with {first[:20]!r}, unlike an edge list. Name its `format`."
+        )
     return delimited.read(source.name, first, blocks, options, least)
 
 
 def _not_valid(source: Input, format: str, error: Exception) -> InputError:
     cause = str(error).splitlines()[0].rstrip(".")
-    return InputError(f"{source.name} cannot be read as {format}: {cause}. Check the file and its `format`.")
+    return InputError(
+        f"{source.name} cannot be read as {format}: {cause}. Check the file and its `format`."
+    )
 
 
 def _tabular(source: Input, format: str, options: LoadOptions, least: int) -> Parsed:
@@ -96,8 +100,12 @@ def _excel(source: Input, options: LoadOptions, least: int) -> Parsed:
         raise _not_valid(source, "excel", error) from None
     filled = [name for name, table in cells.items() if table.height]
     if len(filled) != 1:
-        raise InputError(f"{source.name} has the sheets {book.sheet_names}. Name one with rows as `sheet`.")
+        raise InputError(
+            f"{source.name} has the sheets {book.sheet_names}. Name one with rows as `sheet`."
+        )
     content = io.StringIO()
     cells[filled[0]][options.skip_rows or 0 :].write_csv(content, include_header=False)
-    parsed = delimited.read(source.name, content.getvalue(), iter(()), replace(options, separator=","), least)
+    parsed = delimited.read(
+        source.name, content.getvalue(), iter(()), replace(options, separator=","), least
+    )
     return replace(parsed, format="excel", unit="row")

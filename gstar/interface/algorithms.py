@@ -120,7 +120,9 @@ class Algorithms:
         """The share of shortest paths between other vertices that pass through each vertex."""
 
     @ALGORITHMS.entry("closeness")
-    def closeness(self, *, weight: Lengths = None, samples: Samples = None, seed: Seed = 0) -> Result:
+    def closeness(
+        self, *, weight: Lengths = None, samples: Samples = None, seed: Seed = 0
+    ) -> Result:
         """The inverse of the mean distance to a vertex, times the share of vertices that reach it."""
 
     @ALGORITHMS.entry("arrival")

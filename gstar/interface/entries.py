@@ -31,6 +31,10 @@ class Request(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     reduction: Step = Step("rows")
     pin: tuple[int, int] | None = None
     """The graph's identity and last snapshot when the request was made; it sees no later ones."""
+    only: list[int] | None = None
+    """Of the snapshots that the views leave, just these; perhaps none."""
+    explain: bool = False
+    """Only find out how it would be answered."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,23 @@ class Argument:
     default: Any
     help: str
     bounds: msgspec.Meta | None
+
+    @property
+    def takes_several(self) -> bool:
+        return self.name != "snapshots" and any(
+            kind in str(self.type) for kind in ("Sequence", "Mapping")
+        )
+
+    @property
+    def scalar(self) -> type:
+        """The type to read it as, from a command line or a URL."""
+        return next((k for k in (bool, float, int) if self.type in (k, k | None)), str)
+
+    def from_text(self, text: str, entry: str) -> Any:
+        try:
+            return msgspec.convert(text, self.scalar, strict=False)
+        except msgspec.ValidationError:
+            return self.checked(text, entry)
 
     def checked(self, value: Any, entry: str) -> Any:
         if self.type is Any or (value is None and self.default is None):
@@ -108,7 +129,9 @@ class Registry(dict[str, Entry]):
 def _argument(parameter: inspect.Parameter, method: Callable[..., Any]) -> Argument:
     hint = eval(parameter.annotation, vars(sys.modules[method.__module__]))
     text, *bounds = hint.__metadata__
-    return Argument(parameter.name, hint.__origin__, parameter.default, text, next(iter(bounds), None))
+    return Argument(
+        parameter.name, hint.__origin__, parameter.default, text, next(iter(bounds), None)
+    )
 
 
 def _plain(value: Any) -> Any:

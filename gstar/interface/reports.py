@@ -40,13 +40,13 @@ class LoadReport:
         files = self.files[0] if len(self.files) == 1 else f"{len(self.files):,} files"
         kind = "directed" if self.directed else "undirected"
         lines = {
-            "Read": f"{files} ({self.format}, {_size(self.bytes_read)}) in {self.seconds:.1f} s",
+            "Read": f"{files} ({self.format}, {size_text(self.bytes_read)}) in {self.seconds:.1f} s",
             "Columns": ", ".join(f"{role} = {name}" for role, name in self.columns.items()),
             "Attributes": ", ".join(f"{name} ({kind})" for name, kind in self.attributes.items()),
             "Rows": f"{self.rows:,} read, {self.merged:,} merged, {self.skipped:,} skipped",
             "Snapshots": f"{count:,} ({span}), {kind}; the last has {self.vertices:,} vertices "
             f"and {self.edges:,} edges",
-            "Stored": _size(self.bytes_stored) if self.bytes_stored else "",
+            "Stored": size_text(self.bytes_stored) if self.bytes_stored else "",
         }
         shown = [*lines.items(), *(("Note", note) for note in self.notes)]
         return "\n".join(f"{label:<11}{text}" for label, text in shown if text)
@@ -63,7 +63,7 @@ class Preview:
     report: LoadReport
 
 
-def _size(count: int) -> str:
+def size_text(count: int) -> str:
     for unit, size in (("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):
         if count >= size:
             return f"{count / size:.1f} {unit}"

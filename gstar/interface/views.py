@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 
 VIEWS = Registry("view", "_narrow")
 
-Every = Annotated[int, "The number of stored snapshots between two of the view.", Meta(ge=1, le=10**9)]
+Every = Annotated[
+    int, "The number of stored snapshots between two of the view.", Meta(ge=1, le=10**9)
+]
 Combine = Annotated[
     str,
     "An edge's weight over the united snapshots: last, sum, min, max or count.",

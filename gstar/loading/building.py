@@ -25,12 +25,20 @@ _ATTRIBUTE = "@"
 
 
 class Builder:
-    def __init__(self, draft: Draft, events: Events, timeline: Timeline, attributes: pl.DataFrame) -> None:
-        self._draft, self._events, self._timeline, self._attributes = draft, events, timeline, attributes
+    def __init__(
+        self, draft: Draft, events: Events, timeline: Timeline, attributes: pl.DataFrame
+    ) -> None:
+        self._draft, self._events, self._timeline, self._attributes = (
+            draft,
+            events,
+            timeline,
+            attributes,
+        )
         self._count = len(timeline.snapshots)
         numbers = np.array([snapshot.number for snapshot in timeline.snapshots])
         self._edges, self._vertices = (
-            Splice(table, draft.tip, timeline.base, numbers) for table in (draft.edge_table, draft.vertex_table)
+            Splice(table, draft.tip, timeline.base, numbers)
+            for table in (draft.edge_table, draft.vertex_table)
         )
         timed, roles = timeline.periods is not None, events.roles
         self._is_log = timed and "action" in roles
@@ -51,7 +59,9 @@ class Builder:
         for low, high, table in self._buckets():
             rows = self._ordered(table)
             keys = rows.keys
-            keys = distinct(keys[starts(keys)], also[slice(*also.searchsorted([low << 32, high << 32]))])
+            keys = distinct(
+                keys[starts(keys)], also[slice(*also.searchsorted([low << 32, high << 32]))]
+            )
             held = self._edges.held(keys)
             versions = self._folded(rows, held)
             self._edges.store(keys, versions)
@@ -60,11 +70,15 @@ class Builder:
                 if self.cumulative:
                     np.minimum.at(arrival, end, versions.first)
                 else:
-                    ends.append(united(Versions(end, np.zeros_like(end), versions.first, versions.stop)))
+                    ends.append(
+                        united(Versions(end, np.zeros_like(end), versions.first, versions.stop))
+                    )
         codes = np.flatnonzero(arrival != OPEN).astype(np.int32)
         present = Versions.concat([replace(Versions.of(codes), first=arrival[codes]), *ends])
         vertices = base.vertices + self._store_vertices(present, declared)
-        for snapshot, *counts in zip(self._timeline.snapshots, vertices.tolist(), edges.tolist(), strict=True):
+        for snapshot, *counts in zip(
+            self._timeline.snapshots, vertices.tolist(), edges.tolist(), strict=True
+        ):
             snapshot.vertices, snapshot.edges = counts
             snapshot.born = int(self._edges.born[snapshot.number])
 
@@ -76,9 +90,13 @@ class Builder:
         rows = present if self.cumulative else united(present)
         if len(declared):
             declared = united(declared)
-            marked = Versions(*declared.pairs, declared.first, declared.stop, np.full(len(declared), 2.0))
+            marked = Versions(
+                *declared.pairs, declared.first, declared.stop, np.full(len(declared), 2.0)
+            )
             both = united(Versions.concat([rows, marked]), "sum")
-            rows = Versions.concat([declared, replace(both[both.weights == 1], weight=None)]).coalesced()
+            rows = Versions.concat(
+                [declared, replace(both[both.weights == 1], weight=None)]
+            ).coalesced()
         self._vertices.store(distinct(keys, held.keys), rows)
         return rows.counts(self._count) - len(held)
 
@@ -94,7 +112,9 @@ class Builder:
                 src, dst = np.minimum(src, dst), np.maximum(src, dst)
             columns: dict[str, Any] = {"src": src, "dst": dst}
             if self._timeline.periods is not None:
-                columns |= {n: self._timeline.times(table[n]) for n in ("time", "end") if n in table.columns}
+                columns |= {
+                    n: self._timeline.times(table[n]) for n in ("time", "end") if n in table.columns
+                }
                 table = table.drop("file")
             if self._events.closed_end and "end" in columns:
                 end = columns["end"]
@@ -106,7 +126,12 @@ class Builder:
 
     def _still_needed(self, pending: pl.DataFrame) -> pl.DataFrame:
         in_base = (self.cumulative or self._is_log) and not self._timeline.replaces
-        self.merged -= 0 if in_base else pending.height - pending.select(pl.struct("src", "dst", self._enter(pending)).n_unique()).item()
+        self.merged -= (
+            0
+            if in_base
+            else pending.height
+            - pending.select(pl.struct("src", "dst", self._enter(pending)).n_unique()).item()
+        )
         return pending.clear() if in_base else pending
 
     def _buckets(self) -> Iterator[tuple[int, int, pl.DataFrame]]:
@@ -132,7 +157,11 @@ class Builder:
 
     def _enter(self, table: pl.DataFrame) -> pl.Series:
         periods = self._timeline.periods
-        return table["file"] if periods is None else pl.Series("enter", periods.enter(table["time"].to_numpy()))
+        return (
+            table["file"]
+            if periods is None
+            else pl.Series("enter", periods.enter(table["time"].to_numpy()))
+        )
 
     def _ordered(self, table: pl.DataFrame) -> Versions:
         """The events by key and time, with the positions in which each counts."""
@@ -144,9 +173,13 @@ class Builder:
         if periods is None:
             leave = np.where(enter + 1 < self._count, enter + 1, np.int32(OPEN))
         else:
-            leave = periods.leave(times, table["end"].to_numpy() if "end" in table.columns else None)
+            leave = periods.leave(
+                times, table["end"].to_numpy() if "end" in table.columns else None
+            )
             forever = self.cumulative or self._is_log
-            self.pending.append(table.filter(enter == self._count - 1 if forever else leave == OPEN))
+            self.pending.append(
+                table.filter(enter == self._count - 1 if forever else leave == OPEN)
+            )
         weight = None
         if "weight" in table.columns and self._combine != "count":
             weight = table["weight"].cast(pl.Float64).fill_null(1.0).to_numpy(writable=True)
@@ -154,7 +187,9 @@ class Builder:
         if "action" in table.columns:
             leave[table["action"].to_numpy()] = -1
         order: list[Any] = [src, dst, enter]
-        if (weight is not None or attributes or "action" in table.columns) and (times[1:] < times[:-1]).any():
+        if (weight is not None or attributes or "action" in table.columns) and (
+            times[1:] < times[:-1]
+        ).any():
             order.append(sortable(times) if times is not enter else enter)
         rows = Versions(src, dst, enter, leave, weight, attributes)[stable_order(*order)]
         self.merged += int(np.count_nonzero(~starts(rows.keys) & ~starts(rows.first)))  # type: ignore[arg-type]

@@ -23,10 +23,18 @@ from gstar.storage.graph import MAX_SNAPSHOTS
 Times = NDArray[Any]
 DAY = 86_400 * 10**6
 
-_LENGTHS = {"ms": 10**3, "s": 10**6, "min": 60 * 10**6, "h": DAY // 24, "d": DAY, "w": 7 * DAY, "mo": 28 * DAY}
+_LENGTHS = {
+    "ms": 10**3,
+    "s": 10**6,
+    "min": 60 * 10**6,
+    "h": DAY // 24,
+    "d": DAY,
+    "w": 7 * DAY,
+    "mo": 28 * DAY,
+}
 _SPELLINGS = {
-    **{"sec": "s", "second": "s", "minute": "min", "hr": "h", "hour": "h", "day": "d", "week": "w"},
-    **{"month": "mo", "quarter": "q", "year": "y", "yr": "y"},
+    "sec": "s", "second": "s", "minute": "min", "hr": "h", "hour": "h", "day": "d", "week": "w",
+    "month": "mo", "quarter": "q", "year": "y", "yr": "y",
 }
 _YEARS = -62_000_000_000 * 10**6, 253_000_000_000 * 10**6
 
@@ -47,7 +55,9 @@ class Span:
             raise InputError(f"{option}={given!r} is ambiguous. Write {count:g}min or {count:g}mo.")
         if unit in ("q", "y"):
             count, unit = count * (3 if unit == "q" else 12), "mo"
-        usable = not unit or (unit in _LENGTHS and count % 1 == 0 and count * _LENGTHS[unit] < 365_000 * DAY)
+        usable = not unit or (
+            unit in _LENGTHS and count % 1 == 0 and count * _LENGTHS[unit] < 365_000 * DAY
+        )
         if count <= 0 or not usable or not text.strip():
             raise InputError(
                 f"{option} cannot be {given!r}. Use 30s, 15min, 1h, 1d, 1w, 1mo, 1q, 1y or a multiple, "
@@ -117,7 +127,9 @@ def cut(every: Span, window: Span | None, zone: str | None, low: Any, high: Any)
         raise InputError("The times lie outside the years 1 to 9999. Check `time_unit`.")
     start, stop = bounds.searchsorted([low, high], "right")
     kept = slice(start, stop + 1)
-    return Periods(bounds[start - 1 : stop], bounds[kept], None if window is None else reaches[kept])
+    return Periods(
+        bounds[start - 1 : stop], bounds[kept], None if window is None else reaches[kept]
+    )
 
 
 def _ticks(every: Span, window: Span | None, low: Any, high: Any) -> tuple[Times, Times]:
@@ -129,21 +141,32 @@ def _ticks(every: Span, window: Span | None, low: Any, high: Any) -> tuple[Times
     return np.round(steps * every.count, digits), np.round(steps * every.count - back, digits)
 
 
-def _calendar(every: Span, window: Span | None, zone: str, low: int, high: int) -> tuple[Times, Times]:
+def _calendar(
+    every: Span, window: Span | None, zone: str, low: int, high: int
+) -> tuple[Times, Times]:
     """Steps of over an hour follow the clock on the wall; shorter ones are exact."""
     ends = pl.Series([low, high]).cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(zone)
     on_the_wall = every.length > DAY // 24
     wall = ends.dt.replace_time_zone(None)
     if on_the_wall:
         first, last = wall.dt.truncate(every.interval)[0], wall.dt.offset_by(every.interval)[1]
-        wall = pl.datetime_range(first, last + timedelta(hours=2), every.interval, time_unit="us", eager=True)
+        wall = pl.datetime_range(
+            first, last + timedelta(hours=2), every.interval, time_unit="us", eager=True
+        )
         bounds = _microseconds(wall, zone)
     else:
         shift = (wall.dt.epoch()[0] - low) % (DAY // 24)
         bounds = _ticks(Span(every.length, None), None, low + shift, high + shift)[0] - shift
-        wall = pl.Series(bounds).cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(zone).dt.replace_time_zone(None)
+        wall = (
+            pl.Series(bounds)
+            .cast(pl.Datetime("us", "UTC"))
+            .dt.convert_time_zone(zone)
+            .dt.replace_time_zone(None)
+        )
     if window and (on_the_wall or window.length >= DAY):
-        reaches = np.maximum.accumulate(_microseconds(wall.dt.offset_by(f"-{window.interval}"), zone))
+        reaches = np.maximum.accumulate(
+            _microseconds(wall.dt.offset_by(f"-{window.interval}"), zone)
+        )
     else:
         reaches = bounds - (window.length if window else 0)
     distinct = np.append(True, np.diff(bounds) > 0)

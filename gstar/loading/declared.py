@@ -26,22 +26,30 @@ def vertex_table(name: str, parsed: Parsed, events: Events, known: dict[str, str
     if not chunks:
         return pl.DataFrame(schema={"vertex": pl.Int64})
     table = pl.concat(chunks, how="vertical_relaxed")
-    usual = (column for key in headers.VERTEX_IDS for column in names if headers.plain(column) == key)
+    usual = (
+        column for key in headers.VERTEX_IDS for column in names if headers.plain(column) == key
+    )
     key = mapping.find(name, names, given, "vertex_id") if given else next(usual, names[0])
     ids = id_column(table[key], f"Column {key} of {name}")
     if ids.has_nulls():
         line = table[LINE][ids.is_null().arg_max() or 0]
-        raise InputError(f"{name}, {parsed.unit} {line}, column {key}: it is empty, but must be an id.")
+        raise InputError(
+            f"{name}, {parsed.unit} {line}, column {key}: it is empty, but must be an id."
+        )
     events.notes.append(f"Declared {table.height:,} vertices from {name}, by column {key}.")
     others = {mapping.attribute_name(n): table[n] for n in names if n != key and parsed.named}
     columns = {
-        n: typed(cells, Numbers(events.options.decimal, parsed.separator), known.get(n), events.zone)
+        n: typed(
+            cells, Numbers(events.options.decimal, parsed.separator), known.get(n), events.zone
+        )
         for n, cells in others.items()
     }
     return pl.DataFrame({"vertex": ids} | columns)
 
 
-def versions(draft: Draft, events: Events, timeline: Timeline, table: pl.DataFrame | None) -> Versions:
+def versions(
+    draft: Draft, events: Events, timeline: Timeline, table: pl.DataFrame | None
+) -> Versions:
     """All declared vertices, by position. Those that last are kept for the next load of a timed graph."""
     pieces = []
     if note := draft.note("declared"):
@@ -52,7 +60,9 @@ def versions(draft: Draft, events: Events, timeline: Timeline, table: pl.DataFra
             kept = file.vertices.drop("start", "end", strict=False)
             kept = kept.rename({n: mapping.attribute_name(n) for n in kept.columns[1:]})
             rows = _coded(draft, kept.with_columns(id_column(kept["vertex"], file.name)))
-            pieces.append(replace(rows, first=rows.first + lives[0], stop=np.minimum(rows.stop, lives[1])))
+            pieces.append(
+                replace(rows, first=rows.first + lives[0], stop=np.minimum(rows.stop, lives[1]))
+            )
     rows = Versions.concat([*pieces, *([] if table is None else [_coded(draft, table)])])
     if timeline.periods is not None and len(rows):
         lasting = rows[rows.stop == OPEN]
@@ -67,11 +77,17 @@ def _coded(draft: Draft, table: pl.DataFrame) -> Versions:
     return replace(rows, attributes=attributes_of(table, draft.vertex_table, "vertex"))
 
 
-def _lives(table: pl.DataFrame, events: Events, timeline: Timeline, file: int, place: str) -> tuple[Any, Any]:
+def _lives(
+    table: pl.DataFrame, events: Events, timeline: Timeline, file: int, place: str
+) -> tuple[Any, Any]:
     if (periods := timeline.periods) is None:
         return file, file + 1 if file + 1 < len(events.files) else OPEN
     first, stop = np.int32(0), np.int32(OPEN)
-    times = {n: events.times(table[n], Numbers(".", None), place) for n in ("start", "end") if n in table.columns}
+    times = {
+        n: events.times(table[n], Numbers(".", None), place)
+        for n in ("start", "end")
+        if n in table.columns
+    }
     if "start" in times:
         first = np.where(times["start"].is_null(), 0, periods.enter(timeline.times(times["start"])))  # type: ignore[assignment]
     if "end" in times:

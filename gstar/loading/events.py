@@ -85,8 +85,14 @@ class Events:
         """`usual` holds the options that chose the columns in earlier loads."""
         file = File(name, stem, date_in(stem or ""), vertices=parsed.vertices)
         self.files.append(file)
-        if None not in (self.directed, parsed.directed) and self.directed != parsed.directed and self.options.directed is None:
-            raise InputError(f"{name} and {self.files[0].name} differ in direction. Set `directed`.")
+        if (
+            None not in (self.directed, parsed.directed)
+            and self.directed != parsed.directed
+            and self.options.directed is None
+        ):
+            raise InputError(
+                f"{name} and {self.files[0].name} differ in direction. Set `directed`."
+            )
         self.directed = self.directed if parsed.directed is None else parsed.directed
         self.format, self.separator = self.format or parsed.format, parsed.separator
         self.closed_end |= parsed.closed_end
@@ -104,11 +110,17 @@ class Events:
     def _with(self, usual: dict[str, Any], parsed: Parsed) -> LoadOptions:
         if any(getattr(self.options, name) for name in ("columns", *mapping.ROLES)):
             return self.options
-        fitting = {o: v for o, v in usual.items() if (v in parsed.names if parsed.named else o == "columns")}
+        fitting = {
+            o: v
+            for o, v in usual.items()
+            if (v in parsed.names if parsed.named else o == "columns")
+        }
         return replace(self.options, **fitting)
 
     def _check_alike(self, name: str, roles: dict[str, str]) -> None:
-        differing = (roles.keys() ^ self.roles.keys()) - ({"weight"} if self.options.every is None else set())
+        differing = (roles.keys() ^ self.roles.keys()) - (
+            {"weight"} if self.options.every is None else set()
+        )
         if self.roles and differing:
             raise InputError(
                 f"{name} and {self.files[0].name} differ: only one has a column for the {min(differing)}. "
@@ -116,14 +128,25 @@ class Events:
             )
         self.roles = roles | self.roles
 
-    def _add(self, file: File, parsed: Parsed, chosen: mapping.Mapping, chunk: pl.DataFrame, numbers: dict[str, Numbers]) -> None:
+    def _add(
+        self,
+        file: File,
+        parsed: Parsed,
+        chosen: mapping.Mapping,
+        chunk: pl.DataFrame,
+        numbers: dict[str, Numbers],
+    ) -> None:
         self.rows += chunk.height
         values = {
-            role: self._values(role, chunk[column], numbers[role], f"column {column} of {file.name}")
+            role: self._values(
+                role, chunk[column], numbers[role], f"column {column} of {file.name}"
+            )
             for role, column in chosen.roles.items()
         }
         if self.options.every is not None and "time" not in values:
-            values["time"] = self.times(pl.Series([file.date]), numbers["time"], file.name).new_from_index(0, chunk.height)
+            values["time"] = self.times(
+                pl.Series([file.date]), numbers["time"], file.name
+            ).new_from_index(0, chunk.height)
         if parsed.closed_end and "time" in values:  # without a start, an edge has always been there
             values["time"] = values["time"].fill_null(values["time"].min())
         table = pl.DataFrame(values)
@@ -133,15 +156,24 @@ class Events:
         if not table.height:
             return
         if "time" in table.columns and self.options.every is not None:
-            self._note_span(file, table, f"{parsed.unit} {chunk[LINE][table['time'].arg_min() or 0]}")
-        attributes = chunk.select(**{name: pl.col(column) for name, column in chosen.attributes.items()})
-        self.attributes.append(attributes if attributes.width else pl.DataFrame(height=chunk.height))
+            self._note_span(
+                file, table, f"{parsed.unit} {chunk[LINE][table['time'].arg_min() or 0]}"
+            )
+        attributes = chunk.select(
+            **{name: pl.col(column) for name, column in chosen.attributes.items()}
+        )
+        self.attributes.append(
+            attributes if attributes.width else pl.DataFrame(height=chunk.height)
+        )
         if self.head is None:
             self.head = table.head(10)
         ids, places = _numbered(joined([table["src"], table["dst"]]))
         src, dst = places.reshape(2, -1)
         self.spool.put("ids", ids.to_frame())
-        self.spool.put("events", table.with_columns(src=src, dst=dst, file=pl.lit(len(self.files) - 1, pl.Int32)))
+        self.spool.put(
+            "events",
+            table.with_columns(src=src, dst=dst, file=pl.lit(len(self.files) - 1, pl.Int32)),
+        )
         self._ids.append(ids)
         if sum(map(len, self._ids)) > 3 * len(self._ids[0]) + (1 << 20):
             self.ids()
@@ -151,7 +183,9 @@ class Events:
             return id_column(cells.replace("", None) if cells.dtype == pl.String else cells, place)
         if role == "action":
             words = cells.cast(pl.String).str.to_lowercase()
-            return words.replace_strict(dict.fromkeys(_ADDS, False) | dict.fromkeys(_REMOVES, True), default=None)
+            return words.replace_strict(
+                dict.fromkeys(_ADDS, False) | dict.fromkeys(_REMOVES, True), default=None
+            )
         if role == "weight":
             return _finite(numbers.read(cells, place))
         return self.times(cells, numbers, place)
@@ -160,12 +194,20 @@ class Events:
         some = cells.drop_nulls().head(20)
         if not len(some):
             return cells.cast(pl.Int64)
-        numeric = some.dtype.is_numeric() or (some.dtype == pl.String and 2 * sum(map(_is_number, some)) >= len(some))
+        numeric = some.dtype.is_numeric() or (
+            some.dtype == pl.String and 2 * sum(map(_is_number, some)) >= len(some)
+        )
         dates = bool(self.options.time_format) or not numeric
         if self.dates not in (None, dates):
-            raise InputError(f"{place} has times such as {some[0]!r}, unlike those before it. Write all in one way.")
+            raise InputError(
+                f"{place} has times such as {some[0]!r}, unlike those before it. Write all in one way."
+            )
         self.dates = dates
-        return self.clock.read(cells, place).dt.epoch() if dates else _finite(numbers.read(cells, place))
+        return (
+            self.clock.read(cells, place).dt.epoch()
+            if dates
+            else _finite(numbers.read(cells, place))
+        )
 
     def _note_span(self, file: File, table: pl.DataFrame, where: str) -> None:
         low: Any = table["time"].min()
@@ -174,16 +216,31 @@ class Events:
         self.span = (min(low, self.span[0]), max(high, self.span[1])) if self.span else (low, high)
         file.earliest = min((low, where), file.earliest or (low, where))
 
-    def _bad_rows(self, file: File, parsed: Parsed, chosen: mapping.Mapping, chunk: pl.DataFrame, table: pl.DataFrame) -> pl.Series | None:
-        faults = {r: table[r].is_null() for r in chosen.roles if r != "end" and table[r].has_nulls()}
+    def _bad_rows(
+        self,
+        file: File,
+        parsed: Parsed,
+        chosen: mapping.Mapping,
+        chunk: pl.DataFrame,
+        table: pl.DataFrame,
+    ) -> pl.Series | None:
+        faults = {
+            r: table[r].is_null() for r in chosen.roles if r != "end" and table[r].has_nulls()
+        }
         if "weight" in faults and "action" in table.columns:
             faults["weight"] &= ~table["action"].fill_null(False)
         if "end" in table.columns:
             unread = table["end"].is_null() & chunk[chosen.roles["end"]].is_not_null()
             faults["end"] = unread | (table["end"] < table["time"]).fill_null(False)
-        if EXTRA in chunk.columns and chunk[EXTRA].null_count() < chunk.height and not self.options.columns:
+        if (
+            EXTRA in chunk.columns
+            and chunk[EXTRA].null_count() < chunk.height
+            and not self.options.columns
+        ):
             faults[EXTRA] = chunk[EXTRA].is_not_null()
-        bad = pl.select(pl.any_horizontal(False, *(fault.alias(r) for r, fault in faults.items()))).to_series()
+        bad = pl.select(
+            pl.any_horizontal(False, *(fault.alias(r) for r, fault in faults.items()))
+        ).to_series()
         if not bad.any():
             return None
         row = bad.arg_max() or 0
@@ -196,7 +253,11 @@ class Events:
             cause = f"column {column}{f' ({role})' * (column != role)}: {found} {_WANTED[role]}"
         message = f"{file.name}, {parsed.unit} {chunk[LINE][row]}, {cause}."
         if not self.options.skip_bad_rows:
-            hint = "`skip_rows` for a title" if self.rows == chunk.height and not row else "`skip_bad_rows`"
+            hint = (
+                "`skip_rows` for a title"
+                if self.rows == chunk.height and not row
+                else "`skip_bad_rows`"
+            )
             raise InputError(f"{message} Nothing was stored. Correct the row, or use {hint}.")
         if not self.skipped:
             self.notes.append(f"The first row skipped: {message}")
@@ -219,7 +280,9 @@ def _numbered(ids: pl.Series) -> tuple[pl.Series, Ints]:
         if high - low < 16 * len(values):
             values, used = values - low, np.zeros(high - low + 1, np.bool_)
             used[values] = True
-            return pl.Series("vertex", np.flatnonzero(used) + low), (np.cumsum(used, dtype=np.int32) - 1)[values]
+            return pl.Series("vertex", np.flatnonzero(used) + low), (
+                np.cumsum(used, dtype=np.int32) - 1
+            )[values]
     distinct = ids.unique()
     places = ids.replace_strict(distinct, pl.int_range(len(distinct), dtype=pl.Int32, eager=True))
     return distinct, places.to_numpy()

@@ -1,8 +1,6 @@
 """A load from start to end: `prepare` reads the input, and `Load.store` writes it in one transaction."""
 
-import os
 import time
-from collections.abc import Iterable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,7 +10,7 @@ import polars as pl
 
 from gstar.errors import ConflictError, InputError
 from gstar.formats import inputs, reading
-from gstar.formats.inputs import Input, Meter, Upload
+from gstar.formats.inputs import Input, Meter, named_files
 from gstar.formats.parsed import Parsed, whole
 from gstar.interface.loading import LoadOptions
 from gstar.interface.reports import LoadReport
@@ -28,13 +26,6 @@ from gstar.storage.graph import Draft, StoredGraph, check_graph_name
 from gstar.storage.transactions import Writing
 
 
-def named_files(given: Any, option: str = "The input") -> list[Any]:
-    items = list(given) if isinstance(given, Iterable) and not isinstance(given, str | bytes) else [given]
-    if not all(isinstance(item, str | os.PathLike | Upload) for item in items):
-        raise InputError(f"{option} must be a file, a folder, a list of them or a DataFrame, not {given!r:.80}.")
-    return items
-
-
 @dataclass
 class Load:
     name: str
@@ -47,7 +38,13 @@ class Load:
 
     @classmethod
     def prepare(
-        cls, name: str, source: Any, given: LoadOptions, graph: StoredGraph | None, meter: Meter, stack: ExitStack
+        cls,
+        name: str,
+        source: Any,
+        given: LoadOptions,
+        graph: StoredGraph | None,
+        meter: Meter,
+        stack: ExitStack,
     ) -> "Load":
         check_graph_name(name)
         started, memory = time.perf_counter(), timeline.Memory.of(graph)
@@ -58,17 +55,28 @@ class Load:
             meter.total = int(frame.estimated_size())
         else:
             _read_files(named_files(source), events, memory, meter, stack)
-        if not events.rows and not any(file.vertices is not None for file in events.files) and options.vertices is None and len(events.files) == 1:
-            raise InputError(f"{events.files[0].name} has no rows. Check the file, and `skip_rows`.")
+        if (
+            not events.rows
+            and not any(file.vertices is not None for file in events.files)
+            and options.vertices is None
+            and len(events.files) == 1
+        ):
+            raise InputError(
+                f"{events.files[0].name} has no rows. Check the file, and `skip_rows`."
+            )
         known = graph.manifest.edges.schema if graph else {}
         cells = pl.concat(events.attributes or [pl.DataFrame()], how="diagonal_relaxed")
         events.attributes.clear()
         numbers = options.decimal, events.separator
-        attributes = pl.DataFrame([typed(c, Numbers(*numbers), known.get(c.name), events.zone) for c in cells])
+        attributes = pl.DataFrame(
+            [typed(c, Numbers(*numbers), known.get(c.name), events.zone) for c in cells]
+        )
         vertices = None
         if options.vertices is not None:
             label, parsed = _vertex_source(options, Meter(meter.limit), stack)
-            vertices = declared.vertex_table(label, parsed, events, graph.manifest.vertices.schema if graph else {})
+            vertices = declared.vertex_table(
+                label, parsed, events, graph.manifest.vertices.schema if graph else {}
+            )
         return cls(name, given, events, attributes, vertices, meter.total, started)
 
     def store(self, writing: Writing) -> tuple[Draft, LoadReport]:
@@ -77,8 +85,13 @@ class Load:
         exists = self.name in writing.catalogue.graphs
         draft = Draft(writing, self.name) if exists else Draft.create(writing, self.name, directed)
         now = timeline.settled(self.given, draft if exists else None)
-        if any(getattr(now, n) not in (getattr(options, n), None) for n in ("every", "window")) or draft.directed != directed:
-            raise ConflictError(f"Another load changed {self.name!r} while this one was reading. Load again.")
+        if (
+            any(getattr(now, n) not in (getattr(options, n), None) for n in ("every", "window"))
+            or draft.directed != directed
+        ):
+            raise ConflictError(
+                f"Another load changed {self.name!r} while this one was reading. Load again."
+            )
         memory = timeline.Memory.of(draft)
         plan = timeline.plan(events, draft, memory)
         draft.intern(events.ids())
@@ -122,20 +135,28 @@ class Load:
         rows = pl.DataFrame() if self.events.head is None else self.events.head
         if self.events.dates:
             times = pl.col(name for name in ("time", "end") if name in rows.columns)
-            rows = rows.with_columns(times.cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(self.events.zone))
+            rows = rows.with_columns(
+                times.cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(self.events.zone)
+            )
         if "action" in rows.columns:
-            rows = rows.with_columns(action=pl.when("action").then(pl.lit("remove")).otherwise(pl.lit("add")))
+            rows = rows.with_columns(
+                action=pl.when("action").then(pl.lit("remove")).otherwise(pl.lit("add"))
+            )
         return rows.with_columns(self.attributes.head(rows.height).drop(rows.columns, strict=False))
 
 
-def _read_files(named: list[Any], events: Events, memory: timeline.Memory, meter: Meter, stack: ExitStack) -> None:
+def _read_files(
+    named: list[Any], events: Events, memory: timeline.Memory, meter: Meter, stack: ExitStack
+) -> None:
     files, ignored = inputs.gather(named, meter, stack)
     if ignored:
         events.notes.append(f"Ignored {', '.join(ignored[:5])}{', ...' * (len(ignored) > 5)}.")
     lists = {file.plain_name.stem: file for file in files if file.plain_name.suffix == ".v"}
     files = [file for file in files if file.plain_name.suffix != ".v"]
     if not files:
-        raise InputError(f"There is no file of edges in {', '.join(map(str, named)) or 'the empty list'}.")
+        raise InputError(
+            f"There is no file of edges in {', '.join(map(str, named)) or 'the empty list'}."
+        )
     for file in files:
         parsed = reading.read(file, events.options)
         if reading.format_of(file, events.options) == "graphalytics":
@@ -161,6 +182,8 @@ def _vertex_source(options: LoadOptions, meter: Meter, stack: ExitStack) -> tupl
         raise InputError(f"`vertices` must name one table, not {len(files)} files.")
     plain = LoadOptions(encoding=options.encoding, vertex_id=options.vertex_id)
     parsed = reading.read(files[0], plain, least=1)
-    if not parsed.named and len(parsed.names) > 1:  # attributes need names, so the first row has them
+    if (
+        not parsed.named and len(parsed.names) > 1
+    ):  # attributes need names, so the first row has them
         parsed = reading.read(files[0], replace(plain, header=True), least=1)
     return files[0].name, parsed

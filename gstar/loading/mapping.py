@@ -13,7 +13,14 @@ from gstar.loading.times import units_for
 from gstar.model.attributes import RESERVED
 
 ROLES = ("src", "dst", "weight", "time", "end", "action")
-_ALIASES = {"source": "src", "from": "src", "target": "dst", "to": "dst", "timestamp": "time", "start": "time"}
+_ALIASES = {
+    "source": "src",
+    "from": "src",
+    "target": "dst",
+    "to": "dst",
+    "timestamp": "time",
+    "start": "time",
+}
 
 
 @dataclass(frozen=True)
@@ -31,7 +38,9 @@ def attribute_name(column: str) -> str:
     return f"{column}_" if column.lower() in RESERVED | {"weight"} else column
 
 
-def decide(place: str, parsed: Parsed, sample: pl.DataFrame, options: LoadOptions, dated: bool) -> Mapping:
+def decide(
+    place: str, parsed: Parsed, sample: pl.DataFrame, options: LoadOptions, dated: bool
+) -> Mapping:
     """`dated` says that the file's name gives a time."""
     if options.columns is not None:
         roles, others = _by_position(place, parsed.names, listed(options.columns))
@@ -45,10 +54,14 @@ def decide(place: str, parsed: Parsed, sample: pl.DataFrame, options: LoadOption
             f"`every` needs times, but {place} has only the columns {', '.join(parsed.names)}. Name "
             "the times with `time` or `columns`, or leave `every` out."
         )
+    if options.every is None:  # times then cut nothing, so they are kept as attributes
+        others |= {c if parsed.named else r: c for r in ("time", "end") if (c := roles.get(r))}
+        roles.pop("end", None)
     if options.attributes is not None:
         wanted = [name for name in listed(options.attributes) if name.lower() != "none"]
         known = [*others, *parsed.names]
-        others = {(found := find(place, known, name, "attributes")): others.get(found, found) for name in wanted}
+        found = [find(place, known, name, "attributes") for name in wanted]
+        others = {name: others.get(name, name) for name in found}
     return Mapping(roles, {attribute_name(name): column for name, column in others.items()})
 
 
@@ -60,9 +73,16 @@ def find(place: str, names: Sequence[str], wanted: str, option: str) -> str:
     raise InputError(f"{place} has no column {wanted!r}, which `{option}` names.{hint}")
 
 
-def _by_position(place: str, names: list[str], given: list[str]) -> tuple[dict[str, str], dict[str, str]]:
-    given = [_ALIASES.get(name.lower(), name.lower() if name.lower() in ROLES else name) for name in given]
-    used = [(name, column) for name, column in zip(given, names, strict=False) if name not in ("_", "")]
+def _by_position(
+    place: str, names: list[str], given: list[str]
+) -> tuple[dict[str, str], dict[str, str]]:
+    given = [
+        _ALIASES.get(name.lower(), name.lower() if name.lower() in ROLES else name)
+        for name in given
+    ]
+    used = [
+        (name, column) for name, column in zip(given, names, strict=False) if name not in ("_", "")
+    ]
     if len(given) > len(names) or len(dict(used)) < len(used) or not {"src", "dst"} <= set(given):
         raise InputError(
             f"columns={','.join(given)!r} does not fit the {len(names)} columns of {place}. Name src, "
@@ -81,7 +101,9 @@ def _by_name(place: str, parsed: Parsed, options: LoadOptions, dated: bool) -> d
         free = [name for name in names if name not in roles.values()]
         found = [name for key in usual_names for name in free if headers.plain(name) == key]
         if role == "time" and len(found) > 1 and options.every is not None and role not in roles:
-            raise InputError(f"In {place}, the time could be {' or '.join(found)}. Name one as `time`.")
+            raise InputError(
+                f"In {place}, the time could be {' or '.join(found)}. Name one as `time`."
+            )
         if found and (role in ("weight", "time") or "time" in roles or dated):
             roles.setdefault(role, found[0])
     free = [name for name in names if name not in roles.values() and not name.startswith("(")]
@@ -97,9 +119,13 @@ def _by_name(place: str, parsed: Parsed, options: LoadOptions, dated: bool) -> d
     return {role: roles[role] for role in ROLES if role in roles}
 
 
-def _by_default(place: str, names: list[str], sample: pl.DataFrame, options: LoadOptions, dated: bool) -> dict[str, str]:
+def _by_default(
+    place: str, names: list[str], sample: pl.DataFrame, options: LoadOptions, dated: bool
+) -> dict[str, str]:
     if named := [role for role in ROLES if getattr(options, role)]:
-        raise InputError(f"{place} has no header for `{named[0]}` to name. Use `columns`, such as src,dst,time.")
+        raise InputError(
+            f"{place} has no header for `{named[0]}` to name. Use `columns`, such as src,dst,time."
+        )
     if not 2 <= len(names) <= 4:
         raise InputError(
             f"{place} has {len(names)} column{'s' * (len(names) != 1)} and no header. Say what each is "
@@ -107,11 +133,19 @@ def _by_default(place: str, names: list[str], sample: pl.DataFrame, options: Loa
         )
     timely = [_looks_like_times(sample[name]) for name in names]
     timed = options.every is not None and not (dated and not timely[-1] and not options.time_unit)
-    order = ["src", "dst", *{2: [], 3: ["time" if timed else "weight"], 4: ["weight", "time"]}[len(names)]]
+    order = [
+        "src",
+        "dst",
+        *{2: [], 3: ["time" if timed else "weight"], 4: ["weight", "time"]}[len(names)],
+    ]
     roles = dict(zip(order, names, strict=True))
     for role, name, looks in zip(order, names, timely, strict=True):
         if looks and role != "time" and not (role != "weight" and timely[0] and timely[1]):
-            remedy = "Cut it into snapshots with `every`, such as 1d, or say" if role == "weight" and not timed else "Say"
+            remedy = (
+                "Cut it into snapshots with `every`, such as 1d, or say"
+                if role == "weight" and not timed
+                else "Say"
+            )
             raise InputError(
                 f"Column {name} of {place} would be the {role}, but {sample[name][0]} looks like a time. "
                 f"{remedy} what each column is with `columns`."
@@ -128,7 +162,9 @@ def _looks_like_times(cells: pl.Series) -> bool:
     numbers = cells.cast(pl.Float64, strict=False).drop_nulls()
     if len(numbers):
         return bool(units_for(numbers.min(), numbers.max()))
-    return cells.dtype == pl.String and bool(cells.head(20).str.contains(r"^\d{1,4}[-/.]\d\d?[-/.]\d{2,4}").mean() == 1)
+    return cells.dtype == pl.String and bool(
+        cells.head(20).str.contains(r"^\d{1,4}[-/.]\d\d?[-/.]\d{2,4}").mean() == 1
+    )
 
 
 def _first_is_the_time(sample: pl.DataFrame, names: list[str]) -> bool:
@@ -137,4 +173,7 @@ def _first_is_the_time(sample: pl.DataFrame, names: list[str]) -> bool:
     if first.has_nulls() or not first.is_sorted() or (not last.has_nulls() and last.is_sorted()):
         return False
     one, two, three = (set(sample[name].head(5000).cast(pl.String)) for name in names[:3])
-    return len(two & three) / len(two | three) > 2 * len(one & two) / len(one | two) and sample.height >= 10
+    return (
+        len(two & three) / len(two | three) > 2 * len(one & two) / len(one | two)
+        and sample.height >= 10
+    )

@@ -21,7 +21,11 @@ class Numbers:
         if cells.dtype != pl.String:
             numeric = cells.dtype.is_numeric() or cells.dtype == pl.Null
             kind = pl.Int64 if cells.dtype.is_integer() else pl.Float64
-            return cells.cast(kind, strict=False) if numeric else pl.Series(dtype=kind).extend_constant(None, len(cells))
+            return (
+                cells.cast(kind, strict=False)
+                if numeric
+                else pl.Series(dtype=kind).extend_constant(None, len(cells))
+            )
         numbers = _cast(cells)
         exact = numbers.null_count() == cells.null_count()
         dots_are_decimal = self._decimal == "." or (not self._decimal and self._separator != ";")
@@ -31,8 +35,12 @@ class Numbers:
         self._decimal = self._decimal or self._mark(cells, place)
         mark, other = (",", ".") if self._decimal == "," else (".", ",")
         grouped = cells.str.contains(_GROUPED.format(other, rf"(\{mark}\d*)?"))
-        cells = pl.select(pl.when(grouped | ~cells.str.contains(other, literal=True)).then(cells)).to_series()
-        return _cast(cells.str.replace_all(other, "", literal=True).str.replace(",", ".", literal=True))
+        cells = pl.select(
+            pl.when(grouped | ~cells.str.contains(other, literal=True)).then(cells)
+        ).to_series()
+        return _cast(
+            cells.str.replace_all(other, "", literal=True).str.replace(",", ".", literal=True)
+        )
 
     def _mark(self, cells: pl.Series, place: str) -> str | None:
         cells = cells.filter(cells.str.contains(r"^[-+]?[\d.,]+([eE][-+]?\d+)?$"))
@@ -67,9 +75,15 @@ def typed(cells: pl.Series, numbers: Numbers, known: str | None, zone: str) -> p
     some = given.drop_nulls().head(50)
     if not len(some):
         return cells if known is None else given
-    if some.str.contains(r"^[-+]?[\d.,]").all() and not given.str.contains(r"^(\+|0\d|\d{19,}$)").any():
+    if (
+        some.str.contains(r"^[-+]?[\d.,]").all()
+        and not given.str.contains(r"^(\+|0\d|\d{19,}$)").any()
+    ):
         for read in (plain_integers, lambda text: numbers.read(text, f"column {cells.name}")):
-            if read(some).null_count() == 0 and (found := read(given)).null_count() == given.null_count():
+            if (
+                read(some).null_count() == 0
+                and (found := read(given)).null_count() == given.null_count()
+            ):
                 return found
     if some.str.contains(r"^\d{4}-\d\d-\d\d").all():
         times = Times(None, zone).read(given, cells.name)

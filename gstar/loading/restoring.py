@@ -10,10 +10,9 @@ import polars as pl
 
 from gstar.errors import ConflictError, InputError
 from gstar.formats import archive
-from gstar.formats.inputs import Upload, files_of
+from gstar.formats.inputs import Upload, files_of, named_files
 from gstar.interface.loading import LoadOptions
 from gstar.interface.reports import LoadReport
-from gstar.loading.load import named_files
 from gstar.loading.times import check_zone
 from gstar.model.changes import Changes, as_frame
 from gstar.model.folding import united
@@ -38,7 +37,9 @@ class Restore:
     def prepare(cls, name: str, source: Any, options: LoadOptions) -> "Restore | None":
         """None unless `source` is one exported file."""
         named = [] if as_frame(source) is not None else named_files(source)
-        if len(named) != 1 or not str(getattr(named[0], "name", named[0])).lower().endswith(".parquet"):
+        if len(named) != 1 or not str(getattr(named[0], "name", named[0])).lower().endswith(
+            ".parquet"
+        ):
             return None
         with ExitStack() as stack:
             files = files_of(named, stack)[0]
@@ -54,16 +55,28 @@ class Restore:
     def store(self, writing: Writing) -> tuple[Draft, LoadReport]:
         started, header = time.perf_counter(), self.header
         if self.name in writing.catalogue.graphs:
-            raise ConflictError(f"{self.file.name} is a whole graph, and {self.name!r} exists. Load it under a new name.")
+            raise ConflictError(
+                f"{self.file.name} is a whole graph, and {self.name!r} exists. Load it under a new name."
+            )
         draft = Draft.create(writing, self.name, header.directed)
-        draft.manifest.zone, draft.manifest.cumulative = header.zone and check_zone(header.zone), header.cumulative
+        draft.manifest.zone, draft.manifest.cumulative = (
+            header.zone and check_zone(header.zone),
+            header.cumulative,
+        )
         tip = max((listed.snapshot for listed in header.snapshots), default=0)
         self._require(0 < tip <= MAX_SNAPSHOTS)
         vertices, edges = self._versions(draft, tip)
         draft.vertex_table.extend(0, 0, np.empty(0, np.int64), vertices)
         draft.edge_table.extend(0, 0, np.empty(0, np.int64), edges)
-        counts = zip(vertices.counts(tip + 1), edges.counts(tip + 1), np.bincount(edges.first, minlength=tip + 1), strict=True)
-        snapshots = [Snapshot(n, None, False, *map(int, c), dropped=True) for n, c in enumerate(counts)][1:]  # type: ignore[arg-type]
+        counts = zip(
+            vertices.counts(tip + 1),
+            edges.counts(tip + 1),
+            np.bincount(edges.first, minlength=tip + 1),
+            strict=True,
+        )
+        snapshots = [
+            Snapshot(n, None, False, *map(int, c), dropped=True) for n, c in enumerate(counts)
+        ][1:]  # type: ignore[arg-type]
         for listed in header.snapshots:
             self._require(0 <= (listed.parent or 0) < listed.snapshot)
             record = snapshots[listed.snapshot - 1]
@@ -73,29 +86,57 @@ class Restore:
         draft.record(snapshots)
         draft.save()
         last, sizes = snapshots[-1], (self.file.path.stat().st_size, writing.bytes_written)
-        described = [self.file.name], "gstar export", header.directed, {}, dict(draft.manifest.edges.schema)
-        rows = len(edges) + len(vertices), 0, 0, header.snapshots[0].snapshot, tip, last.vertices, last.edges
-        return draft, LoadReport(self.name, *described, *rows, *sizes, time.perf_counter() - started)
+        described = (
+            [self.file.name],
+            "gstar export",
+            header.directed,
+            {},
+            dict(draft.manifest.edges.schema),
+        )
+        rows = (
+            len(edges) + len(vertices),
+            0,
+            0,
+            header.snapshots[0].snapshot,
+            tip,
+            last.vertices,
+            last.edges,
+        )
+        return draft, LoadReport(
+            self.name, *described, *rows, *sizes, time.perf_counter() - started
+        )
 
     def _versions(self, draft: Draft, tip: int) -> tuple[Versions, Versions]:
-        def lived(rows: Versions, table: pl.DataFrame, attributes: dict[str, pl.Series]) -> Versions:
-            first, last = (table[end].fill_null(0).to_numpy(writable=True) for end in ("first", "last"))
+        def lived(
+            rows: Versions, table: pl.DataFrame, attributes: dict[str, pl.Series]
+        ) -> Versions:
+            first, last = (
+                table[end].fill_null(0).to_numpy(writable=True) for end in ("first", "last")
+            )
             self._require(bool(((first >= 1) & (first <= last) & (last <= tip)).all()))
             stop = np.where(last == tip, np.int32(OPEN), last + 1)
             return united(replace(rows, first=first, stop=stop, attributes=attributes))
 
-        checked = Changes.of(add_edges=self.edges, add_vertices=self.vertices.rename({"src": "vertex"}))
+        checked = Changes.of(
+            add_edges=self.edges, add_vertices=self.vertices.rename({"src": "vertex"})
+        )
         vertices = edges = Versions.concat([])
         if (table := checked.add_vertices) is not None:
             attributes = attributes_of(table, draft.vertex_table, "vertex", "first", "last")
             vertices = lived(Versions.of(draft.intern(table["vertex"])), table, attributes)
         if (table := checked.add_edges) is not None:
             rows = Versions.of(*oriented(draft, draft.intern(joined([table["src"], table["dst"]]))))
-            attributes = attributes_of(table, draft.edge_table, "src", "dst", "weight", "first", "last")
-            edges = lived(replace(rows, weight=table["weight"].to_numpy(writable=True)), table, attributes)
+            attributes = attributes_of(
+                table, draft.edge_table, "src", "dst", "weight", "first", "last"
+            )
+            edges = lived(
+                replace(rows, weight=table["weight"].to_numpy(writable=True)), table, attributes
+            )
         self._require(np.array_equal(among(edges, vertices).counts(tip + 1), edges.counts(tip + 1)))
         return vertices, edges
 
     def _require(self, holds: bool) -> None:
         if not holds:
-            raise InputError(f"{self.file.name} is a damaged export: its rows and snapshots disagree. Export the graph again.")
+            raise InputError(
+                f"{self.file.name} is a damaged export: its rows and snapshots disagree. Export the graph again."
+            )

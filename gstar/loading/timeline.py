@@ -45,7 +45,9 @@ class Memory(msgspec.Struct):
 
 def settled(options: LoadOptions, graph: StoredGraph | None) -> LoadOptions:
     """The options in one spelling, completed by those that the graph keeps."""
-    spans = {n: Span.parse(v, n) for n in ("every", "window") if (v := getattr(options, n)) is not None}
+    spans = {
+        n: Span.parse(v, n) for n in ("every", "window") if (v := getattr(options, n)) is not None
+    }
     options = replace(options, **{name: str(span) for name, span in spans.items()})  # type: ignore[arg-type]
     kept = Memory.of(graph).options | ({"directed": graph.directed} if graph else {})
     if graph and graph.tip and options.every and not kept.get("every"):
@@ -62,8 +64,13 @@ def settled(options: LoadOptions, graph: StoredGraph | None) -> LoadOptions:
     check_zone(options.tz or "UTC")
     if options.window and not options.every:
         raise InputError("`window` needs `every`, which sets the time between snapshots.")
-    if options.window and len({Span.parse(v, "window").unit is None for v in (options.every, options.window)}) > 1:
-        raise InputError(f"every={options.every} and window={options.window} must both be ticks, or both have units.")
+    if (
+        options.window
+        and len({Span.parse(v, "window").unit is None for v in (options.every, options.window)}) > 1
+    ):
+        raise InputError(
+            f"every={options.every} and window={options.window} must both be ticks, or both have units."
+        )
     return options
 
 
@@ -106,10 +113,14 @@ def plan(events: Events, graph: StoredGraph, memory: Memory) -> Timeline:
         memory.files[key] = file.stem or file.name
     timeline = _by_time(events, graph, memory) if options.every else _by_file(events, graph)
     for at, snapshot in enumerate(timeline.snapshots):
-        snapshot.number = memory.last if timeline.replaces and not at else graph.tip + 1 + at - timeline.replaces
+        snapshot.number = (
+            memory.last if timeline.replaces and not at else graph.tip + 1 + at - timeline.replaces
+        )
         snapshot.parent = timeline.snapshots[at - 1].number if at else timeline.base or None
     memory.last = timeline.snapshots[-1].number
-    memory.layout = {n: v for n in ("columns", *ROLES) if (v := getattr(options, n))} or memory.layout
+    memory.layout = {
+        n: v for n in ("columns", *ROLES) if (v := getattr(options, n))
+    } or memory.layout
     return timeline
 
 
@@ -121,33 +132,60 @@ def _by_file(events: Events, graph: StoredGraph) -> Timeline:
     taken = {snapshot.name for snapshot in graph.history()}
     snapshots = []
     for file in events.files:
-        snapshots.append(_blank(name=file.stem if can_name_snapshot(file.stem) and file.stem not in taken else None))
+        snapshots.append(
+            _blank(
+                name=file.stem if can_name_snapshot(file.stem) and file.stem not in taken else None
+            )
+        )
         taken.add(file.stem)
     timeline = Timeline(snapshots, graph.manifest.head)
     dates = [file.date for file in events.files]
     if all(dates) and (graph.manifest.zone or not graph.tip):
         timeline.zone = graph.manifest.zone or events.zone
         days = pl.Series(dates)
-        starts, ends = (localised(d, timeline.zone).dt.epoch() for d in (days, days.dt.offset_by("1d")))
-        if starts[0] < (graph.snapshot(graph.manifest.head).start or starts[0]) or not starts.is_sorted():
+        starts, ends = (
+            localised(d, timeline.zone).dt.epoch() for d in (days, days.dt.offset_by("1d"))
+        )
+        if (
+            starts[0] < (graph.snapshot(graph.manifest.head).start or starts[0])
+            or not starts.is_sorted()
+        ):
             late = events.files[(starts.diff() < 0).arg_max() or 0].name
-            raise InputError(f"The date in the name of {late} is before that of the snapshot before it. Load in order of time.")
+            raise InputError(
+                f"The date in the name of {late} is before that of the snapshot before it. Load in order of time."
+            )
         for snapshot, start, end in zip(snapshots, starts, ends, strict=True):
             snapshot.start, snapshot.end = start, end
     if "time" in events.roles:
-        events.notes.append(f"Without `every`, column {events.roles['time']} only orders repeated rows.")
+        events.notes.append(
+            "Without `every`, a file is one snapshot; times only order its repeated rows."
+        )
     return timeline
 
 
 def _by_time(events: Events, graph: StoredGraph, memory: Memory) -> Timeline:
     options = events.options
     if events.span is None:
-        raise InputError(f"{events.files[0].name} has no rows to load. Check the file, and `skip_rows`.")
-    every, window = Span.parse(options.every, "every"), Span.parse(options.window, "window") if options.window else None
+        raise InputError(
+            f"{events.files[0].name} has no rows to load. Check the file, and `skip_rows`."
+        )
+    every, window = (
+        Span.parse(options.every, "every"),
+        Span.parse(options.window, "window") if options.window else None,
+    )
     unit = _unit(events, every)
-    timeline = Timeline([], graph.manifest.head, zone=events.zone if every.unit else None, scale=MICROSECONDS[unit or "us"])
+    timeline = Timeline(
+        [],
+        graph.manifest.head,
+        zone=events.zone if every.unit else None,
+        scale=MICROSECONDS[unit or "us"],
+    )
     shape = [role for role in ("end", "action") if role in events.roles]
-    if len(shape) == 2 or (shape == ["action"] and window) or (memory.span and shape != memory.shape):
+    if (
+        len(shape) == 2
+        or (shape == ["action"] and window)
+        or (memory.span and shape != memory.shape)
+    ):
         raise InputError(
             "A graph takes its time in one way: events (with any `window`), start and `end` columns, or "
             f"a log with an `action` column. These rows have {' and '.join(shape) or 'events'}."
@@ -165,13 +203,19 @@ def _by_time(events: Events, graph: StoredGraph, memory: Memory) -> Timeline:
             raise _too_early(events, timeline, low, first)
         low, high = memory.span[0], max(high, memory.span[1])
     periods = timeline.periods = cutting.cut(every, window, timeline.zone, first, high)
-    memory.whole_days &= bool(timeline.zone) and all(_shown(t, timeline.zone).endswith("00:00:00") for t in (low, high))
+    memory.whole_days &= bool(timeline.zone) and all(
+        _shown(t, timeline.zone).endswith("00:00:00") for t in (low, high)
+    )
     resolution = DAY if memory.whole_days else 10**6 if timeline.zone else 1
     flags = periods.partial(low, high, resolution)
     bounds = zip(periods.starts.tolist(), periods.ends.tolist(), flags, strict=True)
     timeline.snapshots = [_blank(start=start, end=end, partial=flag) for start, end, flag in bounds]
     memory.span, memory.shape = (low, high), shape
-    memory.options = {"every": options.every, "window": options.window, "combine": options.combine or "last"}
+    memory.options = {
+        "every": options.every,
+        "window": options.window,
+        "combine": options.combine or "last",
+    }
     memory.options |= {"tz": events.zone, "time_unit": unit, "time_format": options.time_format}
     return timeline
 
@@ -197,7 +241,11 @@ def _unit(events: Events, every: Span) -> str | None:
 def _shown(time: float, zone: str | None) -> str:
     if zone is None:
         return str(time)
-    return str((datetime.fromtimestamp(0, UTC) + timedelta(microseconds=time)).astimezone(ZoneInfo(zone)).replace(tzinfo=None))
+    return str(
+        (datetime.fromtimestamp(0, UTC) + timedelta(microseconds=time))
+        .astimezone(ZoneInfo(zone))
+        .replace(tzinfo=None)
+    )
 
 
 def _too_early(events: Events, timeline: Timeline, low: float, first: float) -> ConflictError:

@@ -14,10 +14,27 @@ from gstar.errors import InputError
 MICROSECONDS = {"s": 10**6, "ms": 10**3, "us": 1, "ns": 1e-3}
 _PLAUSIBLE = 315_532_800 * 10**6, 4_133_980_800 * 10**6  # 1980 to the end of 2100
 _DATES = (
-    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y"),
+    *(
+        "%Y-%m-%d",
+        "%Y/%m/%d",
+        "%Y.%m.%d",
+        "%d %b %Y",
+        "%d %B %Y",
+        "%d-%b-%Y",
+        "%b %d, %Y",
+        "%B %d, %Y",
+    ),
     *("%b %d %Y", "%B %d %Y", "%a, %d %b %Y", "%A, %B %d, %Y", "%Y%m%d"),
 )
-_CLOCKS = ("T%H:%M:%S%.f", " %H:%M:%S%.f", "T%H:%M", " %H:%M", " %I:%M:%S %p", " %I:%M %p", "T%H%M%S")
+_CLOCKS = (
+    "T%H:%M:%S%.f",
+    " %H:%M:%S%.f",
+    "T%H:%M",
+    " %H:%M",
+    " %I:%M:%S %p",
+    " %I:%M %p",
+    "T%H%M%S",
+)
 _OFFSETS = ("", "%#z", " %#z")
 _YEAR_LAST = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4})"
 _MAX_SPELLINGS = 12
@@ -25,7 +42,11 @@ _MAX_SPELLINGS = 12
 
 def units_for(low: Any, high: Any) -> list[str]:
     """The units that put these numbers in the years 1980 to 2100."""
-    return [u for u, size in MICROSECONDS.items() if _PLAUSIBLE[0] <= low * size and high * size < _PLAUSIBLE[1]]
+    return [
+        u
+        for u, size in MICROSECONDS.items()
+        if _PLAUSIBLE[0] <= low * size and high * size < _PLAUSIBLE[1]
+    ]
 
 
 def check_zone(name: str) -> str:
@@ -33,7 +54,9 @@ def check_zone(name: str) -> str:
         ZoneInfo(name)
         pl.Series([0]).cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(name)
     except (LookupError, ValueError, OSError, pl.exceptions.PolarsError):
-        raise InputError(f"tz cannot be {name!r}. Use a name such as UTC or Europe/London.") from None
+        raise InputError(
+            f"tz cannot be {name!r}. Use a name such as UTC or Europe/London."
+        ) from None
     return name
 
 
@@ -72,8 +95,12 @@ class Times:
             try:
                 return self._parsed(cells, self._given)
             except pl.exceptions.PolarsError as error:
-                raise InputError(f"time_format cannot be {self._given!r}: {str(error).splitlines()[0]}.") from None
-        times = pl.Series(cells.name, dtype=pl.Datetime("us", "UTC")).extend_constant(None, len(cells))
+                raise InputError(
+                    f"time_format cannot be {self._given!r}: {str(error).splitlines()[0]}."
+                ) from None
+        times = pl.Series(cells.name, dtype=pl.Datetime("us", "UTC")).extend_constant(
+            None, len(cells)
+        )
         left = cells.is_not_null().arg_true()
         for attempt in range(_MAX_SPELLINGS):
             if not len(left):

@@ -50,7 +50,9 @@ def conform(values: pl.Series, schema: dict[str, str]) -> pl.Series:
         stored = schema[name] = "float"
     elif (given, stored) == ("text", "time"):
         times = values.str.to_datetime("%+", time_unit="us", time_zone="UTC", strict=False)
-        values, given = (times, "time") if times.null_count() == values.null_count() else (values, given)
+        values, given = (
+            (times, "time") if times.null_count() == values.null_count() else (values, given)
+        )
     if given != stored and (given, stored) != ("integer", "float"):
         example = values.drop_nulls()[0]
         raise InputError(f"Attribute {name!r} holds {stored} values, so it cannot be {example!r}.")

@@ -33,7 +33,9 @@ class Changes:
         for place, rows in given.items():
             ends = ("src", "dst") if place.endswith("edges") else ("vertex",)
             if rows is not None and (table := _table(rows, place, ends)).height:
-                tables[place] = _checked(table if "add" in place else table[list(ends)], place, ends)
+                tables[place] = _checked(
+                    table if "add" in place else table[list(ends)], place, ends
+                )
         return cls(**tables, clear=clear)
 
     def tables(self) -> dict[str, pl.DataFrame]:
@@ -52,7 +54,9 @@ def as_frame(rows: Any) -> pl.DataFrame | None:
         try:
             return pl.DataFrame(rows)
         except (TypeError, ValueError) as error:
-            raise InputError(f"The table cannot be read: {error}. Give each column one type.") from None
+            raise InputError(
+                f"The table cannot be read: {error}. Give each column one type."
+            ) from None
     return None
 
 
@@ -97,7 +101,11 @@ def _record(row: Any, place: str, ends: Sequence[str], positions: Sequence[str])
     values = list(row) if isinstance(row, tuple | list) else [row]
     named = values.pop() if values and isinstance(values[-1], Mapping) else {}
     record = {**dict(zip(positions, values, strict=False)), **named}
-    if len(values) > len(positions) or not set(ends) <= record.keys() or {*map(type, record)} != {str}:
+    if (
+        len(values) > len(positions)
+        or not set(ends) <= record.keys()
+        or {*map(type, record)} != {str}
+    ):
         form = _EDGE_FORM if len(ends) == 2 else _VERTEX_FORM
         raise InputError(f"{place} is {row!r}. Write {form}.")
     return record
@@ -126,7 +134,9 @@ def id_column(values: pl.Series, place: str) -> pl.Series:
     """A column of a table as ids. Floats pass only if whole, as pandas makes them."""
     if values.dtype.is_float() and ((values == values.floor()) & (values.abs() < 2**53)).all():
         values = values.cast(pl.Int64)
-    if not (values.dtype.is_integer() or values.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Null)):
+    if not (
+        values.dtype.is_integer() or values.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Null)
+    ):
         raise InputError(f"{place} holds {values.dtype} values, but ids are integers or text.")
     return narrowest(values)
 

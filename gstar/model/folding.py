@@ -1,8 +1,8 @@
 """Overlapping events of one edge become versions that do not overlap.
 
-    events    |--- 5 ---------|              combine = sum
-                    |--- 2 --------|
-    versions  |- 5 -|--- 7 ---|- 2-|
+events    |--- 5 ---------|              combine = sum
+                |--- 2 --------|
+versions  |- 5 -|--- 7 ---|- 2-|
 """
 
 from dataclasses import replace

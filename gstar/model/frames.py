@@ -22,7 +22,9 @@ def shown_ends(source: Source, edges: Versions) -> tuple[Ints, Ints]:
     return np.where(swap, edges.dst, edges.src), np.where(swap, edges.src, edges.dst)
 
 
-def edge_frame(source: Source, edges: Versions, only: Collection[str] | None = None) -> pl.DataFrame:
+def edge_frame(
+    source: Source, edges: Versions, only: Collection[str] | None = None
+) -> pl.DataFrame:
     """src, dst, weight and attributes; or just those among `only`."""
     columns: dict[str, pl.Series] = {}
     if only is None or "src" in only or "dst" in only:
@@ -38,7 +40,11 @@ def vertex_frame(ids: Ids, vertices: Versions) -> pl.DataFrame:
 def column_of(name: str, values: list[Any]) -> pl.Series:
     """Python values in the Polars type that holds them exactly, else as objects."""
     kinds = set(map(type, values)) - {type(None)}
-    if kinds and all(issubclass(kind, int | float | np.number) for kind in kinds) and len(kinds) > 1:
+    if (
+        kinds
+        and all(issubclass(kind, int | float | np.number) for kind in kinds)
+        and len(kinds) > 1
+    ):
         return pl.Series(name, values, pl.Float64)
     if len(kinds) <= 1 and not kinds & {tuple, set, frozenset}:
         with suppress(TypeError, ValueError, OverflowError, pl.exceptions.PolarsError):

@@ -1,5 +1,6 @@
 """Vertex ids as users write them, and the dense codes that stand for them in arrays."""
 
+import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
@@ -39,12 +40,13 @@ def joined(pieces: Sequence[pl.Series]) -> pl.Series:
 
 def id_series(ids: Iterable[object], place: str = "A vertex id") -> pl.Series:
     """Python values as ids."""
-    text = []
-    for one in ids:
-        if isinstance(one, bool) or not isinstance(one, int | str | np.integer) or one == "":
-            raise InputError(f"{place} cannot be {one!r}. Use an integer or non-empty text.")
-        text.append(str(one))
-    return narrowest(pl.Series("vertex", text, pl.String))
+    return narrowest(pl.Series("vertex", [_text_of(one, place) for one in ids], pl.String))
+
+
+def _text_of(vertex: object, place: str) -> str:
+    if isinstance(vertex, bool) or not isinstance(vertex, int | str | np.integer) or vertex == "":
+        raise InputError(f"{place} cannot be {vertex!r}. Use an integer or non-empty text.")
+    return str(vertex)
 
 
 def id_order(ids: pl.Series) -> Ints:
@@ -159,3 +161,17 @@ def one_or_more(vertices: object) -> list[object]:
     if not listed:
         raise InputError("The list of vertices is empty. Name at least one.")
     return listed  # type: ignore[no-any-return]
+
+
+def canonical(vertex: object) -> int | str:
+    """One id as a Python value: an int if it is a plain integer, else text."""
+    if type(vertex) is int and abs(vertex) < 2**63:
+        return vertex
+    if type(vertex) is str and vertex and not vertex[-1].isdigit():
+        return vertex
+    text = _text_of(vertex, "A vertex id")
+    return (
+        int(text)
+        if re.fullmatch("0|-?[1-9][0-9]{0,18}", text) and -(2**63) <= int(text) < 2**63
+        else text
+    )

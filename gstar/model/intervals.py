@@ -17,7 +17,9 @@ def spread(first: Ints, stop: Ints) -> tuple[Longs, Longs]:
     return rows, np.arange(len(rows)) + (stop - np.cumsum(lengths))[rows]
 
 
-def overlaps(left: Versions, left_keys: Longs | Ints, right: Versions, right_keys: Longs | Ints) -> tuple[Longs, Longs, Ints, Ints]:
+def overlaps(
+    left: Versions, left_keys: Longs | Ints, right: Versions, right_keys: Longs | Ints
+) -> tuple[Longs, Longs, Ints, Ints]:
     """The rows of each side whose keys are equal and whose lives overlap, and that overlap.
 
     Right rows of one key must not overlap each other.

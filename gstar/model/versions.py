@@ -131,7 +131,9 @@ class Versions:
         continues &= (before.stop == after.first) & before.same_values(after)
         if not continues.any():
             return rows
-        return replace(rows[np.append(True, ~continues)], stop=rows.stop[np.append(~continues, True)])
+        return replace(
+            rows[np.append(True, ~continues)], stop=rows.stop[np.append(~continues, True)]
+        )
 
 
 @kernel

@@ -48,7 +48,9 @@ class Changes(Reducer):
 
 
 @kernel
-def _mark_turns(codes: Ints, values: Floats, current: Floats, turns: Flags, seen: Longs, stamp: int) -> None:
+def _mark_turns(
+    codes: Ints, values: Floats, current: Floats, turns: Flags, seen: Longs, stamp: int
+) -> None:
     for row, code in enumerate(codes):
         seen[code] = stamp
         for lane in range(values.shape[1]):

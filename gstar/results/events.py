@@ -26,7 +26,9 @@ _Lane = tuple[int, Ints, Floats, float]
 class Events(Reducer):
     main_line = True
 
-    def __init__(self, selection: Selection, columns: Mapping[str, Kind], weight: str | None = None):
+    def __init__(
+        self, selection: Selection, columns: Mapping[str, Kind], weight: str | None = None
+    ):
         super().__init__(selection, columns)
         if not self.names_groups:
             raise InputError(f"events() follows communities or components, not a {self.column}.")
@@ -45,7 +47,9 @@ class Events(Reducer):
             now = pl.DataFrame([codes, labels], members)
             if before is not None:
                 both = before.rename({"new": "old"}).join(now, "code", "full")
-                pairs.append(both.group_by("old", "new").len("shared").with_columns(snapshot=number))
+                pairs.append(
+                    both.group_by("old", "new").len("shared").with_columns(snapshot=number)
+                )
             before = now
             scores.append(score)
         kinds = {"old": pl.Float64, "new": pl.Float64, "shared": pl.Int64, "snapshot": pl.Int64}
@@ -58,7 +62,13 @@ class Events(Reducer):
             "event",
             self.shown(self.column, events["group"].to_numpy()),
             "size",
-            pl.col("others").list.eval(pl.element().replace_strict(others.unique(maintain_order=True), names.unique(maintain_order=True), return_dtype=names.dtype)),
+            pl.col("others").list.eval(
+                pl.element().replace_strict(
+                    others.unique(maintain_order=True),
+                    names.unique(maintain_order=True),
+                    return_dtype=names.dtype,
+                )
+            ),
             "overlap",
             modularity=pl.Series(np.array(scores, float)[places], nan_to_null=True),
         )
@@ -67,23 +77,37 @@ class Events(Reducer):
 
 def _events(pairs: pl.DataFrame) -> pl.DataFrame:
     shared = pl.col("shared")
-    pairs = pairs.with_columns(shared.sum().over("snapshot", side).alias(f"{side}_size") for side in ("old", "new"))
+    pairs = pairs.with_columns(
+        shared.sum().over("snapshot", side).alias(f"{side}_size") for side in ("old", "new")
+    )
     known = pl.col("old").is_not_null() & pl.col("new").is_not_null()
     pairs = pairs.with_columns(
-        (known & (2 * shared >= pl.col(f"{side}_size"))).alias(f"{side}_tied") for side in ("old", "new")
+        (known & (2 * shared >= pl.col(f"{side}_size"))).alias(f"{side}_tied")
+        for side in ("old", "new")
     )
     found: list[Any] = []
-    for side, other, alone, several in (("new", "old", "birth", "merge"), ("old", "new", "death", "split")):
+    for side, other, alone, several in (
+        ("new", "old", "birth", "merge"),
+        ("old", "new", "death", "split"),
+    ):
         tied, size = pl.col(f"{other}_tied"), pl.col(f"{side}_size").first()
         common = shared.filter(tied).sum()
-        groups = pairs.drop_nulls(side).group_by("snapshot", group=side).agg(
-            size=size,
-            others=pl.col(other).filter(tied).sort(),
-            overlap=common / (size + pl.col(f"{other}_size").filter(tied).sum() - common),
-            lasts=(pl.col("old_tied") | pl.col("new_tied") | (pl.col("old") == pl.col("new"))).any(),
+        groups = (
+            pairs.drop_nulls(side)
+            .group_by("snapshot", group=side)
+            .agg(
+                size=size,
+                others=pl.col(other).filter(tied).sort(),
+                overlap=common / (size + pl.col(f"{other}_size").filter(tied).sum() - common),
+                lasts=(
+                    pl.col("old_tied") | pl.col("new_tied") | (pl.col("old") == pl.col("new"))
+                ).any(),
+            )
         )
         found.append(groups.filter(~pl.col("lasts")).with_columns(event=pl.lit(alone)))
-        found.append(groups.filter(pl.col("others").list.len() > 1).with_columns(event=pl.lit(several)))
+        found.append(
+            groups.filter(pl.col("others").list.len() > 1).with_columns(event=pl.lit(several))
+        )
     return pl.concat(found).sort("snapshot", "event", "group")  # type: ignore[no-any-return]
 
 

@@ -24,7 +24,9 @@ def snapshots(selection: Selection, details: bool) -> pl.DataFrame:
         table = table.with_columns(scenario=~selection.table["main"])
     if not selection.filtered:
         return table
-    scenes = (Scene(selection.source, piece) for piece in stretches(selection.source, selection.numbers))
+    scenes = (
+        Scene(selection.source, piece) for piece in stretches(selection.source, selection.numbers)
+    )
     counts = [(s.vertices.counts(len(s)), s.edges().counts(len(s))) for s in scenes]
     vertices, edges = map(np.concatenate, zip((_NONE, _NONE), *counts, strict=True))
     return table.with_columns(vertices=vertices, edges=edges)
@@ -41,7 +43,12 @@ def statistics(selection: Selection) -> pl.DataFrame:
             "density": np.where(vertices > 1, ends * edges / (vertices * (vertices - 1.0)), 0),
             "reciprocity": mutual / edges if source.directed else edges * np.nan,
         }
-    table = {"snapshot": selection.numbers, "vertices": vertices, "edges": edges, "self_loops": loops}
+    table = {
+        "snapshot": selection.numbers,
+        "vertices": vertices,
+        "edges": edges,
+        "self_loops": loops,
+    }
     return selection.dated(pl.DataFrame(table | ratios, nan_to_null=True))
 
 
@@ -73,7 +80,10 @@ def diff(selection: Selection, a: int | str, b: int | str) -> pl.DataFrame:
     ends = [selectors.select_one(selection.table, selectors.as_text(end)) for end in (a, b)]
     numbers, source = np.unique(ends), selection.source
     pieces = []
-    for kind, listing in (("vertex", listings.vertices(selection)), ("edge", listings.edges(selection))):
+    for kind, listing in (
+        ("vertex", listings.vertices(selection)),
+        ("edge", listings.edges(selection)),
+    ):
         rows = listing.read(numbers)
         rows = listings.by_id(source, rows[rows.stop - rows.first < len(numbers)], kind == "edge")
         old, new = (rows.at(int(numbers.searchsorted(end))) for end in ends)
@@ -86,11 +96,17 @@ def diff(selection: Selection, a: int | str, b: int | str) -> pl.DataFrame:
             ("removed", removed, removed),
             ("changed", new[changed], old[found[changed]]),
         ):
-            table = listing.frame(after).select(*listing.keys, kind=pl.lit(kind), change=pl.lit(change))
+            table = listing.frame(after).select(
+                *listing.keys, kind=pl.lit(kind), change=pl.lit(change)
+            )
             if kind == "edge":
                 table = table.with_columns(
-                    old_weight=pl.lit(None if before is None else pl.Series(before.weights), pl.Float64),
-                    new_weight=pl.lit(None if change == "removed" else pl.Series(after.weights), pl.Float64),
+                    old_weight=pl.lit(
+                        None if before is None else pl.Series(before.weights), pl.Float64
+                    ),
+                    new_weight=pl.lit(
+                        None if change == "removed" else pl.Series(after.weights), pl.Float64
+                    ),
                 )
             pieces.append(table)
     order = "kind", "change", "vertex", "src", "dst", "old_weight", "new_weight"
@@ -109,12 +125,19 @@ def turnover(selection: Selection, k: int | None) -> pl.DataFrame:
         follows = rows[found >= 0]
         reweighted = follows.first[follows.weights != ended.weights[found[found >= 0]]]
         born, lost, replaced, changed = (
-            np.bincount(times, minlength=size) for times in (rows.first, ended.stop, follows.first, reweighted)
+            np.bincount(times, minlength=size)
+            for times in (rows.first, ended.stop, follows.first, reweighted)
         )
-        counts.append([c[1:] for c in (born - replaced, lost - replaced, changed, rows.counts(size))])
+        counts.append(
+            [c[1:] for c in (born - replaced, lost - replaced, changed, rows.counts(size))]
+        )
     added, removed, changed, edges = map(np.concatenate, zip(*counts, strict=True))
-    table = pl.DataFrame({"snapshot": numbers[1:], "added": added, "removed": removed, "changed": changed})
-    table = table.with_columns(difference=(added + removed + changed) / np.maximum(edges + removed, 1))
+    table = pl.DataFrame(
+        {"snapshot": numbers[1:], "added": added, "removed": removed, "changed": changed}
+    )
+    table = table.with_columns(
+        difference=(added + removed + changed) / np.maximum(edges + removed, 1)
+    )
     return selection.dated(table.sort("difference", descending=True, maintain_order=True)[:k])
 
 
@@ -132,9 +155,14 @@ def history(selection: Selection, vertex: int | str, dst: int | str | None) -> p
     return table.with_columns(first=numbers[rows.first], last=numbers[rows.stop - 1])
 
 
-def neighbours(selection: Selection, vertex: int | str, snapshot: int | str, direction: str) -> pl.DataFrame:
+def neighbours(
+    selection: Selection, vertex: int | str, snapshot: int | str, direction: str
+) -> pl.DataFrame:
     source, ids = selection.source, selection.source.ids()
-    numbers, code = selectors.select(selection.table, selectors.as_text(snapshot)), ids.encode([vertex])
+    numbers, code = (
+        selectors.select(selection.table, selectors.as_text(snapshot)),
+        ids.encode([vertex]),
+    )
     sides = direction != "in" or not source.directed, direction != "out" or not source.directed
     edges = source.edges_of(code, numbers, ["weight", *source.edge_attributes], *sides)
     rows, positions = spread(edges.first, edges.stop)
@@ -155,7 +183,9 @@ def vertex_versions(selection: Selection) -> pl.DataFrame:
         edges = pl.concat([edges, edges.select("snapshot", vertex="to", to="vertex")]).unique()
     vertices = pl.concat(listings.vertices(selection).rows()).select("snapshot", "vertex")
     joined = vertices.join(edges, ["snapshot", "vertex"], "left", maintain_order="left")
-    states = joined.group_by("snapshot", "vertex", maintain_order=True).agg(neighbours=pl.col("to").drop_nulls().sort())
+    states = joined.group_by("snapshot", "vertex", maintain_order=True).agg(
+        neighbours=pl.col("to").drop_nulls().sort()
+    )
     shared = states.group_by("vertex", "neighbours", maintain_order=True).agg("snapshot")
     tags = pl.Series("snapshots", map(selectors.tag, shared["snapshot"].to_list()), pl.String)
     return shared.drop("snapshot").with_columns(tags).sort("vertex", maintain_order=True)

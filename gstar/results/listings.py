@@ -46,14 +46,20 @@ class Listing:
         table = self.frame(rows).insert_column(0, pl.Series("snapshot", numbers))
         return self.selection.dated(table.with_columns(**more))
 
-    def rows(self, keep: Callable[[Versions], Versions] = lambda rows: rows) -> Iterator[pl.DataFrame]:
+    def rows(
+        self, keep: Callable[[Versions], Versions] = lambda rows: rows
+    ) -> Iterator[pl.DataFrame]:
         sent = False
         for numbers, versions in self._stretches():
             versions = keep(versions)
             labels = np.cumsum(versions.counts(len(numbers))) // (4 * BATCH_ROWS)
             for places in np.split(np.arange(len(numbers)), np.flatnonzero(np.diff(labels)) + 1):
                 progress.check()
-                alive = versions.within(places[0].item(), places[-1].item() + 1) if len(places) else versions
+                alive = (
+                    versions.within(places[0].item(), places[-1].item() + 1)
+                    if len(places)
+                    else versions
+                )
                 rows, positions = spread(alive.first, alive.stop)
                 order = stable_order(positions)
                 if len(rows) or not sent:
@@ -73,15 +79,21 @@ class Listing:
         name = value_column(column, numeric)
         if name not in rows.attributes:
             return rows.weights, False
-        return rows.attributes[name].cast(pl.Float64).to_numpy(writable=True), shape[name].dtype.is_integer()
+        return rows.attributes[name].cast(pl.Float64).to_numpy(writable=True), shape[
+            name
+        ].dtype.is_integer()
 
     def summary(self, column: str | None) -> Iterator[pl.DataFrame]:
         for numbers, rows in self._stretches(ordered=False):
-            if column is None and not any(k.is_numeric() for k in self.frame(rows[:0]).drop(self.keys).dtypes):
+            if column is None and not any(
+                k.is_numeric() for k in self.frame(rows[:0]).drop(self.keys).dtypes
+            ):
                 table = pl.DataFrame({"snapshot": numbers, "count": rows.counts(len(numbers))})
             else:
                 values, whole = self._values(rows, column)
-                table = summary_table(numbers, totals(rows.first, rows.stop, values, len(numbers)), whole)
+                table = summary_table(
+                    numbers, totals(rows.first, rows.stop, values, len(numbers)), whole
+                )
             yield self.selection.dated(table)
 
     def top(self, k: int, column: str | None, lowest: bool) -> Iterator[pl.DataFrame]:
@@ -107,12 +119,18 @@ def by_id(source: Source, rows: Versions, are_edges: bool) -> Versions:
 def edges(selection: Selection) -> Listing:
     source = selection.source
     columns = ["weight", *source.edge_attributes]
-    read, frame = lambda numbers: source.edges(numbers, columns), lambda rows: edge_frame(source, rows)
+    read, frame = (
+        lambda numbers: source.edges(numbers, columns),
+        lambda rows: edge_frame(source, rows),
+    )
     return Listing(selection, ("src", "dst"), read, frame)
 
 
 def vertices(selection: Selection) -> Listing:
     source, ids = selection.source, selection.source.ids()
     columns = list(source.vertex_attributes)
-    read, frame = lambda numbers: source.vertices(numbers, columns), lambda rows: vertex_frame(ids, rows)
+    read, frame = (
+        lambda numbers: source.vertices(numbers, columns),
+        lambda rows: vertex_frame(ids, rows),
+    )
     return Listing(selection, ("vertex",), read, frame)

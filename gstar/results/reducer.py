@@ -19,7 +19,9 @@ class Reducer(ABC):
     main_line: ClassVar[bool] = False
     """Whether it compares snapshots over time, and so leaves scenarios out."""
 
-    def __init__(self, selection: Selection, columns: Mapping[str, Kind], column: str | None = None):
+    def __init__(
+        self, selection: Selection, columns: Mapping[str, Kind], column: str | None = None
+    ):
         self.selection, self.columns = selection, dict(columns)
         self.ids = selection.source.ids()
         self.column = value_column(column, list(columns))

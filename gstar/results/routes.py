@@ -50,7 +50,11 @@ class Path(Reducer):
                 ways, rows = arcs(scene.edges(self._weight), scene.directed), scene.vertices
                 senders = group(ways.dst, ways.src, ways, scene.size)
                 ends = (self._sources, self._target)
-                self._prepared = scene, senders, *(rows[np.isin(rows.src, e)].counts(len(scene)) for e in ends)
+                self._prepared = (
+                    scene,
+                    senders,
+                    *(rows[np.isin(rows.src, e)].counts(len(scene)) for e in ends),
+                )
             return self._prepared[1:]
 
     def digest(self, scene: Scene, sheet: Sheet) -> list[Route]:
@@ -58,13 +62,17 @@ class Path(Reducer):
         routes = []
         for lane, at in enumerate(sheet.positions):
             if not (has_source[at] and has_target[at]):
-                routes.append(Route("target_absent" if has_source[at] else "source_absent", math.nan, []))
+                routes.append(
+                    Route("target_absent" if has_source[at] else "source_absent", math.nan, [])
+                )
                 continue
             distance = sheet.columns[0][sheet.vertices.searchsorted(self._target), lane]
             codes = []
             if distance == distance:
                 ends = self._sources, self._target
-                codes = _route(*senders, sheet.vertices, sheet.columns[0], lane, at, *ends, self.ids.rank)
+                codes = _route(
+                    *senders, sheet.vertices, sheet.columns[0], lane, at, *ends, self.ids.rank
+                )
             routes.append(Route("ok" if codes else "unreachable", distance, codes))
         return routes
 
@@ -77,13 +85,17 @@ class Path(Reducer):
             [
                 pl.Series("snapshot", numbers, pl.Int64),
                 pl.Series("status", [route.status for route in routes], pl.String),
-                self.shown(self.column, np.array([r.distance for r in routes], float)).alias("distance"),
+                self.shown(self.column, np.array([r.distance for r in routes], float)).alias(
+                    "distance"
+                ),
                 self._paths(routes).alias("path"),
             ]
         )
 
     def _paths(self, routes: Sequence[Route]) -> pl.Series:
-        ids = iter(self.ids.decode(np.array([c for r in routes for c in r.codes], np.int32)).to_list())
+        ids = iter(
+            self.ids.decode(np.array([c for r in routes for c in r.codes], np.int32)).to_list()
+        )
         paths = [[next(ids) for _ in route.codes] or None for route in routes]
         return pl.Series(paths, dtype=pl.List(self.ids.by_code.dtype))
 
@@ -105,7 +117,9 @@ class RouteChanges(Path):
                 old = new
         numbers = [int(self.selection.numbers[at]) for at, *_ in changes]
         kind = self.ids.by_code.dtype
-        cause = pl.Struct({"src": kind, "dst": kind, "change": pl.String, "old": pl.Float64, "new": pl.Float64})
+        cause = pl.Struct(
+            {"src": kind, "dst": kind, "change": pl.String, "old": pl.Float64, "new": pl.Float64}
+        )
         table = self._table(numbers, [change[2] for change in changes]).with_columns(
             previous_path=self._paths([change[1] for change in changes]),
             causes=pl.Series([change[3] for change in changes], dtype=pl.List(cause)),
@@ -119,25 +133,41 @@ class RouteChanges(Path):
         ways = arcs(scene.edges(self._weight), scene.directed)
         ways = ways[np.isin(ways.keys, used)]
         lives: dict[int, list[tuple[int, int, float]]] = {}
-        for key, *life in zip(*(c.tolist() for c in (ways.keys, ways.first, ways.stop, ways.weights)), strict=True):
+        for key, *life in zip(
+            *(c.tolist() for c in (ways.keys, ways.first, ways.stop, ways.weights)), strict=True
+        ):
             lives.setdefault(key, []).append(tuple(life))
 
         def length(edge: tuple[int, int], at: int) -> float:
-            return next((w for first, stop, w in lives[edge[0] << 32 | edge[1]] if first <= at < stop), math.inf)
+            return next(
+                (w for first, stop, w in lives[edge[0] << 32 | edge[1]] if first <= at < stop),
+                math.inf,
+            )
 
         return length
 
     def _causes(self, old: Route, new: Route, at: int, lengths: Any) -> list[dict[str, Any]]:
         """The old route's edges that got worse, and the new route's that got better."""
         causes = []
-        for route, sign, words in ((old, 1, ("removed", "longer")), (new, -1, ("added", "shorter"))):
+        for route, sign, words in (
+            (old, 1, ("removed", "longer")),
+            (new, -1, ("added", "shorter")),
+        ):
             for edge in pairwise(route.codes):
                 before, after = lengths(edge, at - 1), lengths(edge, at)
                 if sign * before < sign * after:
                     src, dst = self.ids.decode(np.array(edge))
                     values = [None if length == math.inf else length for length in (before, after)]
                     change = words[None not in values]
-                    causes.append({"src": src, "dst": dst, "change": change, "old": values[0], "new": values[1]})
+                    causes.append(
+                        {
+                            "src": src,
+                            "dst": dst,
+                            "change": change,
+                            "old": values[0],
+                            "new": values[1],
+                        }
+                    )
         return causes
 
 

@@ -49,12 +49,17 @@ class AllRows(Reducer):
         for start in range(0, max(len(arrays[0]), 1), 4 * BATCH_ROWS):
             numbers, codes, *values = (array[start : start + 4 * BATCH_ROWS] for array in arrays)
             keys = [pl.Series("snapshot", numbers), self.ids.decode(codes)]  # type: ignore[arg-type]
-            yield self.selection.dated(pl.DataFrame([*keys, *map(self.shown, self.columns, values)]))
+            yield self.selection.dated(
+                pl.DataFrame([*keys, *map(self.shown, self.columns, values)])
+            )
 
 
 class Trajectory(AllRows):
     def __init__(
-        self, selection: Selection, columns: Mapping[str, Kind], vertex: int | str | Sequence[int | str]
+        self,
+        selection: Selection,
+        columns: Mapping[str, Kind],
+        vertex: int | str | Sequence[int | str],
     ) -> None:
         super().__init__(selection, columns)
         codes = np.unique(self.ids.encode(one_or_more(vertex)))

@@ -17,7 +17,9 @@ from gstar.results.reducer import Reducer, stacked
 from gstar.results.summary import group_sizes
 
 
-def best(values: Floats, codes: Ints, ties: Ints, k: int, sign: int = 1) -> tuple[Longs, Longs, Longs]:
+def best(
+    values: Floats, codes: Ints, ties: Ints, k: int, sign: int = 1
+) -> tuple[Longs, Longs, Longs]:
     """The lane, row and rank of the k highest values of each lane. Low `ties[code]` wins a tie."""
     shape = values.shape[1], max(1, min(k, len(values)))
     keys, rows = np.full(shape, -np.inf), np.full(shape, -1)
@@ -28,7 +30,12 @@ def best(values: Floats, codes: Ints, ties: Ints, k: int, sign: int = 1) -> tupl
 
 class Top(Reducer):
     def __init__(
-        self, selection: Selection, columns: Mapping[str, Kind], k: int, column: str | None, lowest: bool
+        self,
+        selection: Selection,
+        columns: Mapping[str, Kind],
+        k: int,
+        column: str | None,
+        lowest: bool,
     ) -> None:
         super().__init__(selection, columns, column)
         self._k, self._sign = k, -1 if lowest else 1
@@ -58,7 +65,9 @@ class Top(Reducer):
 class Movers(Reducer):
     main_line = True
 
-    def __init__(self, selection: Selection, columns: Mapping[str, Kind], k: int, column: str | None):
+    def __init__(
+        self, selection: Selection, columns: Mapping[str, Kind], k: int, column: str | None
+    ):
         super().__init__(selection, columns, column)
         if self.names_groups:
             raise InputError(f"A {self.column} has no rank, so it has no movers. Use events().")
@@ -66,7 +75,10 @@ class Movers(Reducer):
 
     def digest(self, scene: Scene, sheet: Sheet) -> list[tuple[int, Ints, Floats, Ints]]:
         whole = self.columns[self.column] != "float"
-        return [(n, codes, values, _ranks(values, whole)) for n, codes, values in self.lanes(scene, sheet)]
+        return [
+            (n, codes, values, _ranks(values, whole))
+            for n, codes, values in self.lanes(scene, sheet)
+        ]
 
     def tables(self, digests: Iterable[Any]) -> Iterator[pl.DataFrame]:
         numbers, codes, values, ranks, earlier, rise = stacked(
@@ -90,7 +102,10 @@ class Movers(Reducer):
                 rise = np.where(earlier, earlier, len(held) + 1) - ranks
                 gains = np.where(rise > 0, rise, np.nan)[:, None]
                 rows = best(gains, codes, self.ids.rank, self._k)[1]
-                yield np.full(len(rows), number), *(a[rows] for a in (codes, values, ranks, earlier, rise))
+                yield (
+                    np.full(len(rows), number),
+                    *(a[rows] for a in (codes, values, ranks, earlier, rise)),
+                )
                 previous[held] = 0
             previous[codes], held = ranks, codes
 
@@ -106,7 +121,9 @@ def _ranks(values: Floats, whole: bool) -> Ints:
 
 
 @inline
-def _sink(keys: Floats, ties: Longs, rows: Longs, size: int, key: float, tie: int, row: int) -> None:
+def _sink(
+    keys: Floats, ties: Longs, rows: Longs, size: int, key: float, tie: int, row: int
+) -> None:
     """Put an item in place of the root of a heap that has its worst item on top."""
     place = 0
     while 2 * place + 1 < size:
@@ -133,5 +150,9 @@ def _best(
     for lane in range(len(keys)):
         for size in range(k - 1, 0, -1):
             key, tie, row = keys[lane, size], ties[lane, size], rows[lane, size]
-            keys[lane, size], ties[lane, size], rows[lane, size] = keys[lane, 0], ties[lane, 0], rows[lane, 0]
+            keys[lane, size], ties[lane, size], rows[lane, size] = (
+                keys[lane, 0],
+                ties[lane, 0],
+                rows[lane, 0],
+            )
             _sink(keys[lane], ties[lane], rows[lane], size, key, tie, row)

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from gstar.interface.outcomes import Commit
 from gstar.model.arrays import Ints, Longs
 from gstar.model.attributes import conform
 from gstar.model.changes import Changes
 from gstar.model.ids import joined
 from gstar.model.matching import distinct, keys_of, match, stable_order, starts
-from gstar.interface.outcomes import Commit
 from gstar.model.versions import Versions
 from gstar.storage import tiles
 from gstar.storage.graph import Draft
@@ -70,7 +70,9 @@ class _Overlay:
         return len(self.table.extend(tip, self.base, self.keys, future, self.before))
 
 
-def commit(draft: Draft, batches: Iterable[Changes], name: str | None, parent: int | None) -> Commit:
+def commit(
+    draft: Draft, batches: Iterable[Changes], name: str | None, parent: int | None
+) -> Commit:
     base = draft.snapshot(draft.manifest.head if parent is None else parent)
     edges = _Overlay.on(draft.edge_table, base.number)
     vertices = _Overlay.on(draft.vertex_table, base.number)
@@ -129,5 +131,7 @@ def oriented(draft: Draft, codes: Ints) -> tuple[Ints, Ints]:
 
 def attributes_of(rows: pl.DataFrame, table: TableDraft, *others: str) -> dict[str, pl.Series]:
     """The columns besides `others`, in the types that the table stores."""
-    columns = (conform(rows[name], table.record.schema) for name in rows.columns if name not in others)
+    columns = (
+        conform(rows[name], table.record.schema) for name in rows.columns if name not in others
+    )
     return {values.name: values for values in columns if values.dtype != pl.Null}

@@ -28,7 +28,9 @@ class StoredGraph:
     def __init__(self, reading: Reading, name: str) -> None:
         graphs = reading.catalogue.graphs
         if name not in graphs:
-            hint = suggestion(str(name), graphs) or f" It has: {', '.join([*graphs][:20]) or 'none'}."
+            hint = (
+                suggestion(str(name), graphs) or f" It has: {', '.join([*graphs][:20]) or 'none'}."
+            )
             raise NotFoundError(f"The store has no graph {name!r}.{hint}")
         self.reading, self.name = reading, name
         self.manifest = reading.record(graphs[name], Manifest)
@@ -143,7 +145,9 @@ class Draft(StoredGraph):
     def create(cls, writing: Writing, name: str, directed: bool) -> "Draft":
         check_graph_name(name)
         if name in writing.catalogue.graphs:
-            raise ConflictError(f"The store already has a graph {name!r}. Use it, or drop it first.")
+            raise ConflictError(
+                f"The store already has a graph {name!r}. Use it, or drop it first."
+            )
         manifest = Manifest(int.from_bytes(os.urandom(6)), directed)
         writing.catalogue.graphs[name] = writing.put_record(manifest)
         return cls(writing, name)
@@ -180,7 +184,8 @@ class Draft(StoredGraph):
             )
         gone = set(numbers.tolist())
         history = [
-            msgspec.structs.replace(s, dropped=s.dropped or s.number in gone) for s in self.history()
+            msgspec.structs.replace(s, dropped=s.dropped or s.number in gone)
+            for s in self.history()
         ]
         self.record(history)
         kept = [s.number for s in history if not s.dropped]

@@ -18,9 +18,13 @@ def partition(src: Ints, dst: Ints, weights: Longs, count: int) -> Longs:
         return _partition(src, dst, weights, count)
     request = io.BytesIO()
     np.savez(request, src=src, dst=dst, weights=weights, count=count)
-    done = subprocess.run([sys.executable, "-P", "-m", __name__], input=request.getvalue(), capture_output=True)
+    done = subprocess.run(
+        [sys.executable, "-P", "-m", __name__], input=request.getvalue(), capture_output=True
+    )
     if done.returncode:
-        raise StoreError(f"METIS failed with status {done.returncode}: {done.stderr[-300:].decode()}")
+        raise StoreError(
+            f"METIS failed with status {done.returncode}: {done.stderr[-300:].decode()}"
+        )
     return np.frombuffer(done.stdout[-8 * len(weights) :], np.int64)
 
 
@@ -37,8 +41,12 @@ def _partition(src: Ints, dst: Ints, weights: Longs, count: int) -> Longs:
         one, other = local[src[proper]], local[dst[proper]]
         keys = np.sort(np.concatenate([one << 32 | other, other << 32 | one]))
         keys = keys[np.append(True, keys[1:] != keys[:-1])]
-        adjacency = pymetis.CSRAdjacency(keys.searchsorted(np.arange(size + 1) << 32), keys & 0xFFFFFFFF)
-        parts[linked] = pymetis.part_graph(count, adjacency, vweights=weights[linked], recursive=True)[1]
+        adjacency = pymetis.CSRAdjacency(
+            keys.searchsorted(np.arange(size + 1) << 32), keys & 0xFFFFFFFF
+        )
+        parts[linked] = pymetis.part_graph(
+            count, adjacency, vweights=weights[linked], recursive=True
+        )[1]
     else:
         linked[:] = False
     room = np.maximum(weights.sum() / count - np.bincount(parts[linked], weights[linked], count), 0)

@@ -35,11 +35,15 @@ def earlier(reading: Reading, once: Once | None, kind: Any) -> Any:
         raise DamageError(f"The store {reading.place} is damaged: a receipt fails its checksum.")
     request, outcome = msgspec.msgpack.decode(stored[8:])
     if request != once.request:
-        raise ConflictError(f"The idempotency key {once.key!r} was used for another request. Use a new key.")
+        raise ConflictError(
+            f"The idempotency key {once.key!r} was used for another request. Use a new key."
+        )
     return msgspec.convert(outcome, kind)
 
 
-def applied(writing: Writing, once: Once | None, kind: type[Outcome], write: Callable[[], Outcome]) -> Outcome:
+def applied(
+    writing: Writing, once: Once | None, kind: type[Outcome], write: Callable[[], Outcome]
+) -> Outcome:
     if (outcome := earlier(writing, once, kind)) is not None:
         return outcome  # type: ignore[no-any-return]
     outcome = write()

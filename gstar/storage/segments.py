@@ -47,6 +47,14 @@ def segments(graph: StoredGraph, selected: Longs) -> pl.DataFrame:
         counts = [np.bincount(labels, minlength=count) for labels in (members, homes, homes[away])]
         for part in np.flatnonzero(counts[0]).tolist():
             alive = vertices[parts[vertices.src] == part].counts(len(numbers)) > 0
-            rows.append((group + 1, part, tag(numbers[alive]), held[part, group], *(c[part] for c in counts)))
+            rows.append(
+                (
+                    group + 1,
+                    part,
+                    tag(numbers[alive]),
+                    held[part, group],
+                    *(c[part] for c in counts),
+                )
+            )
     kinds = dict.fromkeys(("group", "part", "tag", "bytes", "vertices", "edges", "cut"), pl.Int64)
     return pl.DataFrame(rows, kinds | {"tag": pl.String}, orient="row")  # type: ignore[operator]

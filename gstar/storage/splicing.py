@@ -44,8 +44,16 @@ class Splice:
             kept = self._old.read(self._scenarios, None, tiles.with_keys(keys))
             later = _shifted(rows.within(1, OPEN), start + len(self._scenarios))
             if len(self._numbers) == 1:  # the last scenario stays the tip
-                later, kept = later[:0], replace(kept, stop=np.where(kept.stop == len(self._scenarios), np.int32(OPEN), kept.stop))
-            rows = Versions.concat([_shifted(rows.within(0, 1), start), _shifted(kept, start + 1), later]).coalesced()
+                later, kept = (
+                    later[:0],
+                    replace(
+                        kept,
+                        stop=np.where(kept.stop == len(self._scenarios), np.int32(OPEN), kept.stop),
+                    ),
+                )
+            rows = Versions.concat(
+                [_shifted(rows.within(0, 1), start), _shifted(kept, start + 1), later]
+            ).coalesced()
         else:
             rows = _shifted(rows, start)
         written = self.table.extend(self._tip, self._tip, keys, rows)

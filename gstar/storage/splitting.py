@@ -52,7 +52,10 @@ def split_full(database: Database, name: str, since: int, threads: int) -> int:
             cut = find_cut(graph, part, segments.group_numbers(graph, group), size, count)
         with database.writing(threads) as writing:
             draft = Draft(writing, name) if name in writing.catalogue.graphs else None
-            same = draft and (draft.manifest.identity, draft.manifest.parts) == (graph.manifest.identity, graph.manifest.parts)
+            same = draft and (draft.manifest.identity, draft.manifest.parts) == (
+                graph.manifest.identity,
+                graph.manifest.parts,
+            )
             if draft and same:
                 apply(draft, cut)
                 draft.save()
@@ -64,7 +67,9 @@ def find_cut(graph: StoredGraph, part: int, numbers: Longs, size: int, count: in
     vertices = np.flatnonzero(graph.parts() == part).astype(np.int32)
     local = np.full(len(graph.ids()), -1, np.int32)
     local[vertices] = np.arange(len(vertices))
-    runs = [run for run in graph.edge_table.runs_of(numbers) if run.part == part and not run.endings]
+    runs = [
+        run for run in graph.edge_table.runs_of(numbers) if run.part == part and not run.endings
+    ]
     rows = sum(run.rows for run in runs)
     share = SAMPLE_EDGES[rows <= 3 * len(vertices)] / max(rows, 1)
     weights, ends = np.ones(len(vertices), np.int64), [np.empty((2, 0), np.int32)]
@@ -77,7 +82,9 @@ def find_cut(graph: StoredGraph, part: int, numbers: Longs, size: int, count: in
     count = min(count, len(vertices), MAX_PARTS - graph.manifest.parts + 1)
     sides = np.zeros(len(vertices), np.int64)
     if count > 1:
-        sides = np.unique(metis.partition(*np.concatenate(ends, axis=1), weights, count), return_inverse=True)[1]  # type: ignore[call-arg]
+        sides = np.unique(
+            metis.partition(*np.concatenate(ends, axis=1), weights, count), return_inverse=True
+        )[1]  # type: ignore[call-arg]
         if not sides.any():  # one hub outweighs all else
             sides[weights.argmax()] = 1
     return Cut(part, size, vertices, sides)

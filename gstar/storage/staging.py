@@ -1,7 +1,7 @@
 """Updates that are durable but wait for the next main-line snapshot."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 import polars as pl
@@ -16,21 +16,33 @@ from gstar.storage.records import Batch
 MAX_STAGED = 50_000_000
 
 
-def stage(draft: Draft, changes: Changes) -> Staged:
+def stage(draft: Draft, batches: Sequence[Changes]) -> Staged:
+    for changes in batches:
+        _put(draft, changes)
+    sealed = seal(draft, Changes(), None, None) if is_due(draft) else None
+    return Staged(sum(map(len, batches)), draft.manifest.staged_updates, sealed)
+
+
+def _put(draft: Draft, changes: Changes) -> None:
     manifest, tables = draft.manifest, changes.tables()
     if manifest.staged_updates + len(changes) > MAX_STAGED:
         raise LimitError(f"At most {MAX_STAGED:,} updates can be staged. Seal a snapshot first.")
-    for name, table, *own in (("add_edges", draft.edge_table, "src", "dst", "weight"), ("add_vertices", draft.vertex_table, "vertex")):
+    for name, table, *own in (
+        ("add_edges", draft.edge_table, "src", "dst", "weight"),
+        ("add_vertices", draft.vertex_table, "vertex"),
+    ):
         if name in tables and set(tables[name].columns) - set(own):  # refused now, not when sealing
             kept = [tables[name][column] for column in own if column in tables[name].columns]
-            tables[name] = pl.DataFrame([*kept, *commits.attributes_of(tables[name], table, *own).values()])
+            tables[name] = pl.DataFrame(
+                [*kept, *commits.attributes_of(tables[name], table, *own).values()]
+            )
     if tables:
-        content = msgspec.msgpack.encode({name: codec.pack_table(rows) for name, rows in tables.items()})
+        content = msgspec.msgpack.encode(
+            {name: codec.pack_table(rows) for name, rows in tables.items()}
+        )
         batch = Batch(len(changes), time.time(), draft.writing.put(content))
         draft.writing.append(manifest.staged, Batch, [batch])
         manifest.staged_updates += len(changes)
-    sealed = seal(draft, Changes(), None, None) if is_due(draft) else None
-    return Staged(len(changes), manifest.staged_updates, sealed)
 
 
 def is_due(graph: StoredGraph) -> bool:
@@ -40,7 +52,10 @@ def is_due(graph: StoredGraph) -> bool:
         return True
     if not (manifest.seal_seconds and manifest.staged.count):
         return False
-    return time.time() - graph.reading.page_item(manifest.staged, Batch, 0).staged_at >= manifest.seal_seconds
+    return (
+        time.time() - graph.reading.page_item(manifest.staged, Batch, 0).staged_at
+        >= manifest.seal_seconds
+    )
 
 
 def seal(draft: Draft, changes: Changes, name: str | None, parent: int | None) -> Commit:
@@ -52,7 +67,9 @@ def seal(draft: Draft, changes: Changes, name: str | None, parent: int | None) -
         writing.replace_from(manifest.staged, Batch, 0, [])
         manifest.staged_updates = 0
     packed = (writing.record(batch.content, dict[str, bytes]) for batch in batches)
-    staged = ({name: codec.unpack_table(rows) for name, rows in tables.items()} for tables in packed)
+    staged = (
+        {name: codec.unpack_table(rows) for name, rows in tables.items()} for tables in packed
+    )
     return commits.commit(draft, [*_merged(staged), changes], name, parent)
 
 

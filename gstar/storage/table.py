@@ -189,7 +189,9 @@ class TableDraft(Table):
             if ended >= max(LEAST_RETIRED_ROWS, (sum(run.rows for run in runs) - ended) // 4):
                 self.rewrite(runs)
 
-    def rewrite(self, runs: Sequence[Run], edit: Callable[[Versions], Versions] | None = None) -> None:
+    def rewrite(
+        self, runs: Sequence[Run], edit: Callable[[Versions], Versions] | None = None
+    ) -> None:
         """Store the rows of these runs anew, edited, in the parts where they now belong.
 
         Open runs go with all others of their part if it has endings, which are then applied.

@@ -26,10 +26,14 @@ class Condition:
         import sqlglot
 
         if len(text) > MAX_LENGTH:
-            raise LimitError(f"A condition has at most {MAX_LENGTH:,} characters, not {len(text):,}.")
+            raise LimitError(
+                f"A condition has at most {MAX_LENGTH:,} characters, not {len(text):,}."
+            )
         try:
             tree = sqlglot.parse_one(text, dialect="postgres")
-            if not isinstance(tree, sqlglot.exp.Condition) or tree.find(sqlglot.exp.Query, sqlglot.exp.Table):
+            if not isinstance(tree, sqlglot.exp.Condition) or tree.find(
+                sqlglot.exp.Query, sqlglot.exp.Table
+            ):
                 raise self._refusal("it must be one condition, without subqueries")
             return pl.sql_expr(tree.sql("postgres", comments=False))
         except (sqlglot.errors.SqlglotError, pl.exceptions.PolarsError, RecursionError) as error:
@@ -39,7 +43,9 @@ class Condition:
         """Null counts as false."""
         try:
             if not self._expression.meta.is_row_separable(schema=rows.schema):
-                raise self._refusal(f"it must judge each {self._kind} by itself, without aggregates")
+                raise self._refusal(
+                    f"it must judge each {self._kind} by itself, without aggregates"
+                )
             verdict = rows.with_columns(self._expression.alias(""))[""]
         except pl.exceptions.PolarsError as error:
             raise self._refusal(str(error).splitlines()[0]) from None
@@ -50,5 +56,5 @@ class Condition:
     def _refusal(self, cause: str) -> InputError:
         return InputError(
             f"The {self._kind} condition {str(self._given)!r:.200} cannot be used: "
-            f"{cause.rstrip('.')}. Write one such as \"weight > 2\"."
+            f'{cause.rstrip(".")}. Write one such as "weight > 2".'
         )

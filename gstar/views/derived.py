@@ -20,6 +20,10 @@ class Derived:
     def snapshots(self) -> pl.DataFrame:
         return self.base.snapshots()
 
+    def stored(self, snapshots: Longs) -> Longs:
+        """The snapshots of `base` from which these are made."""
+        return snapshots
+
     def ids(self) -> Ids:
         return self.base.ids()
 

@@ -51,7 +51,9 @@ class _Induced(Derived):
 class _VerticesWhere(_Induced):
     def __init__(self, base: Source, given: Any) -> None:
         super().__init__(base)
-        self._condition = Condition(given, "vertex", dict.fromkeys(("vertex", *base.vertex_attributes)))
+        self._condition = Condition(
+            given, "vertex", dict.fromkeys(("vertex", *base.vertex_attributes))
+        )
 
     def vertices(self, snapshots: Longs, columns: Sequence[str] = ()) -> Versions:
         rows = self.base.vertices(snapshots, [*{*columns, *self._condition.columns} - {"vertex"}])

@@ -49,6 +49,10 @@ class _United(Derived):
             born=entered,
         )
 
+    def stored(self, snapshots: Longs) -> Longs:
+        low, high = self._starts[snapshots[:1] - 1].sum(), self._ends[snapshots[-1:] - 1].sum()
+        return self._stored.numbers[low:high]
+
     def edges(self, snapshots: Longs, columns: Sequence[str] = ()) -> Versions:
         combine = self._combine if "weight" in columns else "last"
         return self._united(self.base.edges, snapshots, columns, combine)
@@ -60,14 +64,14 @@ class _United(Derived):
         self, read: Callable[..., Versions], snapshots: Longs, columns: Sequence[str], combine: str
     ) -> Versions:
         starts, ends = self._starts[snapshots - 1], self._ends[snapshots - 1]
-        low, high = (int(starts[0]), int(ends[-1])) if len(snapshots) else (0, 0)
-        rows = read(self._stored.numbers[low:high], columns)
+        numbers, low = self.stored(snapshots), int(starts[:1].sum())
+        rows = read(numbers, columns)
         rows = rows[stable_order(rows.src, rows.dst, rows.first)]
         if combine in ("sum", "count"):
             repeated, positions = spread(rows.first, rows.stop)
             rows = replace(rows[repeated], first=positions, stop=positions + 1)  # type: ignore[arg-type]
             rows = replace(rows, weight=None) if combine == "count" else rows
-        places = np.arange(low, high + 1)
+        places = np.arange(low, low + len(numbers) + 1)
         enter = ends.searchsorted(places, "right").astype(np.int32)[rows.first]
         leave = starts.searchsorted(places).astype(np.int32)[rows.stop]
         return fold(replace(rows, first=enter, stop=leave), combine.replace("count", "sum"))

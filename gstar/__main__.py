@@ -1,0 +1,3 @@
+from gstar.cli import main
+
+main()

@@ -1,0 +1,149 @@
+"""Plotly figures. They are made from reductions, so they cost no more than a summary or a top."""
+
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+import plotly.graph_objects as go
+import polars as pl
+
+from gstar.errors import InputError
+
+if TYPE_CHECKING:
+    from gstar.api.result import Result
+    from gstar.api.view import View
+
+KINDS = ("auto", "summary", "lines", "ranks")
+MAX_LINES = 40
+
+
+def _text(value: object) -> str:
+    return escape(str(value), quote=False)
+
+
+def _figure(title: str, rows: pl.DataFrame, y: str) -> Any:
+    layout = {"title": _text(title), "template": "plotly_white", "hovermode": "closest"}
+    return go.Figure(
+        layout=layout
+        | {
+            "xaxis_title": "snapshot" if _time(rows) == "snapshot" else None,
+            "yaxis_title": _text(y),
+        }
+    )
+
+
+def _time(rows: pl.DataFrame) -> str:
+    return "start" if "start" in rows.columns and not rows["start"].has_nulls() else "snapshot"
+
+
+def _line(figure: Any, rows: pl.DataFrame, y: str, name: object, **style: Any) -> None:
+    mode = "lines+markers" if rows.height <= 60 or rows[y].has_nulls() else "lines"
+    x, values = rows[_time(rows)].to_list(), rows[y].to_list()
+    figure.add_scatter(x=x, y=values, name=_text(name), mode=mode, marker_size=4, **style)
+
+
+def of_table(rows: pl.DataFrame, title: str) -> Any:
+    """Whatever lines suit a table with a `snapshot` column."""
+    numeric = [
+        n
+        for n, k in rows.schema.items()
+        if k.is_numeric() and n not in ("snapshot", "parent", "start", "end", "vertex")
+    ]
+    if "snapshot" not in rows.columns or not numeric:
+        raise InputError(
+            "Only a table of numbers by snapshot can be plotted. Ask for a summary or a top."
+        )
+    rows = rows.sort("snapshot")
+    if "vertex" not in rows.columns:
+        shown = {"count", "sum"} if "mean" in numeric else set()
+        figure = _figure(title, rows, "")
+        for name in numeric:
+            _line(figure, rows, name, name, visible="legendonly" if name in shown else True)
+        return figure
+    y = "rank" if "rank" in numeric else numeric[0]
+    figure, times = (
+        _figure(title, rows, y),
+        rows.select(*{"snapshot", _time(rows)}).unique(maintain_order=True),
+    )
+    leading = (
+        rows.group_by("vertex", maintain_order=True)
+        .len()
+        .sort("len", descending=True, maintain_order=True)
+    )
+    for at, vertex in enumerate(leading["vertex"].head(MAX_LINES)):
+        own = times.join(
+            rows.filter(pl.col("vertex") == vertex).select("snapshot", y),
+            "snapshot",
+            "left",
+            maintain_order="left",
+        )
+        _line(
+            figure,
+            own,
+            y,
+            vertex,
+            **({"line": {"color": "#c8ccd2", "width": 1}, "zorder": -1} if at >= 10 else {}),
+        )
+    return figure.update_yaxes(autorange="reversed", dtick=1) if y == "rank" else figure
+
+
+def of_result(result: "Result", title: str, kind: str, k: int, vertices: Any) -> Any:
+    if kind not in KINDS:
+        raise InputError(f"kind cannot be {kind!r}. Use one of {', '.join(KINDS)}.")
+    if vertices is not None:
+        return of_table(result.trajectory(vertices), title)
+    scores = title.split()[0] in ("pagerank", "hits", "betweenness", "closeness", "degrees", "run")
+    if kind == "summary" or (kind == "auto" and not scores):
+        return of_table(result.summary(), title)
+    top = result.top(k)
+    if kind == "ranks" or "vertex" not in top.columns or not top.height:
+        return of_table(top, title)
+    points = (
+        top.group_by("vertex")
+        .agg((k + 1 - pl.col("rank")).sum())
+        .sort("rank", "vertex", descending=[True, False])
+    )
+    return of_table(result.trajectory(points["vertex"].head(k)), title)
+
+
+def drawing(snapshot: "View", limit: int) -> Any:
+    import igraph
+
+    top, counts = snapshot.degrees().top(limit), snapshot.snapshots().row(0, named=True)
+    title = f"{snapshot.name}, G{counts['snapshot']}"
+    if counts["vertices"] > limit:
+        title += f": the {limit:,} vertices of highest degree, of {counts['vertices']:,}"
+    row = {vertex: at for at, vertex in enumerate(top["vertex"])}
+    pairs = [
+        (row[a], row[b])
+        for a, b in snapshot.subgraph(list(row)).edges().rows()["src", "dst"].iter_rows()
+    ]
+    built = igraph.Graph(len(row), pairs)
+    places = built.layout_fruchterman_reingold(seed=built.layout_circle()).coords if row else []
+    hidden = {"visible": False}
+    figure = go.Figure(
+        layout={
+            "title": _text(title),
+            "template": "plotly_white",
+            "showlegend": False,
+            "xaxis": hidden,
+            "yaxis": hidden,
+        }
+    )
+    x, y = (
+        [c for a, b in pairs for c in (places[a][axis], places[b][axis], None)] for axis in (0, 1)
+    )
+    figure.add_scatter(
+        x=x, y=y, mode="lines", line={"width": 0.5, "color": "#b8bec7"}, hoverinfo="skip"
+    )
+    degrees, names = top["degree"].to_list(), [_text(vertex) for vertex in row]
+    sizes = [6 + 22 * (degree / max(degrees[0], 1)) ** 0.5 for degree in degrees]
+    return figure.add_scatter(
+        x=[place[0] for place in places],
+        y=[place[1] for place in places],
+        mode="markers+text",
+        text=names[:25],
+        textposition="top center",
+        hovertext=[f"{name}: degree {degree}" for name, degree in zip(names, degrees, strict=True)],
+        hoverinfo="text",
+        marker={"size": sizes, "color": "#3b6fd4"},
+    )

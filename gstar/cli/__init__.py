@@ -1,0 +1,37 @@
+"""The `gstar` command. It only translates arguments for the library, and tables for the terminal."""
+
+import os
+import sys
+
+import typer
+
+from gstar.cli import cluster, demo, loading, questions, serving, sql, terminal, upkeep
+from gstar.errors import GStarError
+
+
+def application() -> typer.Typer:
+    app = typer.Typer(
+        help="A store for graphs that change over time. STORE is a folder or a server's URL.",
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+    )
+    for commands in (demo, loading, questions, sql, upkeep, serving, cluster):
+        commands.register(app)
+    return app
+
+
+def main() -> None:
+    try:
+        application()(prog_name="gstar")
+    except GStarError as error:
+        terminal.say(f"Error: {terminal.with_flags(str(error))}")
+        sys.exit(1)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except MemoryError:
+        terminal.say(
+            "Error: there is not enough memory. Select fewer snapshots, or use fewer threads."
+        )
+        sys.exit(1)

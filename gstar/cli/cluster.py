@@ -1,0 +1,105 @@
+"""Commands for a store that is spread over workers."""
+
+from typing import Annotated
+
+import typer
+
+from gstar.cli import terminal
+from gstar.cli.serving import Layout, RayAddress, Replicas
+from gstar.cli.terminal import Format, StoreName
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(rebalance)
+    cluster = typer.Typer(
+        help="Look after the workers of a store.", no_args_is_help=True, rich_markup_mode=None
+    )
+    for command in (
+        status,
+        placement,
+        patterns,
+        spread,
+        gather,
+        repair,
+        add_worker,
+        drain,
+        recover,
+    ):
+        cluster.command()(command)
+    app.add_typer(cluster, name="cluster")
+
+
+def rebalance(
+    store: StoreName,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the moves.")] = False,
+    format: Format = None,
+) -> None:
+    """Move segments between workers while that speeds up the usual queries."""
+    with terminal.opened(store) as opened:
+        terminal.emit([opened.cluster.rebalance(dry_run)], format)
+
+
+def status(store: StoreName, format: Format = None) -> None:
+    """The workers, their state and what they hold."""
+    with terminal.opened(store) as opened:
+        terminal.emit([opened.cluster.workers()], format)
+
+
+def placement(store: StoreName, format: Format = None) -> None:
+    """The worker of each replica of each segment."""
+    with terminal.opened(store) as opened:
+        terminal.emit([opened.cluster.placement()], format)
+
+
+def patterns(store: StoreName, format: Format = None) -> None:
+    """The representative queries that placement is tuned to."""
+    with terminal.opened(store) as opened:
+        terminal.emit([opened.cluster.patterns()], format)
+
+
+def spread(
+    store: StoreName,
+    workers: Annotated[int, typer.Option(help="How many workers.")],
+    replicas: Replicas = None,
+    layout: Layout = None,
+    ray_address: RayAddress = None,
+) -> None:
+    """Spread a store over workers."""
+    with terminal.opened(
+        store, workers=workers, replicas=replicas, layout=layout, ray_address=ray_address
+    ) as opened:
+        terminal.emit([opened.cluster.workers()])
+
+
+def gather(store: StoreName) -> None:
+    """Bring a store back from its workers into its own folder."""
+    with terminal.opened(store, workers=0):
+        print("The store is on this machine alone.")
+
+
+def repair(store: StoreName) -> None:
+    """Restart lost workers, and rebuild lost or damaged copies."""
+    with terminal.opened(store) as opened:
+        terminal.emit([opened.cluster.repair()])
+
+
+def add_worker(store: StoreName) -> None:
+    """Start one more worker."""
+    with terminal.opened(store) as opened:
+        terminal.emit([opened.cluster.add_worker()])
+
+
+def drain(store: StoreName, worker: Annotated[int, typer.Argument(help="Its number.")]) -> None:
+    """Move a worker's segments to the others, and retire it."""
+    with terminal.opened(store) as opened:
+        terminal.emit([opened.cluster.drain(worker)])
+
+
+def recover(store: StoreName, ray_address: RayAddress = None) -> None:
+    """Rebuild a coordinator's lost or damaged database from its workers."""
+    from pathlib import Path
+
+    from gstar.cluster import recovery
+
+    recovery.rebuild(Path(store), ray_address)
+    status(store)

@@ -1,0 +1,88 @@
+"""Commands that put data in."""
+
+import dataclasses
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from gstar.cli import terminal
+from gstar.cli.questions import named, signed
+from gstar.cli.terminal import GraphName, StoreName, Threads
+from gstar.interface.loading import LoadOptions
+
+_SWITCHES = {"directed": "--directed/--undirected", "header": "--header/--no-header"}
+SegmentBytes = Annotated[
+    int | None, typer.Option(help="Split a segment beyond this size. Default: 32 MiB.")
+]
+GroupSize = Annotated[int | None, typer.Option(help="Snapshots to a group. Default: 64.")]
+
+
+def register(app: typer.Typer) -> None:
+    def load(
+        store: StoreName,
+        graph: GraphName,
+        files: Annotated[
+            list[str], typer.Argument(metavar="FILE...", help="Files, folders, archives, or -.")
+        ],
+        dry_run: Annotated[
+            bool, typer.Option("--dry-run", help="Show what would be stored.")
+        ] = False,
+        segment_bytes: SegmentBytes = None,
+        group_size: GroupSize = None,
+        threads: Threads = None,
+        **options: Any,
+    ) -> None:
+        """Load files into a new graph, or append to one. The store is created if absent."""
+        if dry_run:
+            _preview(store, graph, files, options)
+            return
+        sizes = {"segment_bytes": segment_bytes, "group_size": group_size, "threads": threads}
+        with terminal.opened(store, create=True, **sizes) as opened:
+            report = opened.load(graph, files, **options).report
+        print(terminal.printable(terminal.with_flags(str(report))))
+
+    parameters = []
+    for field in dataclasses.fields(LoadOptions):
+        flag = _SWITCHES.get(field.name, f"--{field.name.replace('_', '-')}")
+        choices = "|".join(field.metadata["choices"]) or None
+        option = typer.Option(flag, help=field.metadata["help"], metavar=choices)
+        parameters.append(named(field.name, Annotated[field.metadata["type"] | None, option]))
+    app.command()(signed(load, parameters))
+    app.command()(hama_sssp)
+
+
+def _preview(store: str, graph: str, files: list[str], options: dict[str, Any]) -> None:
+    with ExitStack() as stack:
+        if "://" not in store and not Path(store).exists():
+            store = stack.enter_context(tempfile.TemporaryDirectory())
+        preview = stack.enter_context(terminal.opened(store, create=True)).preview(
+            graph, files, **options
+        )
+    print(terminal.printable(terminal.with_flags(str(preview.report))))
+    snapshots = preview.snapshots
+    ends = snapshots if snapshots.height <= 12 else snapshots.head(6).vstack(snapshots.tail(6))
+    for title, table in (
+        ("The first rows, as understood:", preview.rows),
+        ("The first and last snapshots:", ends),
+    ):
+        print(f"\n{title}")
+        terminal.show([table])
+    print("\nThis was a dry run: nothing was stored.")
+
+
+def hama_sssp(
+    start: Annotated[str, typer.Argument(help="The start vertex.")],
+    input: Annotated[
+        Path, typer.Argument(help="Adjacency lists: id, then neighbour:weight, with tabs.")
+    ],
+    output: Annotated[Path, typer.Argument(help="The folder for part-00000.")],
+    tasks: Annotated[int | None, typer.Argument(help="The number of threads.")] = None,
+) -> None:
+    """Apache Hama's SSSP example, in one step."""
+    from gstar import hama
+
+    for vertex, distance in hama.sssp(start, input, output, tasks).head(10).iter_rows():
+        print(terminal.printable(f"{vertex} | {distance}"))

@@ -1,0 +1,133 @@
+"""A command for each algorithm and table, made from the registries."""
+
+import inspect
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from gstar.cli import terminal
+from gstar.cli.terminal import Format, GraphName, Output, Plot, StoreName, Threads
+from gstar.errors import InputError
+from gstar.interface import flat
+from gstar.interface.entries import REQUIRED, Argument, Entry
+from gstar.interface.tables import TABLES
+
+_SYNONYMS = {"path": ["--to"]}
+_POSITIONAL = ("dst",)
+
+
+def register(app: typer.Typer) -> None:
+    for entry in flat.QUESTIONS.values():
+        name = entry.name.replace("_", "-")
+        wanted = (
+            name in sys.argv[1:2] or entry.name in sys.argv[1:2]
+        )  # the others need only their help
+        command = _command(entry) if wanted else lambda: None
+        app.command(name, help=entry.help)(command)
+        if wanted and name != entry.name:
+            app.command(entry.name, hidden=True)(command)
+    app.command()(draw)
+    app.command()(export)
+
+
+def _parameter(argument: Argument) -> inspect.Parameter:
+    kind: Any = list[str] if argument.takes_several else argument.scalar
+    help = argument.help + (" Repeat it for several." if argument.takes_several else "")
+    if argument.default is REQUIRED or argument.name in _POSITIONAL:
+        described: Any = typer.Argument(help=argument.help, metavar=argument.name.upper())
+    else:
+        help += " Write ID or ID=SHARE." if "Mapping" in str(argument.type) else ""
+        described = typer.Option(
+            f"--{argument.name.replace('_', '-')}", *_SYNONYMS.get(argument.name, []), help=help
+        )
+    return named(argument.name, Annotated[kind | None, described], argument.default)
+
+
+def named(name: str, annotation: Any, default: Any = None) -> inspect.Parameter:
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, annotation=annotation, default=default
+    )
+
+
+def signed(
+    command: Callable[..., None], parameters: list[inspect.Parameter]
+) -> Callable[..., None]:
+    """The command, with these parameters in place of its **options."""
+    own = [
+        p.replace(kind=p.KEYWORD_ONLY)
+        for p in inspect.signature(command).parameters.values()
+        if p.kind != p.VAR_KEYWORD
+    ]
+    required = [p for p in own if p.default is REQUIRED]
+    every = [*required, *parameters, *own[len(required) :]]
+    command.__signature__ = inspect.Signature(every)  # type: ignore[attr-defined]
+    command.__annotations__ = {p.name: p.annotation for p in every}
+    return command
+
+
+def _shares(texts: list[str]) -> dict[str, float]:
+    pairs = [text.rpartition("=")[::2] if "=" in text else (text, "1") for text in texts]
+    try:
+        return {vertex: float(share) for vertex, share in pairs}
+    except ValueError as error:
+        raise InputError(f"--personalization takes ID or ID=SHARE: {error}.") from None
+
+
+def _command(entry: Entry) -> Callable[..., None]:
+    def command(
+        store: StoreName,
+        graph: GraphName,
+        format: Format = None,
+        output: Output = None,
+        plot: Plot = None,
+        stats: Annotated[bool, typer.Option("--stats", help="Tell what work it took.")] = False,
+        threads: Threads = None,
+        **options: Any,
+    ) -> None:
+        from gstar.api.result import Result, collected
+
+        if options.get("personalization"):
+            options["personalization"] = _shares(options["personalization"])
+        request = flat.request_of(graph, entry.name, options)
+        with terminal.opened(store, threads=threads) as opened:
+            result, reduction = Result(opened.backend, request), request.reduction
+            tables = result.batches(reduction.name, **reduction.arguments)
+            if plot and reduction.name == "rows" and entry.name not in TABLES:
+                terminal.save_chart(result.plot(), plot)
+            elif plot:
+                terminal.chart_table(collected(tables), f"{entry.name} of {graph}", plot)
+            if output or format or not plot:
+                terminal.emit(result.batches(reduction.name, **reduction.arguments), format, output)
+            if stats:
+                terminal.say(terminal.described(result.stats))
+
+    return signed(command, [_parameter(argument) for argument in flat.options_of(entry)])
+
+
+Snapshots = Annotated[str | None, typer.Option(help="Such as G3, G1..G10, last, a name or dates.")]
+
+
+def draw(
+    store: StoreName,
+    graph: GraphName,
+    file: Annotated[Path, typer.Argument(help="The HTML file to write.")],
+    snapshot: Snapshots = None,
+    limit: Annotated[int, typer.Option(help="How many vertices, by degree.")] = 300,
+) -> None:
+    """Draw one snapshot, by default the last."""
+    with terminal.opened(store) as opened:
+        terminal.save_chart(opened[graph].plot(snapshot, limit), file)
+
+
+def export(
+    store: StoreName,
+    graph: GraphName,
+    file: Annotated[Path, typer.Argument(help="Ends in .parquet, .csv, .graphml or .gexf.")],
+    snapshots: Snapshots = None,
+) -> None:
+    """Write a graph to a file. Parquet loads back with nothing lost."""
+    with terminal.opened(store) as opened:
+        (opened[graph] if snapshots is None else opened[graph].select(snapshots)).export(file)

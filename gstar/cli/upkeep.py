@@ -1,0 +1,68 @@
+"""Commands that look after a store."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gstar.cli import terminal
+from gstar.cli.terminal import Format, GraphName, Output, StoreName
+from gstar.errors import DamageError
+from gstar.interface.reports import size_text
+
+
+def register(app: typer.Typer) -> None:
+    for command in (info, verify, backup, compact, drop):
+        app.command()(command)
+
+
+def info(store: StoreName, format: Format = None, output: Output = None) -> None:
+    """The graphs, with the bytes stored and an estimate of the bytes of separate copies."""
+    with terminal.opened(store) as opened:
+        terminal.emit([opened.info()], format, output)
+
+
+def verify(store: StoreName) -> None:
+    """Check every block and count, and name what is damaged."""
+    with terminal.opened(store) as opened:
+        faults = opened.verify()
+    if faults.height:
+        terminal.emit([faults])
+        raise DamageError(f"The store {store} is damaged. Restore it from a backup.")
+    print("The store is whole.")
+
+
+def backup(store: StoreName, target: Annotated[Path, typer.Argument(help="A new folder.")]) -> None:
+    """Copy a store, consistently even while it is written."""
+    with terminal.opened(store) as opened:
+        opened.backup(target)
+    print(f"Copied to {target}.")
+
+
+def compact(store: StoreName) -> None:
+    """Return free space to the disk. The store must not be open elsewhere."""
+    with terminal.opened(store) as opened:
+        before, after = opened.compact()
+    print(f"From {size_text(before)} to {size_text(after)}.")
+
+
+def drop(
+    store: StoreName,
+    graph: GraphName,
+    snapshots: Annotated[str | None, typer.Option(help="Only these, such as G1..G10.")] = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+) -> None:
+    """Delete a graph, or some of its snapshots."""
+    with terminal.opened(store) as opened:
+        found = opened[graph]
+        count = (found if snapshots is None else found.select(snapshots)).snapshots().height
+        if not yes:
+            typer.confirm(
+                f"Delete {count:,} snapshots of {graph} for good? (--yes skips this question)",
+                abort=True,
+            )
+        if snapshots is None:
+            opened.drop(graph)
+        else:
+            found.drop_snapshots(snapshots)
+    print(f"Dropped {count:,} snapshots. `gstar compact` returns their space.")

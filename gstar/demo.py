@@ -1,0 +1,36 @@
+"""Two graphs that need no download."""
+
+import numpy as np
+import polars as pl
+
+from gstar.api.graph import Graph
+from gstar.api.store import Store
+
+
+def toy(store: Store) -> Graph:
+    """The three snapshots that the G* paper draws."""
+    graph = store.create("toy")
+    graph.commit([("a", "b"), ("a", "c"), ("b", "d")])
+    graph.commit([("c", "e")])
+    graph.commit([("d", "f")])
+    return graph
+
+
+def growing(store: Store, days: int = 300, daily: int = 1000) -> Graph:
+    """Made-up messages among people who join over time and mostly write within their own circle."""
+    random, count, circles = np.random.default_rng(1), days * daily, 6
+    reach = np.linspace(8, count / 100, count)
+    circle = random.integers(circles, size=count)
+    other = np.where(random.random(count) < 0.93, circle, random.integers(circles, size=count))
+    events = pl.DataFrame(
+        {
+            "src": (reach * random.random(count) ** 2).astype(int) * circles + circle,
+            "dst": (reach * random.random(count) ** 3).astype(int) * circles + other,
+            "weight": random.integers(1, 10, count),
+            "time": np.datetime64("2024-01-01", "us")
+            + np.arange(count) * np.timedelta64(86_400 * 10**6 // daily, "us"),
+        }
+    )
+    return store.load(
+        "growing", events.filter(pl.col("src") != pl.col("dst")), every="1d", window="90d"
+    )

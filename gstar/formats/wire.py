@@ -1,0 +1,102 @@
+"""Tables as Arrow streams, and errors as JSON, in the form that the server and the client share."""
+
+import io
+import struct
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import polars as pl
+import pyarrow as pa
+
+from gstar import errors
+from gstar.errors import GStarError, InputError, LimitError
+
+ARROW = "application/vnd.apache.arrow.stream"
+KIND, END = b"gstar.kind", b"gstar.end"
+"""Metadata: what a table of updates is for; and, on a result's last batch, its stats or error."""
+
+CODES: dict[str, type[GStarError]] = {
+    "query": errors.QueryError,
+    "limit": errors.LimitError,
+    "input": errors.InputError,
+    "not_found": errors.NotFoundError,
+    "conflict": errors.ConflictError,
+    "program": errors.ProgramError,
+    "convergence": errors.ConvergenceError,
+    "cancelled": errors.CancelledError,
+    "damage": errors.DamageError,
+    "unavailable": errors.UnavailableError,
+    "store": errors.StoreError,
+}
+
+
+def code_of(error: BaseException) -> str:
+    return next((code for code, kind in CODES.items() if isinstance(error, kind)), "internal")
+
+
+def error_from(described: Mapping[str, Any]) -> GStarError:
+    fallback = errors.UnavailableError if described["code"] == "busy" else errors.StoreError
+    error = CODES.get(described["code"], fallback)(described["message"])
+    if isinstance(error, errors.QueryError):
+        error.line, error.column = (described["place"].get(name) for name in ("line", "column"))
+    return error
+
+
+def to_arrow(table: pl.DataFrame) -> pa.Table:
+    return table.to_arrow(compat_level=pl.CompatLevel.oldest())
+
+
+def pack_tables(tables: Mapping[str, pl.DataFrame]) -> bytes:
+    """One stream after another, each marked with its kind."""
+    out = io.BytesIO()
+    for kind, table in tables.items():
+        marked = to_arrow(table).replace_schema_metadata({KIND: kind})
+        with pa.ipc.new_stream(out, marked.schema) as writer:
+            writer.write_table(marked)
+    return out.getvalue()
+
+
+def unpack_tables(content: bytes, max_rows: int) -> Iterator[tuple[str | None, pl.DataFrame]]:
+    """Checks everything, as the bytes may come from anyone."""
+    source = pa.BufferReader(content)
+    try:
+        while (start := source.tell()) < len(content):
+            if any(map(_is_compressed, pa.ipc.MessageReader.open_stream(source))):
+                raise InputError(
+                    "Compressed Arrow buffers are not accepted. Use Content-Encoding: gzip."
+                )
+            source.seek(start)
+            table = pa.ipc.open_stream(source).read_all()
+            if table.num_rows > max_rows:
+                raise LimitError(
+                    f"A batch has at most {max_rows:,} updates, not {table.num_rows:,}."
+                )
+            table.validate(full=True)
+            kind = (table.schema.metadata or {}).get(KIND)
+            yield kind and kind.decode(), pl.DataFrame(table)
+    except GStarError:
+        raise
+    except (
+        pa.ArrowException,
+        OSError,
+        ValueError,
+        struct.error,
+        pl.exceptions.PolarsError,
+    ) as error:
+        raise InputError(f"The body is not a whole Arrow IPC stream: {error}.") from None
+
+
+def _is_compressed(message: Any) -> bool:
+    """Reads the flatbuffer itself, since pyarrow would first unpack to any size claimed."""
+    data = message.metadata.to_pybytes()
+
+    def child(table: int, index: int) -> int:
+        layout = table - struct.unpack_from("<i", data, table)[0]
+        known = 4 + 2 * index < struct.unpack_from("<H", data, layout)[0]
+        offset = struct.unpack_from("<H", data, layout + 4 + 2 * index)[0] if known else 0
+        return table + offset + struct.unpack_from("<I", data, table + offset)[0] if offset else 0
+
+    if message.type not in ("record batch", "dictionary"):
+        return False
+    batch = child(struct.unpack_from("<I", data)[0], 2)
+    return bool(child(child(batch, 1) if message.type == "dictionary" else batch, 3))

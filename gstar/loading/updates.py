@@ -1,0 +1,40 @@
+"""A batch of updates written as CSV, read by the same rules as a file."""
+
+from contextlib import closing
+
+import polars as pl
+
+from gstar.errors import InputError
+from gstar.formats import delimited
+from gstar.interface.loading import LoadOptions
+from gstar.loading.declared import vertex_table
+from gstar.loading.events import Events
+from gstar.loading.numbers import Numbers, typed
+from gstar.loading.spool import Spool
+
+_PLACE = "the body"
+
+
+def from_csv(text: str, of_edges: bool, known: dict[str, str]) -> pl.DataFrame | None:
+    """`known` gives the types of the graph's attributes."""
+    text = text.replace("\r\n", "\n") + "\n"
+    parsed = delimited.read(_PLACE, text, iter(()), LoadOptions(), 2 if of_edges else 1)
+    with closing(Spool()) as spool:
+        if not of_edges:
+            return vertex_table(_PLACE, parsed, Events(LoadOptions(), spool), known)
+        events = Events(LoadOptions(), spool)
+        events.read(_PLACE, None, parsed, {})
+        if "action" in map(str.lower, parsed.names):
+            raise InputError(
+                "A batch cannot have an action column. Send additions and removals by their `kind`."
+            )
+        for ids, rows in events.chunks():
+            ends = {end: ids.gather(rows[end]) for end in ("src", "dst")}
+            cells = events.attributes[0]
+            attributes = [
+                typed(c, Numbers(None, parsed.separator), known.get(c.name), "UTC") for c in cells
+            ]
+            return rows.select(
+                pl.selectors.by_name("weight", require_all=False), **ends
+            ).with_columns(attributes)
+    return None

@@ -1,0 +1,119 @@
+"""What a classic program leaves behind, as a listing."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from gstar.engine.scene import Scene
+from gstar.errors import ProgramError
+from gstar.interface.entries import Step
+from gstar.interface.outcomes import Stats
+from gstar.model.frames import column_of, edge_frame, vertex_frame
+from gstar.model.ids import IdChunk, Ids, id_series, joined
+from gstar.model.source import Selection, Source
+from gstar.model.versions import Versions
+from gstar.pregel import running
+from gstar.pregel.program import ClassicProgram
+from gstar.pregel.shared import merged, runs
+from gstar.pregel.topology import Topology
+from gstar.results.listings import Listing
+from gstar.views.derived import Derived
+
+
+class _WithNewIds(Derived):
+    def __init__(self, base: Source, named: Iterable[Any]) -> None:
+        super().__init__(base)
+        ids = id_series(named)
+        every = joined([base.ids().by_code, ids.filter(base.ids().find(ids) < 0)])
+        self._ids = Ids([IdChunk(every)] if len(every) else [])
+
+    def ids(self) -> Ids:
+        return self._ids
+
+
+def listing(selection: Selection, question: Step, stats: Stats) -> Listing:
+    program, show = question.arguments.get("program"), question.arguments.get("show")
+    if not isinstance(program, ClassicProgram):
+        raise ProgramError(
+            f"run needs an instance of a Program or ClassicProgram, not {program!r:.80}."
+        )
+    stats.snapshots = len(selection.numbers)
+    graph = running.run(program, Scene(selection.source, selection.numbers), stats)
+    source = _WithNewIds(selection.source, graph.states)
+    if show == "edges":
+        rows, keys, frame = (
+            _edges(graph, source),
+            ("src", "dst"),
+            lambda rows: edge_frame(source, rows),
+        )
+    else:
+        rows, objects = _values(
+            graph, source, ClassicProgram() if show else program, everyone=bool(show)
+        )
+
+        def frame(rows: Versions) -> pl.DataFrame:
+            table = vertex_frame(source.ids(), rows)
+            return table.with_columns(objects[name].gather(table[name]) for name in objects)
+
+        keys = ("vertex",)  # type: ignore[assignment]
+    return Listing(
+        replace(selection, source=source),
+        keys,
+        lambda numbers: rows.over(selection.numbers.searchsorted(numbers)),
+        frame,
+    )
+
+
+def _versions(source: Source, rows: list[tuple[Any, ...]]) -> Versions:
+    """From (src, dst, first, stop, ...)."""
+    src, dst = (source.ids().encode([row[at] for row in rows]) for at in (0, 1))
+    return Versions(src, dst, *(np.array([row[at] for row in rows], np.int32) for at in (2, 3)))  # type: ignore[arg-type]
+
+
+def _values(
+    graph: Topology, source: Source, program: ClassicProgram, everyone: bool
+) -> tuple[Versions, dict[str, pl.Series]]:
+    """Polars cannot compare objects, so such a column is set aside and the rows hold places in it."""
+    rows = [
+        (id, id, *life, shown)
+        for id, states in graph.states.items()
+        for members, shown in merged(
+            [(m, everyone or program.result(value)) for m, (value, _) in states]
+        )
+        for life in runs(members)
+        if shown is not None
+    ]
+    values = [row[4] for row in rows]
+    if (
+        values
+        and type(program).result is not ClassicProgram.result
+        and all(isinstance(v, dict) for v in values)
+    ):
+        columns = [column_of(name, [value.get(name) for value in values]) for name in values[0]]
+    else:
+        columns = [column_of(program.column, values)]
+    objects = {column.name: column for column in columns if column.dtype == pl.Object}
+    attributes = {c.name: pl.Series(np.arange(len(c))) if c.name in objects else c for c in columns}
+    return replace(
+        _versions(source, rows), dst=np.zeros(len(rows), np.int32), attributes=attributes
+    ), objects
+
+
+def _edges(graph: Topology, source: Source) -> Versions:
+    rows = [
+        (src, dst, *life, value)
+        for src, options in graph.edges.items()
+        for members, edges in options
+        for dst, value in edges.items()
+        for life in runs(members & graph.present(src) & graph.present(dst))
+    ]
+    for src, dst, _, _, value in rows:
+        if not isinstance(value, int | float):
+            raise ProgramError(
+                f"The edge ({src!r}, {dst!r}) has the value {value!r:.60}, but a weight is a number."
+            )
+    edges = replace(_versions(source, rows), weight=np.array([row[4] for row in rows], float))
+    return edges if source.directed else edges[edges.src <= edges.dst]

@@ -1,0 +1,11 @@
+"""SQL text to a plan: which graph functions to scan, what to push into them, and the SQL that is left.
+
+    parsing -> calls -> pushdown -> plan          aggregation writes the SQL of partial aggregates
+
+The relational work is DuckDB's, and the scans are the caller's. Nothing here touches either.
+"""
+
+from gstar_query.errors import PlanError
+from gstar_query.plan import Function, Plan, Scan, make_plan
+
+__all__ = ["Function", "Plan", "PlanError", "Scan", "make_plan"]

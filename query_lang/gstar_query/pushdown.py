@@ -1,0 +1,147 @@
+"""What a scan can do in place of the SELECT around it.
+
+Filters and top-k only let the scan return fewer rows, so the query itself stays as it is:
+
+    FROM pagerank('g') WHERE snapshot > 5 AND vertex = 7      scans G6.. for vertex 7
+    QUALIFY row_number() OVER (PARTITION BY snapshot ORDER BY score DESC) <= 3      scans a top 3
+"""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from sqlglot import exp
+
+TIME = frozenset({"snapshot", "start", "end"})
+_UNSTABLE = (
+    exp.Query,
+    exp.Rand,
+    exp.Uuid,
+    exp.Anonymous,
+    exp.Window,
+    exp.Columns,
+    exp.Star,
+    exp.Lambda,
+)
+
+
+class Top(NamedTuple):
+    column: str
+    k: int
+    lowest: bool
+
+
+def owner(table: exp.Table) -> exp.Select | None:
+    """The SELECT that reads the table, if the rows of each reach its WHERE unchanged."""
+    select = table.parent.parent if isinstance(table.parent, exp.From | exp.Join) else None
+    if not isinstance(select, exp.Select) or table.alias_column_names:
+        return None
+    reshaped = any(
+        node.args.get(part)
+        for node in (table, select)
+        for part in ("sample", "pivots", "ordinality", "laterals")
+    )
+    inner = all(
+        not j.side and j.kind in ("", "INNER", "CROSS") and not j.method
+        for j in select.args.get("joins") or []
+    )
+    return select if inner and not reshaped and not table.args.get("joins") else None
+
+
+def conjuncts(select: exp.Select) -> list[exp.Expr]:
+    if not (where := select.args.get("where")):
+        return []
+    condition = where.this.unnest()
+    return list(condition.flatten()) if isinstance(condition, exp.And) else [condition]
+
+
+def columns(node: exp.Expr) -> set[str]:
+    return {column.name.lower() for column in node.find_all(exp.Column)}
+
+
+def is_stable(node: exp.Expr) -> bool:
+    return node.find(*_UNSTABLE) is None
+
+
+def unqualified(node: exp.Expr) -> exp.Expr:
+    return node.transform(
+        lambda part: exp.column(part.this) if isinstance(part, exp.Column) else part
+    )
+
+
+def filters(select: exp.Select, alias: str, on: Collection[str]) -> list[exp.Expr]:
+    """The conjuncts of WHERE that depend on nothing but these columns of the table."""
+    tables = {alias.lower()} if select.args.get("joins") else {alias.lower(), ""}
+    return [
+        one
+        for one in conjuncts(select)
+        if is_stable(one)
+        and columns(one)
+        and all(
+            c.name.lower() in on and c.table.lower() in tables for c in one.find_all(exp.Column)
+        )
+    ]
+
+
+def top(select: exp.Select, values: Collection[str], unfiltered: bool) -> Top | None:
+    """`unfiltered` says that WHERE drops whole snapshots at most."""
+    shadowed = {e.alias.lower() for e in select.expressions if e.alias}
+    plain = not any(select.args.get(part) for part in ("joins", "group", "having", "distinct"))
+    if (
+        not unfiltered
+        or not plain
+        or select.find(exp.AggFunc, exp.Anonymous, exp.Explode, exp.Unnest)
+    ):
+        return None
+    windows, qualify, limit = (
+        list(select.find_all(exp.Window)),
+        select.args.get("qualify"),
+        select.args.get("limit"),
+    )
+    if qualify:
+        test = qualify.this
+        window = test.this if isinstance(test, exp.LTE | exp.LT | exp.EQ) else None
+        if isinstance(window, exp.Column):
+            window = next(
+                (
+                    e.this
+                    for e in select.expressions
+                    if e.alias == window.name and e.alias not in (*values, *TIME, "vertex")
+                ),
+                None,
+            )
+        if (
+            not isinstance(window, exp.Window)
+            or not isinstance(window.this, exp.RowNumber)
+            or any(w != window for w in windows)
+        ):
+            return None
+        if [_name(part) for part in window.args.get("partition_by") or []] != ["snapshot"]:
+            return None
+        order, count = window.args.get("order"), test.expression
+    elif (
+        isinstance(limit, exp.Limit)
+        and not windows
+        and not select.args.get("offset")
+        and not limit.args.get("limit_options")
+    ):
+        order, count = select.args.get("order"), limit.expression
+    else:
+        return None
+    keys = order.expressions if order else []
+    names = [_name(key.this) for key in keys]
+    if (
+        len(keys) != 1
+        or names[0] not in values
+        or shadowed & {names[0], "snapshot"}
+        or keys[0].args.get("nulls_first")
+    ):
+        return None
+    return (
+        Top(names[0], int(count.name), not keys[0].args.get("desc"))
+        if count.is_int and 0 < int(count.name) < 2**31
+        else None
+    )
+
+
+def _name(node: exp.Expr) -> str:
+    return node.name.lower() if isinstance(node, exp.Column) else ""

@@ -1,0 +1,1 @@
+"""HTTP routes and the web page. They only translate to the library."""

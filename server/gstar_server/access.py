@@ -1,0 +1,107 @@
+"""Tokens, and the gate that every request passes."""
+
+import hmac
+import os
+import secrets
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from gstar import InputError, StoreError
+from gstar_server import errors
+from gstar_server.errors import RefusalError
+from gstar_server.metrics import Metrics
+
+_OPEN = ("/", "/healthz")
+_PAGE = "/studio/"
+"""The web page's own files hold no data, and a browser cannot send a token for them."""
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data: blob:; "
+    "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+)
+_HEADERS = [
+    (b"x-content-type-options", b"nosniff"),
+    (b"content-security-policy", _POLICY.encode()),
+    (b"referrer-policy", b"no-referrer"),
+]
+
+
+@dataclass(frozen=True)
+class Tokens:
+    full: str
+    read_only: str | None = None
+
+    @classmethod
+    def of(cls, folder: Path) -> "Tokens":
+        """From GSTAR_TOKEN and GSTAR_READ_TOKEN. Without the first, the store keeps one."""
+        tokens = cls(
+            os.environ.get("GSTAR_TOKEN") or _kept(folder / "token"),
+            os.environ.get("GSTAR_READ_TOKEN") or None,
+        )
+        if tokens.full == tokens.read_only:
+            raise InputError("GSTAR_READ_TOKEN equals the full token. Choose another.")
+        return tokens
+
+    def role(self, header: bytes) -> str | None:
+        scheme, _, given = header.partition(b" ")
+        for role, token in (("writer", self.full), ("reader", self.read_only)):
+            if (
+                token
+                and scheme.lower() == b"bearer"
+                and hmac.compare_digest(given.strip(), token.encode())
+            ):
+                return role
+        return None
+
+
+def _kept(path: Path) -> str:
+    try:
+        with os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "r+") as file:
+            os.fchmod(file.fileno(), 0o600)
+            if not (token := file.read().strip()):
+                file.write(token := secrets.token_urlsafe(32))
+            return token
+    except OSError as error:
+        raise StoreError(
+            f"The token cannot be kept in {path}: {error.strerror}. Set GSTAR_TOKEN."
+        ) from None
+
+
+def _only_reads(method: str, path: str) -> bool:
+    steps = path.split("/")[1:]
+    asks = (
+        steps in (["query"], ["ask"])
+        or steps[0] == "jobs"
+        or (len(steps) == 4 and steps[2] == "algorithms")
+    )
+    return method in ("GET", "HEAD") or asks
+
+
+class Gate:
+    def __init__(self, app: ASGIApp, tokens: Tokens, metrics: Metrics) -> None:
+        self._app, self._tokens, self._metrics = app, tokens, metrics
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        started, path, app = time.perf_counter(), scope["path"], self._app
+
+        async def observed(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message["headers"], *_HEADERS]
+                route = getattr(scope.get("route"), "path", "other")
+                self._metrics.observe(route, message["status"], time.perf_counter() - started)
+            await send(message)
+
+        role = scope["role"] = self._tokens.role(dict(scope["headers"]).get(b"authorization", b""))
+        if role is None and path not in _OPEN and not path.startswith(_PAGE):
+            message = "The token is missing or wrong. Send `Authorization: Bearer TOKEN`, or set GSTAR_TOKEN."
+            app = errors.response(RefusalError("unauthorized", message), path)
+        elif role == "reader" and not _only_reads(scope["method"], path):
+            app = errors.response(
+                RefusalError("forbidden", "This token may only read. Use the full one."), path
+            )
+        await app(scope, receive, observed)

@@ -1,0 +1,56 @@
+"""The application: routes, errors, health, and the files of the web page."""
+
+import functools
+from importlib.util import find_spec
+from pathlib import Path
+
+from fastapi import FastAPI, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.responses import FileResponse
+from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp
+
+from gstar import GStarError
+from gstar_server import description, errors
+from gstar_server.access import Gate, Tokens
+from gstar_server.routes import cluster, graphs, jobs, loading, questions
+from gstar_server.service import Service, as_json
+
+STUDIO = Path(__file__).with_name("studio")
+
+
+def application(service: Service, tokens: Tokens) -> ASGIApp:
+    app = FastAPI(
+        summary="A store for graphs that change over time.",
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+    )
+    app.state.service = service
+    for routes in (graphs, loading, questions, jobs, cluster):
+        app.include_router(routes.router)
+    for kind in (GStarError, HTTPException, RequestValidationError, ClientDisconnect, Exception):
+        app.add_exception_handler(kind, errors.handler)
+
+    @app.get("/healthz", **description.route(dict[str, str]))
+    async def health() -> Response:
+        return as_json({"status": "ok"})
+
+    @app.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+    async def metrics() -> Response:
+        return Response(service.metrics.text(), media_type="text/plain; version=0.0.4")
+
+    @app.get("/", include_in_schema=False)
+    async def page() -> Response:
+        return FileResponse(STUDIO / "index.html")
+
+    @app.get("/studio/plotly.min.js", include_in_schema=False)
+    async def plotly() -> Response:
+        package = Path(str(getattr(find_spec("plotly"), "origin", "")))
+        return FileResponse(package.with_name("package_data") / "plotly.min.js")
+
+    app.mount("/studio", StaticFiles(directory=STUDIO))
+    app.openapi = functools.cache(lambda: description.describe(app))  # type: ignore[method-assign]
+    return Gate(app, tokens, service.metrics)

@@ -1,0 +1,130 @@
+"""Graphs, and the updates that change them."""
+
+from dataclasses import replace
+from typing import Literal
+
+import msgspec
+from fastapi import APIRouter, Request, Response
+
+from gstar import InputError
+from gstar.formats.wire import ARROW
+from gstar.interface.outcomes import Commit, GraphInfo, Staged
+from gstar.model.changes import Changes
+from gstar_server import bodies, limits
+from gstar_server.bodies import CSV, JSON, NDJSON, Seal, Updates
+from gstar_server.description import BINARY, ONCE, route
+from gstar_server.service import Service, service_of
+
+router = APIRouter(tags=["graphs"])
+Kind = Literal["add_edges", "remove_edges", "add_vertices", "remove_vertices"]
+_TABLES = dict.fromkeys((NDJSON, CSV, ARROW), BINARY)
+
+
+class NewGraph(msgspec.Struct, forbid_unknown_fields=True):
+    name: str
+    directed: bool = True
+    seal_updates: int | None = None
+    seal_seconds: float | None = None
+
+
+class Graphs(msgspec.Struct):
+    graphs: list[GraphInfo]
+
+
+@router.get("/graphs", **route(Graphs))
+async def list_graphs(request: Request) -> Response:
+    service = service_of(request)
+    return await service.call(lambda: Graphs(service.backend.describe_all()))
+
+
+@router.post("/graphs", **route(GraphInfo, NewGraph, 201, [ONCE]))
+async def create_graph(request: Request) -> Response:
+    """An empty graph. It may seal by itself after so many staged updates, or seconds."""
+    service, content = service_of(request), await bodies.read(request)
+    new, once = bodies.decoded(content, NewGraph), bodies.once(request, content)
+    with service.writing():
+        return await service.call(
+            lambda: service.backend.create(*msgspec.structs.astuple(new), once), 201
+        )  # type: ignore[call-arg]
+
+
+@router.get("/graphs/{g}", **route(GraphInfo))
+async def describe_graph(g: str, request: Request) -> Response:
+    service = service_of(request)
+    return await service.call(lambda: service.backend.describe(g))
+
+
+@router.delete("/graphs/{g}", **route(GraphInfo, parameters=[ONCE]))
+async def drop_graph(g: str, request: Request) -> Response:
+    if request.query_params:
+        raise InputError(
+            "This deletes the whole graph, so it takes no parameters. To drop snapshots, add /snapshots."
+        )
+    return await _drop(g, None, request)
+
+
+@router.delete("/graphs/{g}/snapshots", **route(GraphInfo, parameters=[ONCE]))
+async def drop_snapshots(g: str, snapshots: str, request: Request) -> Response:
+    return await _drop(g, snapshots, request)
+
+
+async def _drop(graph: str, snapshots: str | None, request: Request) -> Response:
+    service, once = service_of(request), bodies.once(request)
+    with service.writing():
+        return await service.call(lambda: service.backend.drop(graph, snapshots, once))
+
+
+def _batches(service: Service, graph: str, media: str, content: bytes, kind: str) -> list[Changes]:
+    def types(kind: str) -> dict[str, str]:
+        described = service.backend.describe(graph)
+        return described.edge_attributes if kind.endswith("edges") else described.vertex_attributes
+
+    return bodies.batches(media, content, kind, types)
+
+
+@router.post("/graphs/{g}/updates", **route(Staged, Updates, 200, [ONCE], _TABLES))
+async def stage_updates(g: str, request: Request, kind: Kind = "add_edges") -> Response:
+    """Stage a batch; once answered it is durable. `kind` says what the rows of a table are for."""
+    service = service_of(request)
+    with service.writing():
+        content = await bodies.read(request, limits.BODY_BYTES)
+
+        def stage() -> Staged:
+            batches = _batches(service, g, bodies.media_type(request), content, kind)
+            staged = service.backend.stage(g, batches, bodies.once(request, content))
+            service.metrics.updates.inc(staged.updates)
+            return staged
+
+        return await service.call(stage)
+
+
+@router.post("/graphs/{g}/snapshots", **route(Commit, Seal, 201, [ONCE], _TABLES))
+async def seal_snapshot(
+    g: str,
+    request: Request,
+    name: str | None = None,
+    parent: str | None = None,
+    clear: bool = False,
+    kind: Kind = "add_edges",
+) -> Response:
+    """Seal what is staged, then the body, as a snapshot. A scenario leaves staged updates waiting."""
+    service, media = service_of(request), bodies.media_type(request)
+    with service.writing():
+        content = await bodies.read(request, limits.BODY_BYTES)
+
+        def seal() -> Commit:
+            body = bodies.decoded(content if media == JSON else b"", Seal)
+            batches = (
+                [body.changes()] if media == JSON else _batches(service, g, media, content, kind)
+            )
+            if len(batches) != 1:
+                raise InputError("A snapshot takes one batch in its body. Stage the others first.")
+            base = parent if body.parent is None else str(body.parent)
+            changes, once = replace(batches[0], clear=clear), bodies.once(request, content)
+            made = service.backend.commit(
+                g, changes, name if body.name is None else body.name, base, once
+            )
+            service.metrics.updates.inc(len(changes))
+            return made
+
+        return await service.call(seal, 201)

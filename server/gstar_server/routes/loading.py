@@ -1,0 +1,135 @@
+"""Loads from uploaded files. A client's file names are only labels: the server picks every path."""
+
+import dataclasses
+import shutil
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import xxhash
+from fastapi import APIRouter, Request, Response
+from starlette.datastructures import UploadFile
+from starlette.formparsers import MultiPartException, MultiPartParser
+
+from gstar import InputError, LoadOptions
+from gstar.formats import wire
+from gstar.formats.inputs import Upload
+from gstar.interface.entries import Argument
+from gstar.interface.reports import LoadReport
+from gstar_server import bodies, limits
+from gstar_server.description import BINARY, ONCE, parameters_of, route
+from gstar_server.encoding import Table
+from gstar_server.service import service_of
+
+router = APIRouter(tags=["graphs"])
+_FIELDS = ("file", "vertices", "file_table", "vertices_table")
+_OPTIONS = {
+    field.name: Argument(field.name, field.metadata["type"], None, field.metadata["help"], None)
+    for field in dataclasses.fields(LoadOptions)
+    if not field.metadata["path"]
+}
+_FORM = {"type": "object", "properties": dict.fromkeys(_FIELDS[:2], BINARY["schema"])}
+_BODIES = {"application/octet-stream": BINARY, "multipart/form-data": {"schema": _FORM}}
+
+
+class DryRun(msgspec.Struct):
+    report: LoadReport
+    rows: Table
+    snapshots: Table
+    arrow: bytes
+    """The same two tables, as Arrow streams."""
+
+
+@router.post(
+    "/graphs/{g}/load", **route(Any, None, 201, [ONCE, *parameters_of(_OPTIONS.values())], _BODIES)
+)
+async def load(
+    g: str, request: Request, filename: str = "upload", dry_run: bool = False
+) -> Response:
+    """Load the body as one file, whose format and compression `filename` tells; or a form of files.
+
+    The answer is the load's report. A dry run answers 200 with report, rows and snapshots.
+    """
+    service, options = service_of(request), _options(request)
+    with service.writing(), tempfile.TemporaryDirectory(dir=service.scratch.name) as folder:
+        async with AsyncExitStack() as stack:
+            parts = await _received(request, filename, stack)
+
+            def work() -> LoadReport | DryRun:
+                digest, sources = xxhash.xxh3_128(), {}
+                for index, (field, file) in enumerate(parts):
+                    sources.setdefault(field, []).append(
+                        _kept(file, Path(folder, str(index)), digest)
+                    )
+                source = _source(sources, "file") if {"file", "file_table"} & sources.keys() else []
+                settled = dataclasses.replace(options, vertices=_source(sources, "vertices"))
+                if not dry_run:
+                    return service.backend.load(
+                        g, source, settled, bodies.once(request, digest.digest())
+                    )
+                preview = service.backend.preview(g, source, settled)
+                tables = {"rows": preview.rows, "snapshots": preview.snapshots}
+                return DryRun(
+                    preview.report, *map(Table.of, tables.values()), wire.pack_tables(tables)
+                )  # type: ignore[call-arg]
+
+            return await service.call(work, 200 if dry_run else 201)
+
+
+def _options(request: Request) -> LoadOptions:
+    given = {
+        name: text
+        for name, text in request.query_params.items()
+        if name not in ("filename", "dry_run")
+    }
+    if "vertices" in given:
+        raise InputError(
+            "The server opens no path that a client names. Upload `vertices` as a form field."
+        )
+    return LoadOptions.of(
+        **{
+            name: _OPTIONS[name].from_text(text, "load") if name in _OPTIONS else text
+            for name, text in given.items()
+        }
+    )
+
+
+async def _received(
+    request: Request, filename: str, stack: AsyncExitStack
+) -> list[tuple[str, UploadFile]]:
+    stream: AsyncIterator[bytes] = bodies.chunks(request, limits.UPLOAD_BYTES)
+    if bodies.media_type(request) != "multipart/form-data":
+        file = UploadFile(stack.enter_context(tempfile.TemporaryFile()), filename=filename)
+        async for chunk in stream:
+            await file.write(chunk)
+        return [("file", file)]
+    try:
+        form = await MultiPartParser(request.headers, stream, max_files=limits.UPLOAD_FILES).parse()  # type: ignore[arg-type]
+    except (MultiPartException, LookupError, UnicodeError) as error:
+        raise InputError(f"The form cannot be read: {error}") from None
+    stack.push_async_callback(form.close)
+    for field, part in form.multi_items():
+        if field not in _FIELDS or not isinstance(part, UploadFile):
+            raise InputError(
+                f"The form has the field {field!r}. It takes files as `file` and `vertices`; options go in the URL."
+            )
+    return form.multi_items()  # type: ignore[return-value]
+
+
+def _kept(file: UploadFile, path: Path, digest: Any) -> Upload:
+    file.file.seek(0)
+    with path.open("w+b") as target:
+        shutil.copyfileobj(file.file, target)
+        target.seek(0)
+        while chunk := target.read(1 << 20):
+            digest.update(chunk)
+    return Upload(file.filename or "upload", path)
+
+
+def _source(sources: dict[str, list[Upload]], field: str) -> Any:
+    for upload in sources.get(f"{field}_table", []):
+        return next(iter(dict(wire.unpack_tables(upload.path.read_bytes(), 2**31)).values()), [])
+    return sources.get(field)

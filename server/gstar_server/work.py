@@ -1,0 +1,168 @@
+"""Runs queries on threads, so that short ones and writes keep moving while long ones run.
+
+A query starts at once. When it has run for a second it needs one of a few places for long queries,
+and pauses until one is free.
+"""
+
+import secrets
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+
+from gstar import CancelledError, LimitError, NotFoundError, Watch, progress
+from gstar.backend.protocol import Tables
+from gstar.interface.outcomes import Stats
+from gstar_server import errors, limits
+from gstar_server.errors import Problem, RefusalError
+
+Question = Callable[[Stats], Tables]
+
+
+class JobInfo(msgspec.Struct):
+    id: str
+    query: str
+    state: str
+    """waiting, running, done, failed or cancelled."""
+    stage: str
+    done: int
+    total: int | None
+    supersteps: int
+    seconds: float
+    rows: int
+    error: Problem | None
+
+
+@dataclass
+class Job:
+    query: str
+    role: str
+    id: str = field(default_factory=lambda: secrets.token_hex(8))
+    watch: Watch = field(default_factory=Watch)
+    stats: Stats = field(default_factory=Stats)
+    state: str = "waiting"
+    progress: tuple[str, int, int | None] = ("", 0, None)
+    started: float = field(default_factory=time.monotonic)
+    ended: float | None = None
+    rows: int = 0
+    error: BaseException | None = None
+    result: Path | None = None
+    """Where a job that outlives its request keeps its rows."""
+
+    @property
+    def seconds(self) -> float:
+        return (self.ended or time.monotonic()) - self.started
+
+    def info(self) -> JobInfo:
+        failure = errors.problem(self.error, f"/jobs/{self.id}") if self.error else None
+        work = self.watch.supersteps, round(self.seconds, 3), self.rows
+        return JobInfo(self.id, self.query[:500], self.state, *self.progress, *work, failure)
+
+
+class Work:
+    def __init__(self) -> None:
+        self.jobs: dict[str, Job] = {}
+        self._threads = ThreadPoolExecutor(limits.QUERIES, "gstar-query")
+        self._starting = threading.Semaphore(limits.STARTING_QUERIES)
+        self._long = threading.Semaphore(limits.LONG_QUERIES)
+
+    def unfinished(self) -> list[Job]:
+        return [job for job in list(self.jobs.values()) if job.ended is None]
+
+    def find(self, id: str) -> Job:
+        if (job := self.jobs.get(id)) is None:
+            raise NotFoundError(
+                f"There is no job {id!r}. The server keeps the last {limits.KEPT_JOBS}."
+            )
+        return job
+
+    def start(
+        self,
+        job: Job,
+        question: Question,
+        consume: Callable[[Iterator], None],
+        finish: Callable[[], None],
+    ) -> None:  # type: ignore[type-arg]
+        """`consume` takes the tables, and then `finish` is called however it went; both on the job's thread."""
+        if len(self.unfinished()) >= limits.QUERIES:
+            raise RefusalError(
+                "busy", f"{limits.QUERIES} queries are running or waiting. Try again shortly."
+            )
+        for old in [one for one in list(self.jobs.values()) if one.ended][: -limits.KEPT_JOBS]:
+            self.forget(old)
+        self.jobs[job.id] = job
+        self._threads.submit(self._run, job, question, consume, finish)
+
+    def forget(self, job: Job) -> None:
+        self.jobs.pop(job.id, None)
+        if job.result:
+            job.result.unlink(missing_ok=True)
+
+    def _run(
+        self,
+        job: Job,
+        question: Question,
+        consume: Callable[[Iterator], None],
+        finish: Callable[[], None],
+    ) -> None:  # type: ignore[type-arg]
+        held = [self._starting] if self._starting.acquire(timeout=2 * limits.SHORT_SECONDS) else []
+        job.state, began = "running", time.monotonic()
+
+        def checkpoint(stage: str, done: int, total: int | None) -> None:
+            job.progress = stage, done, total
+            if (
+                self._long not in held
+                and time.monotonic() - began > limits.SHORT_SECONDS
+                and done != total
+            ):
+                while held:
+                    held.pop().release()
+                job.state = "waiting"
+                while not self._long.acquire(timeout=0.1):
+                    progress.check()
+                job.state = "running"
+                held.append(self._long)
+
+        def counted(tables: Tables) -> Tables:
+            for table in tables:
+                job.rows += table.height
+                yield table
+
+        job.watch.listener = checkpoint
+        try:
+            with job.watch.active(), closing(question(job.stats)) as tables:
+                progress.check()
+                consume(counted(tables))
+            job.state = "done"
+        except BaseException as error:
+            late = isinstance(error, CancelledError) and job.seconds >= limits.QUERY_SECONDS
+            job.error = (
+                LimitError(f"The query ran for over {limits.QUERY_SECONDS:g} s. Select less.")
+                if late
+                else error
+            )
+            job.state = "cancelled" if isinstance(job.error, CancelledError) else "failed"
+        while held:
+            held.pop().release()
+        job.ended = time.monotonic()
+        if job.result is None:
+            self.forget(job)
+        finish()
+
+    def enforce_time_limit(self) -> None:
+        for job in self.unfinished():
+            if job.seconds >= limits.QUERY_SECONDS:
+                job.watch.cancel()
+
+    def cancel_all(self) -> None:
+        for job in self.unfinished():
+            job.watch.cancel()
+
+    def close(self) -> None:
+        self.cancel_all()
+        self._threads.shutdown()
