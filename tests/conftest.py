@@ -3,15 +3,76 @@ from pathlib import Path
 import pytest
 
 import gstar
+from tests.servers import Server
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
 @pytest.fixture
 def store(tmp_path):
-    """An empty store, closed after the test."""
+    """An empty local store."""
     with gstar.open(tmp_path / "test.gstar") as opened:
         yield opened
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("served") / "s.gstar") as running:
+        yield running
+
+
+@pytest.fixture(params=["local", "http"])
+def anywhere(request):
+    """An empty store, once in a folder and once behind a server."""
+    if request.param == "local":
+        yield request.getfixturevalue("store")
+        return
+    with request.getfixturevalue("server").client() as remote:
+        for name in remote.graphs():
+            remote.drop(name)
+        yield remote
+
+
+@pytest.fixture
+def tiny(monkeypatch):
+    """Internal sizes so small that a few edges cross every boundary."""
+    sizes = {
+        "storage.tiles.TILE_ROWS": 5,
+        "storage.table.SETTLED_ROWS": 16,
+        "storage.table.LEAST_RETIRED_ROWS": 4,
+        "storage.arrangement.LEAST_EPOCH_ROWS": 6,
+        "storage.transactions.PAGE_RECORDS": 3,
+        "engine.scene.STRETCH_ROWS": (60, 200),
+        "engine.schedule.LEAST_SHARED_ROWS": 0,
+        "engine.supersteps.LEAST_SHARED_EDGES": 0,
+        "algorithms.triangles.TABLE_CELLS": 1,
+        "loading.building.BUCKET_ROWS": 40,
+        "loading.spool.MEMORY_BYTES": 600,
+        "formats.text.BLOCK_CHARACTERS": 300,
+        "results.rows.BATCH_ROWS": 8,
+        "results.listings.BATCH_ROWS": 8,
+    }
+    for name, size in sizes.items():
+        monkeypatch.setattr(f"gstar.{name}", size)
+
+
+@pytest.fixture(params=["usual sizes", "tiny sizes"])
+def sizes(request):
+    if request.param == "tiny sizes":
+        request.getfixturevalue("tiny")
+
+
+@pytest.fixture
+def file(tmp_path):
+    """Writes text or bytes to a file, and returns its path."""
+
+    def write(content, name="edges.csv"):
+        path = tmp_path / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return write
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 """Snapshots as NetworkX graphs, SciPy matrices and files."""
 
+from collections.abc import Iterator
 from contextlib import closing
 from datetime import datetime
 from pathlib import Path
@@ -9,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from gstar.errors import InputError
-from gstar.formats import archive, output
+from gstar.formats import archive, gexf, output
 from gstar.model.attributes import require
 
 if TYPE_CHECKING:
@@ -19,32 +20,26 @@ EXPORTS = ("parquet", "csv", "graphml", "gexf")
 _NOT_XML = "[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]"
 
 
-def _items(table: pl.DataFrame, *keys: str, for_xml: bool = False) -> Any:
+def _items(table: pl.DataFrame, *keys: str) -> Iterator[tuple[Any, ...]]:
     """(key, ..., {attributes}) for each row, without nulls."""
-    table = table.drop("snapshot", "start", "end", strict=False)
-    for text in table.select(pl.col(pl.String)) if for_xml else ():
-        if len(bad := text.filter(text.str.contains(_NOT_XML))):
-            raise InputError(
-                f"XML cannot hold the {text.name} {bad[0]!r}. Export to Parquet instead."
-            )
-    for row in table.iter_rows(named=True):
+    for row in table.drop("snapshot", "start", "end", strict=False).iter_rows(named=True):
         ends = [row.pop(key) for key in keys]
-        yield (
-            *ends,
-            {
-                n: v.isoformat() if for_xml and isinstance(v, datetime) else v
-                for n, v in row.items()
-                if v is not None
-            },
-        )
+        yield *ends, {name: value for name, value in row.items() if value is not None}
 
 
-def to_networkx(snapshot: "View", for_xml: bool = False) -> Any:
+def _for_xml(table: pl.DataFrame) -> pl.DataFrame:
+    for text in table.select(pl.col(pl.String)):
+        if len(bad := text.filter(text.str.contains(_NOT_XML))):
+            raise InputError(f"XML cannot hold the {text.name} {bad[0]!r}. Export to Parquet.")
+    return table.with_columns(pl.col(pl.Datetime("us", "*")).dt.to_string("iso:strict"))
+
+
+def to_networkx(snapshot: "View", prepare: Any = pl.DataFrame.clone) -> Any:
     import networkx
 
     graph = networkx.DiGraph() if snapshot.directed else networkx.Graph()
-    graph.add_nodes_from(_items(snapshot.vertices().rows(), "vertex", for_xml=for_xml))
-    graph.add_edges_from(_items(snapshot.edges().rows(), "src", "dst", for_xml=for_xml))
+    graph.add_nodes_from(_items(prepare(snapshot.vertices().rows()), "vertex"))
+    graph.add_edges_from(_items(prepare(snapshot.edges().rows()), "src", "dst"))
     return graph
 
 
@@ -85,29 +80,7 @@ def export(view: "View", path: Path, format: str | None) -> None:
                     (rows.drop("start", "end", strict=False) for rows in batches), "csv", out
                 )
         elif format == "graphml":
-            networkx.write_graphml_xml(to_networkx(view.select("last"), for_xml=True), out)
+            networkx.write_graphml_xml(to_networkx(view.select("last"), _for_xml), out)
         else:
-            networkx.write_gexf(_dynamic(view), out)
-
-
-def _dynamic(view: "View") -> Any:
-    """Time is the snapshot's number. Each value has the spell in which it holds."""
-    import networkx
-
-    graph = (networkx.DiGraph if view.directed else networkx.Graph)(mode="dynamic")
-    listings = (
-        (view.vertices(), ("vertex",), graph.add_node, graph.nodes),
-        (view.edges(), ("src", "dst"), graph.add_edge, graph.edges),
-    )
-    for result, keys, add, items in listings:
-        for *ends, values in _items(result.changes(), *keys, for_xml=True):
-            add(*ends)
-            data, spell = (
-                items[tuple(ends) if len(ends) == 2 else ends[0]],
-                (values.pop("first"), values.pop("last")),
-            )
-            data.setdefault("spells", []).append(spell)
-            for name, value in values.items():
-                taken = name in ("id", "label", "type", "pid", "parents", "viz", "spells", "key")
-                data.setdefault(f"{name}_" if taken else name, []).append((value, *spell))
-    return graph
+            edges, vertices = view.edges().changes(), view.vertices().changes()
+            gexf.write(out, _for_xml(edges), _for_xml(vertices), view.directed)

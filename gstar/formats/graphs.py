@@ -1,4 +1,4 @@
-"""Formats that hold a whole graph: Hama, DIMACS, Matrix Market, GraphML and GEXF."""
+"""Formats that hold a whole graph: Hama, DIMACS, Matrix Market and GraphML."""
 
 import io
 import re
@@ -12,7 +12,6 @@ from gstar.formats.inputs import Input
 from gstar.formats.parsed import LINE, Parsed, numbered, whole
 
 MAX_DECLARED = 200_000_000
-_DRAWING = ("id", "viz", "spells", "slices", "pid", "parents", "networkx_key")
 
 
 def _lines(blocks: Iterable[str], skipped: int) -> pl.DataFrame:
@@ -105,56 +104,23 @@ def matrix_market(source: Input) -> Parsed:
     return parsed
 
 
-def xml(source: Input, format: str) -> Parsed:
+def graphml(source: Input) -> Parsed:
     import networkx
 
-    content = source.read()
+    content = io.BytesIO(source.read())
     try:
-        graph = (networkx.read_gexf if format == "gexf" else networkx.read_graphml)(
-            io.BytesIO(content)
-        )
-    except (
-        networkx.NetworkXError,
-        SyntaxError,
-        ValueError,
-        KeyError,
-        TypeError,
-        LookupError,
-    ) as error:
-        raise InputError(f"{source.name} is not valid {format}: {error}.") from None
-    notes: list[str] = []
-    edges = _table(({"src": a, "dst": b}, data) for a, b, data in graph.edges(data=True))
-    parsed = whole(format, _settled(edges, ("src", "dst"), notes), "edge")
-    vertices = _table(({"vertex": vertex}, data) for vertex, data in graph.nodes(data=True))
-    parsed.vertices = _settled(vertices, ("vertex",), notes)
-    parsed.directed, parsed.closed_end, parsed.notes = graph.is_directed(), True, notes
+        graph = networkx.read_graphml(content)
+    except (networkx.NetworkXError, SyntaxError, ValueError, TypeError, LookupError) as error:
+        raise InputError(f"{source.name} is not valid GraphML: {error}.") from None
+    usual = {"weight": 1.0, **graph.graph.get("edge_default", {})}
+    edges = [{**usual, **data, "src": a, "dst": b} for a, b, data in graph.edges(data=True)]
+    parsed = whole("graphml", _table(edges, "src", "dst").drop("id", strict=False), "edge")
+    usual = graph.graph.get("node_default", {})
+    vertices = [{**usual, **data, "vertex": vertex} for vertex, data in graph.nodes(data=True)]
+    parsed.vertices, parsed.directed = _table(vertices, "vertex"), graph.is_directed()
     return parsed
 
 
-def _table(items: Iterable[tuple[dict[str, Any], dict[str, Any]]]) -> list[dict[str, Any]]:
-    def rows() -> Iterator[dict[str, Any]]:
-        for ends, data in items:
-            values = {name: value for name, value in data.items() if name not in _DRAWING}
-            for start, end in (
-                data.get("spells") or data.get("slices") or [(data.get("start"), data.get("end"))]
-            ):
-                yield {**values, **ends, "start": start, "end": end}
-
-    return list(rows())
-
-
-def _settled(rows: list[dict[str, Any]], ends: tuple[str, ...], notes: list[str]) -> pl.DataFrame:
-    """One value for each attribute: the last, where GEXF gives several over time."""
-    columns = []
-    for name in dict.fromkeys([*ends, *(name for row in rows for name in row)]):
-        values = [row.get(name) for row in rows]
-        if any(isinstance(value, list) and len(value) > 1 for value in values):
-            notes.append(
-                f"{name} changes over time in the file; its last value is used throughout."
-            )
-        values = [value[-1][0] if isinstance(value, list) else value for value in values]
-        if name == "weight" and len(ends) == 2:
-            values = [1.0 if value is None else value for value in values]
-        if name in ends or any(value is not None for value in values):
-            columns.append(pl.Series(name, values, strict=False))
-    return pl.DataFrame(columns)
+def _table(rows: list[dict[str, Any]], *keys: str) -> pl.DataFrame:
+    names = dict.fromkeys([*keys, *(name for row in rows for name in row)])
+    return pl.DataFrame([pl.Series(name, [row.get(name) for row in rows], strict=False) for name in names])

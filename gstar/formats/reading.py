@@ -8,7 +8,7 @@ from itertools import chain
 import polars as pl
 
 from gstar.errors import InputError
-from gstar.formats import delimited, graphs, text
+from gstar.formats import delimited, gexf, graphs, text
 from gstar.formats.inputs import Input
 from gstar.formats.parsed import Parsed, numbered, whole
 from gstar.interface.loading import LoadOptions
@@ -20,6 +20,7 @@ _BY_SUFFIX = {
     ".json": "json", ".gr": "dimacs", ".mtx": "mtx", ".graphml": "graphml", ".gexf": "gexf",
     ".e": "graphalytics",
 }
+_WHOLE_GRAPHS = {"graphml": graphs.graphml, "gexf": gexf.read, "mtx": graphs.matrix_market}
 
 
 def format_of(source: Input, options: LoadOptions) -> str | None:
@@ -29,10 +30,8 @@ def format_of(source: Input, options: LoadOptions) -> str | None:
 def read(source: Input, options: LoadOptions, least: int = 2) -> Parsed:
     """`least` is how many columns a row needs."""
     format, skipped = format_of(source, options), options.skip_rows or 0
-    if format in ("graphml", "gexf"):
-        return graphs.xml(source, format)
-    if format == "mtx":
-        return graphs.matrix_market(source)
+    if format in _WHOLE_GRAPHS:
+        return _WHOLE_GRAPHS[format](source)
     if format in ("parquet", "excel", "json", "jsonl"):
         try:
             return _tabular(source, format, options, least)

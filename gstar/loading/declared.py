@@ -59,7 +59,11 @@ def versions(
             lives = _lives(file.vertices, events, timeline, at, file.name)
             kept = file.vertices.drop("start", "end", strict=False)
             kept = kept.rename({n: mapping.attribute_name(n) for n in kept.columns[1:]})
-            rows = _coded(draft, kept.with_columns(id_column(kept["vertex"], file.name)))
+            known, ids = draft.manifest.vertices.schema, id_column(kept["vertex"], file.name)
+            if ids.has_nulls() or (ids.cast(pl.String) == "").any():
+                raise InputError(f"{file.name} has a vertex without an id. Give each one.")
+            columns = (typed(c, Numbers(".", None), known.get(c.name), events.zone) for c in kept)
+            rows = _coded(draft, pl.DataFrame(list(columns)).with_columns(ids))
             pieces.append(
                 replace(rows, first=rows.first + lives[0], stop=np.minimum(rows.stop, lives[1]))
             )

@@ -161,7 +161,8 @@ def _read_files(
         parsed = reading.read(file, events.options)
         if reading.format_of(file, events.options) == "graphalytics":
             _add_vertex_list(parsed, lists.get(file.plain_name.stem), file, events)
-        events.read(file.name, file.plain_name.stem, parsed, memory.layout).digest = file.digest
+        record = events.read(file.name, file.plain_name.stem, parsed, memory.layout)
+        record.digest = file.digest  # known only now that the file has been read
 
 
 def _add_vertex_list(parsed: Parsed, listed: Input | None, edges: Input, events: Events) -> None:

@@ -1,0 +1,1 @@
+"""Benchmarks and experiments. Nothing in the product imports them."""

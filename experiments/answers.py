@@ -1,0 +1,63 @@
+"""Compares gstar's answers with a reference's, outside the timed part."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+
+import gstar
+from experiments.jobs import JOBS, Job
+from experiments.timing import TOP, Case
+from experiments.workloads import GRAPH
+from gstar.model.arrays import Floats
+
+
+def error(job: Job, found: Floats, expected: Floats) -> float:
+    """The job's measure of error; infinite unless the same vertices have a value."""
+    has_row = expected != np.inf
+    if not np.array_equal(found != np.inf, has_row) or np.isnan(found).any():
+        return math.inf
+    return job.error(found[has_row], expected[has_row])
+
+
+def our_error(
+    case: Case, job_name: str, tables: list[pl.DataFrame], expected: Mapping[int, Floats]
+) -> float:
+    """The largest error on the sampled snapshots: in whole vectors, and in the timed tables."""
+    job, errors = JOBS[job_name], []
+    with gstar.open(case.workload.store) as store:
+        sampled = store[GRAPH].select(",".join(f"G{number}" for number in expected))
+        rows = job.ours(sampled, case.workload).to_polars()
+    for number, values in expected.items():
+        ids = case.workload.snapshot(number).ids
+        errors.append(error(job, _by_vertex(rows.filter(snapshot=number), job, ids), values))
+        for table in (table.filter(snapshot=number) for table in tables):
+            if job.table == "top":
+                errors.append(_top_error(job, _by_vertex(table, job, ids), values))
+            else:
+                errors.append(_summary_error(table, values[values != np.inf]))
+    return max(errors)
+
+
+def _by_vertex(rows: pl.DataFrame, job: Job, ids: pl.Series) -> Floats:
+    vector = np.full(len(ids), np.inf)
+    if not rows["vertex"].is_in(ids.implode()).all() or rows["vertex"].is_duplicated().any():
+        return np.full(len(ids), np.nan)
+    vector[ids.search_sorted(rows["vertex"]).to_numpy()] = rows[job.column].to_numpy()
+    return vector
+
+
+def _top_error(job: Job, found: Floats, expected: Floats) -> float:
+    listed, best = found != np.inf, np.sort(expected[expected != np.inf])[-TOP:]
+    if listed.sum() != len(best):
+        return math.inf
+    own_values = error(job, found[listed], expected[listed])
+    return max(own_values, error(job, np.sort(found[listed]), best))
+
+
+def _summary_error(summary: pl.DataFrame, expected: Floats) -> float:
+    count, low, high, total = summary.select("count", "min", "max", "sum").row(0)
+    if count != len(expected) or not math.isclose(total, expected.sum(), rel_tol=1e-9):
+        return math.inf
+    return float(max(abs(low - expected.min()), abs(high - expected.max())))

@@ -1,0 +1,124 @@
+"""Times gstar beside its peers, checks the answers, prints Markdown tables and saves raw JSON.
+
+    python -m experiments.benchmark                           # everything
+    python -m experiments.benchmark -w churn -j sssp --alone  # gstar alone, for tuning
+
+- gstar is timed from a freshly opened store, with kernels compiled, to `summary()` or `top(10)`.
+- A peer loops over the snapshots. It is timed on evenly spaced ones and scaled by edges. Only its
+  algorithm call counts, except on one snapshot (`--last`) and in jobs that say otherwise.
+- The ratio is to the fastest of SciPy, igraph, NetworKit and rustworkx, with one thread each.
+- Whole vectors of the sampled snapshots, and their rows of the timed table, are compared with a
+  reference. A wrong answer fails the run.
+"""
+
+import argparse
+import sys
+import time
+from pathlib import Path
+
+from experiments import answers, costs, histories, report
+from experiments.jobs import JOBS
+from experiments.peers import PEERS
+from experiments.processes import CORES, fresh
+from experiments.report import Measurement, Run
+from experiments.timing import Case, PeerTiming, time_ours, time_peer
+from experiments.workloads import WORKLOADS, prepare, scratch
+
+COSTS = ("load", "startup")
+
+
+def main(arguments: list[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    run = Run(report.machine(), options.scale)
+    jobs = [name for name in options.job if name in JOBS]
+    peers = [] if options.alone else options.peer
+    for name in _workloads(options.workload) if jobs else ():
+        _say(f"{name}: preparing")
+        workload = fresh(CORES, prepare, name, options.scale, rebuild=options.rebuild)
+        count = len(workload.edges)
+        case = Case(workload, range(count if options.last else 1, count + 1), options.patience)
+        run.measurements += measure(case, jobs, peers, sorted(set(options.threads)))
+    if "load" in options.job:
+        _say("paper: loading")
+        run.loads = costs.loads(options.scale, with_raphtory="raphtory" in peers)
+    if "startup" in options.job:
+        _say("start-up")
+        run.startup = costs.startup()
+    print(report.markdown(run))
+    options.output.parent.mkdir(parents=True, exist_ok=True)
+    options.output.write_bytes(report.raw(run))
+    _say(f"raw figures are in {options.output}")
+    wrong = [m for m in run.measurements if m.wrong]
+    for m in wrong:
+        _say(f"WRONG ANSWER: {m.job} on {m.workload} is off by {m.error:g}")
+    return 1 if wrong else 0
+
+
+def measure(case: Case, jobs: list[str], peers: list[str], threads: list[int]) -> list[Measurement]:
+    """Time the jobs on one case. With any peer at all, each job's reference runs too."""
+    timings = _time_peers(case, jobs, peers, threads) if peers else {}
+    measurements = []
+    for name in jobs:
+        job, ours, error = JOBS[name], [], None
+        for count in threads if job.all_cores else threads[:1]:
+            ours.append(fresh(count, time_ours, case, name, count))
+            _say(f"{case.workload.name}: {name} took {ours[-1].seconds:.3f} s on {count} thread(s)")
+        if theirs := timings.get(name, []):
+            expected = next(t.answers for t in theirs if t.peer == job.reference)
+            error = answers.our_error(case, name, [timing.table for timing in ours], expected)
+            for timing in theirs:
+                shared = timing.answers.keys() & expected.keys()
+                errors = (answers.error(job, timing.answers[n], expected[n]) for n in shared)
+                timing.error = max(errors, default=None)
+        measurements.append(Measurement.of(case, name, ours, theirs, error))
+    return measurements
+
+
+def _time_peers(
+    case: Case, jobs: list[str], peers: list[str], threads: list[int]
+) -> dict[str, list[PeerTiming]]:
+    timings: dict[str, list[PeerTiming]] = {name: [] for name in jobs}
+    for peer in PEERS.values():
+        able = [name for name in jobs if peer.name in JOBS[name].calls]
+        names = [name for name in able if peer.name in (*peers, JOBS[name].reference)]
+        for count in (threads if peer.parallel else [1]) if names else ():
+            _say(f"{case.workload.name}: {peer.name} on {count} thread(s)")
+            for name, timing in fresh(count, time_peer, case, peer.name, names, count).items():
+                timings[name].append(timing)
+    return timings
+
+
+def _workloads(asked: list[str]) -> list[str]:
+    names = [n for n, w in WORKLOADS.items() if n in asked or (w.real and "real" in asked)]
+    if not histories.DATA.is_dir() and any(WORKLOADS[name].real for name in names):
+        _say(f"leaving out the real workloads: their data is not in {histories.DATA}")
+        return [name for name in names if not WORKLOADS[name].real]
+    return names
+
+
+def _say(message: str) -> None:
+    print(time.strftime("%X"), message, file=sys.stderr, flush=True)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "python -m experiments.benchmark",
+        description=__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    add("-w", "--workload", nargs="+", choices=[*WORKLOADS, "real"], default=list(WORKLOADS))
+    add("-j", "--job", nargs="+", choices=[*JOBS, *COSTS], default=[*JOBS, *COSTS])
+    add("-p", "--peer", nargs="+", choices=list(PEERS), default=list(PEERS))
+    add("-t", "--threads", nargs="+", type=int, default=[1, CORES], help="default: 1 and all")
+    add("--alone", action="store_true", help="time gstar alone: no peers, so no check")
+    add("--last", action="store_true", help="ask about the last snapshot only")
+    add("--scale", type=float, default=1.0, help="the size, as a share of the full one")
+    add("--patience", type=float, default=3.0, help="repeat gstar's runs for this many seconds")
+    add("--rebuild", action="store_true", help="make the stores again")
+    add("--output", type=Path, default=scratch() / "benchmark.json", help="the file of raw figures")
+    return parser
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,182 @@
+"""A benchmark run's figures, as Markdown tables and as raw JSON."""
+
+import platform
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from importlib import metadata
+from pathlib import Path
+
+import msgspec
+
+from experiments.costs import Load
+from experiments.histories import SEED
+from experiments.jobs import JOBS
+from experiments.peers import PEERS
+from experiments.processes import CORES
+from experiments.timing import Case, OurTiming, PeerTiming
+
+# Peers stop when a step changes less than `tol`, which leaves them several times `tol` off.
+_PEER_TOLERANCE = 1e-4
+
+
+@dataclass(frozen=True)
+class Measurement:
+    workload: str
+    job: str
+    snapshots: int
+    vertices: int
+    edges: int
+    """In the last snapshot."""
+    source: int | str
+    ours: list[OurTiming]
+    peers: list[PeerTiming]
+    error: float | None
+
+    @classmethod
+    def of(
+        cls,
+        case: Case,
+        job: str,
+        ours: list[OurTiming],
+        peers: list[PeerTiming],
+        error: float | None,
+    ) -> "Measurement":
+        w, peers = case.workload, [replace(timing, answers={}) for timing in peers]
+        sizes = (len(case.numbers), w.vertices, w.edges[-1])
+        return cls(w.name, job, *sizes, w.source, ours, peers, error)
+
+    @property
+    def wrong(self) -> bool:
+        return self.error is not None and not self.error <= JOBS[self.job].tolerance
+
+    def counted(self, timing: PeerTiming) -> float:
+        building_counts = JOBS[self.job].building_counts or self.snapshots == 1
+        return timing.seconds + building_counts * timing.building_seconds
+
+    def fastest(self, threads: int) -> PeerTiming | None:
+        """The fastest contender with a right answer, on at most this many threads."""
+        able = (t for t in self.peers if PEERS[t.peer].contends and t.threads <= threads)
+        return min((t for t in able if not differs(t)), key=self.counted, default=None)
+
+
+@dataclass
+class Run:
+    machine: dict[str, str]
+    scale: float
+    seed: int = SEED
+    measurements: list[Measurement] = field(default_factory=list)
+    loads: list[Load] = field(default_factory=list)
+    startup: dict[str, float] = field(default_factory=dict)
+
+
+def differs(timing: PeerTiming) -> bool:
+    return timing.error is not None and timing.error > _PEER_TOLERANCE
+
+
+def machine() -> dict[str, str]:
+    info = Path("/proc/cpuinfo")
+    model = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    installed = {d.name.lower(): d.version for d in metadata.distributions()}
+    libraries = ("gstar", "numba", "polars", *PEERS)
+    return {
+        "processor": f"{model[1] if model else platform.machine()}, {CORES} cores",
+        "python": platform.python_version(),
+        **{name: installed[name] for name in libraries if name in installed},
+    }
+
+
+def raw(run: Run) -> bytes:
+    """The timed tables are left out."""
+    return msgspec.json.format(msgspec.json.encode(run, enc_hook=lambda table: None))
+
+
+def markdown(run: Run) -> str:
+    setting = "; ".join(f"{name} {value}" for name, value in run.machine.items())
+    measured = run.measurements
+    sections = {
+        "Workloads": table(
+            "Workload|Snapshots|Vertices|Last snapshot's edges|SSSP source|Reached in it",
+            map(_workload_row, {m.workload: m for m in _sssp_last(measured)}.values()),
+        ),
+        "gstar against the fastest peer": table(
+            "Job|Workload|Threads|gstar|Fastest peer|Ratio|With its building|Error",
+            (row for m in measured if m.peers for row in _ratio_rows(m)),
+        ),
+        "gstar": table(
+            "Job|Workload|Threads|Median|Runs|CPU|Speed-up|Peak memory|Strategy|Edges scanned",
+            (_our_row(m, timing) for m in measured for timing in m.ours),
+        ),
+        "Peers on one thread: algorithm (with building), scaled from [n] snapshots": table(
+            "|".join(["Job", "Workload", *PEERS]), (_peer_row(m) for m in measured if m.peers)
+        ),
+        "Loading the paper workload": table(
+            "System|Time|Peak memory|On disk",
+            (
+                (c.system, _time(c.seconds), _size(c.peak_bytes), _size(c.disk_bytes))
+                for c in run.loads
+            ),
+        ),
+        "Start-up": table("Command|Time", ((c, _time(s)) for c, s in run.startup.items())),
+    }
+    parts = [f"Scale {run.scale:g}; seed {run.seed}; {setting}."]
+    parts += [f"## {title}\n\n{body}" for title, body in sections.items() if body]
+    if any(not timing.evenly_spaced for m in measured for timing in m.peers):
+        parts.append("~ marks an estimate from one small, early snapshot.")
+    return "\n\n".join(parts)
+
+
+def table(header: str, rows: Iterable[Sequence[object]]) -> str:
+    """A Markdown table with the columns "a|b|c", or nothing where there is no row."""
+    cells = [header.split("|"), *([str(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    cells.insert(1, ["-" * width for width in widths])
+    lines = (" | ".join(map(str.ljust, row, widths)) for row in cells)
+    return "\n".join(f"| {line} |" for line in lines) if len(cells) > 2 else ""
+
+
+def _sssp_last(measurements: list[Measurement]) -> list[Measurement]:
+    return sorted(measurements, key=lambda m: m.job == "sssp")
+
+
+def _workload_row(m: Measurement) -> Sequence[object]:
+    reached = f"{m.ours[0].table['count'][-1]:,}" if m.job == "sssp" else ""
+    return m.workload, m.snapshots, f"{m.vertices:,}", f"{m.edges:,}", m.source, reached
+
+
+def _ratio_rows(m: Measurement) -> Iterable[Sequence[object]]:
+    for ours in m.ours:
+        if peer := m.fastest(ours.threads):
+            yield (
+                *(m.job, m.workload, ours.threads, _time(ours.seconds)),
+                f"{peer.peer} {_time(m.counted(peer))}",
+                f"{m.counted(peer) / ours.seconds:.1f}x",
+                f"{(peer.seconds + peer.building_seconds) / ours.seconds:.1f}x",
+                f"{m.error:.1g}{' WRONG' * m.wrong}",
+            )
+
+
+def _our_row(m: Measurement, t: OurTiming) -> Sequence[object]:
+    return (
+        *(m.job, m.workload, t.threads, _time(t.seconds), len(t.runs), _time(t.cpu_seconds)),
+        f"{m.ours[0].seconds / t.seconds:.2f}x" if t is not m.ours[0] else "",
+        *(_size(t.peak_bytes), t.stats["strategy"], f"{t.stats['edges_scanned']:,}"),
+    )
+
+
+def _peer_row(m: Measurement) -> Sequence[object]:
+    cells = {
+        t.peer: f"{'' if t.evenly_spaced else '~'}{_time(t.seconds)} "
+        f"({_time(t.seconds + t.building_seconds)}) [{len(t.samples)}]{' differs' * differs(t)}"
+        for t in m.peers
+        if t.threads == 1
+    }
+    return m.job, m.workload, *(cells.get(name, "") for name in PEERS)
+
+
+def _time(seconds: float) -> str:
+    return f"{seconds:,.0f} s" if seconds >= 100 else f"{seconds:.3g} s"
+
+
+def _size(count: int | None) -> str:
+    return "" if count is None else f"{count / 1e6:,.1f} MB"
