@@ -115,7 +115,9 @@ class SemiClustering(gstar.ClassicProgram):
 
     def compute(self, vertex: Any, messages: list[Any]) -> None:
         offered = {c for sent in messages for c in sent} or {SemiCluster(0, (), 0, 0)}
-        open_to_me = (c for c in offered if len(c.members) < self.size and vertex.id not in c.members)
+        open_to_me = (
+            c for c in offered if len(c.members) < self.size and vertex.id not in c.members
+        )
         ranked = sorted(offered | {self._joined(c, vertex) for c in open_to_me}, reverse=True)
         vertex.send_to_neighbours([c for c in ranked if c.members][: self.kept])
         mine = {*vertex.value, *(c for c in ranked if vertex.id in c.members)}

@@ -35,6 +35,10 @@ def inline(function: Function) -> Function:
     return cast(Function, numba.njit(error_model="numpy", _nrt=False, **options)(function))
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("GSTAR_CACHE") or platformdirs.user_cache_dir("gstar"))
+
+
 def _compiled_sources(module: str, found: set[str]) -> set[str]:
     found.add(module)
     for value in vars(sys.modules[module]).values():
@@ -61,8 +65,7 @@ class _Locator:
         return cls(function)
 
     def get_cache_path(self) -> str:
-        root = os.environ.get("GSTAR_CACHE") or platformdirs.user_cache_dir("gstar")
-        return str(Path(root, "kernels", self._function.__module__))
+        return str(cache_folder() / "kernels" / self._function.__module__)
 
     def ensure_cache_path(self) -> None:
         Path(self.get_cache_path()).mkdir(parents=True, exist_ok=True)

@@ -19,6 +19,8 @@ class Watch:
         self.listener, self.parent = listener, parent
         self._cancelled = False
         self.supersteps = 0
+        self.pace: Callable[[], None] | None = parent.pace if parent else None
+        """Called wherever the work may stop, on any of its threads. It may wait, to pause it."""
 
     @property
     def cancelled(self) -> bool:
@@ -53,6 +55,8 @@ def count_supersteps(count: int) -> None:
 def check() -> None:
     """Raise CancelledError if the caller has asked to stop."""
     watch = _watch.get()
+    if watch and watch.pace:
+        watch.pace()
     if watch and watch.cancelled:
         raise CancelledError("The work was cancelled.")
 

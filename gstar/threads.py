@@ -18,9 +18,12 @@ def available() -> int:
 
 
 def in_order(
-    work: Callable[[Item], Outcome], items: Iterable[Item], threads: int
+    work: Callable[[Item], Outcome],
+    items: Iterable[Item],
+    threads: int,
+    stop: Callable[[], None] = lambda: None,
 ) -> Iterator[Outcome]:
-    """`map(work, items)`, never more than a few items ahead of the consumer."""
+    """`map(work, items)`, never more than a few items ahead. `stop` hurries those left over."""
     if threads <= 1:
         for item in items:
             progress.check()
@@ -37,4 +40,5 @@ def in_order(
         while pending:
             yield pending.popleft().result()
     finally:
+        stop()
         pool.shutdown(cancel_futures=True)

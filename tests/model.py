@@ -9,7 +9,11 @@ WEIGHTS = (0.0, 0.1, 0.5, 1.0, 2.0, 3.0, 7.25)
 
 def id_key(vertex):
     text = str(vertex)
-    return (0, int(text), "") if text.lstrip("-").isdigit() and str(int(text)) == text else (1, 0, text)
+    return (
+        (0, int(text), "")
+        if text.lstrip("-").isdigit() and str(int(text)) == text
+        else (1, 0, text)
+    )
 
 
 class Model:
@@ -41,7 +45,9 @@ class Model:
 
 
 def graphs_of(view):
-    graphs = {n: (nx.DiGraph if view.directed else nx.Graph)() for n in view.snapshots()["snapshot"]}
+    graphs = {
+        n: (nx.DiGraph if view.directed else nx.Graph)() for n in view.snapshots()["snapshot"]
+    }
 
     def rows(result):
         for row in result.to_polars().drop("start", "end", strict=False).iter_rows(named=True):
@@ -63,10 +69,20 @@ def assert_same(found, expected):
     assert list(found) == list(expected)
     for number, graph in expected.items():
         assert dict(found[number].nodes(data=True)) == dict(graph.nodes(data=True)), number
-        assert nx.to_dict_of_dicts(found[number]) == nx.to_dict_of_dicts(graph), number
+        assert nx.to_dict_of_dicts(found[number]) == nx.to_dict_of_dicts(graph.copy()), number
 
 
-def history(store, seed, count, directed=True, size=14, text=False, attributes=False, weights=WEIGHTS, name="g"):
+def history(
+    store,
+    seed,
+    count,
+    directed=True,
+    size=14,
+    text=False,
+    attributes=False,
+    weights=WEIGHTS,
+    name="g",
+):
     """Removals, re-additions, new weights, self-loops, empty snapshots and scenarios."""
     rng, model = random.Random(seed), Model(store.create(name, directed))
     ids = [f"v{n}" if text else n for n in range(size)]
@@ -85,9 +101,13 @@ def history(store, seed, count, directed=True, size=14, text=False, attributes=F
         vertex = rng.choice(ids)
         model.commit(
             parent,
-            remove_edges=[*rng.sample(list(state.edges), min(len(state.edges), rng.randrange(4))), edge()[:2]],
+            remove_edges=[
+                *rng.sample(list(state.edges), min(len(state.edges), rng.randrange(4))),
+                edge()[:2],
+            ],
             remove_vertices=rng.sample(ids, rng.random() < 0.2),
-            add_vertices=[(vertex, {"age": rng.randrange(4)}) if attributes else vertex] * rng.randrange(2),
+            add_vertices=[(vertex, {"age": rng.randrange(4)}) if attributes else vertex]
+            * rng.randrange(2),
             add_edges=[edge() for _ in range(rng.randrange(size // 2 + 2))],
         )
     return model
@@ -96,7 +116,9 @@ def history(store, seed, count, directed=True, size=14, text=False, attributes=F
 def values(result, column=None):
     """{snapshot: {vertex: value}}, where a snapshot without rows gives {}."""
     table, found = result.to_polars(), _Rows()
-    for number, vertex, value in table.select("snapshot", "vertex", column or table.columns[2]).rows():
+    for number, vertex, value in table.select(
+        "snapshot", "vertex", column or table.columns[2]
+    ).rows():
         assert vertex not in found.setdefault(number, {})
         found[number][vertex] = value
     return found

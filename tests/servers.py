@@ -20,7 +20,9 @@ class Server:
 
     def start(self):
         command = [sys.executable, "-m", "gstar", "serve", self.store, "--port", str(self.port)]
-        self.process = subprocess.Popen([*command, *self.options], stdout=subprocess.PIPE, text=True, env=self.environment)
+        self.process = subprocess.Popen(
+            [*command, *self.options], stdout=subprocess.PIPE, text=True, env=self.environment
+        )
         self.url, self.port = re.search(r"at (\S+:(\d+))", self.process.stdout.readline()).groups()
         self.link = self.process.stdout.readline().split()[-1]
         return self

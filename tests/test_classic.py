@@ -14,14 +14,19 @@ from tests.model import distances, history, l1, pagerank, values
 
 def test_maximum_value_and_pagerank(store):
     model = history(store, 1, 25)
-    largest, scores = (values(model.graph.run(p)) for p in (classic.MaximumValue(), classic.PageRank()))
+    largest, scores = (
+        values(model.graph.run(p)) for p in (classic.MaximumValue(), classic.PageRank())
+    )
     for number, state in model.snapshots.items():
         assert largest[number] == {v: max({v} | nx.ancestors(state, v)) for v in state}
         assert l1(scores[number], pagerank(state)) < 1e-7
 
 
 def test_routes_across_a_parking_lot(store):
-    lot, graph = nx.convert_node_labels_to_integers(nx.grid_2d_graph(6, 6)), store.create("lot", False)
+    lot, graph = (
+        nx.convert_node_labels_to_integers(nx.grid_2d_graph(6, 6)),
+        store.create("lot", False),
+    )
     for taken in ([], [7, 8, 9, 10], [11], [6]):
         lot.remove_nodes_from(taken)
         number = graph.commit_networkx(lot).snapshot
@@ -48,13 +53,18 @@ def test_compute_runs_once_for_snapshots_that_look_alike(store):
 
 
 def test_matching_is_maximal(store):
-    graph, states = store.create("g", False), [nx.bipartite.random_graph(8, 9, 0.25, seed=s) for s in range(5)]
+    graph, states = (
+        store.create("g", False),
+        [nx.bipartite.random_graph(8, 9, 0.25, seed=s) for s in range(5)],
+    )
     for state in states:
         graph.commit_networkx(state)
     found = values(graph.run(classic.BipartiteMatching(set(range(8)))))
     for number, state in enumerate(states, 1):
         assert all(found[number][partner] == vertex for vertex, partner in found[number].items())
-        assert nx.is_maximal_matching(state, {pair for pair in found[number].items() if pair[0] < 8})
+        assert nx.is_maximal_matching(
+            state, {pair for pair in found[number].items() if pair[0] < 8}
+        )
 
 
 def test_semi_clusters_find_the_cliques(store):
@@ -65,7 +75,10 @@ def test_semi_clusters_find_the_cliques(store):
 
 
 def test_mutations_leave_the_store_alone_until_committed(store):
-    graph, states = store.create("g", False), [nx.gnm_random_graph(30, 55, seed=s) for s in range(4)]
+    graph, states = (
+        store.create("g", False),
+        [nx.gnm_random_graph(30, 55, seed=s) for s in range(4)],
+    )
     for state in states:
         graph.commit_networkx(state)
     found = values(graph.run(classic.Peeling(3)))
@@ -76,7 +89,10 @@ def test_mutations_leave_the_store_alone_until_committed(store):
 
 
 class Rebuilds(gstar.ClassicProgram):
-    aggregators = {"calls": gstar.Aggregator(operator.add, 0, sticky=True), "now": gstar.Aggregator(max)}
+    aggregators = {
+        "calls": gstar.Aggregator(operator.add, 0, sticky=True),
+        "now": gstar.Aggregator(max),
+    }
 
     def initial(self, id):
         return {id}
@@ -127,12 +143,21 @@ def test_graphx_shortest_paths(store, direction):
 
 
 @pytest.mark.parametrize(
-    ("direction", "expected"), [("out", [0, 1, 2, 2]), ("in", [0, 2, 2, 2]), ("either", [0, 2, 2, 2]), ("both", [0, 1, 2, 2])]
+    ("direction", "expected"),
+    [("out", [0, 1, 2, 2]), ("in", [0, 2, 2, 2]), ("either", [0, 2, 2, 2]), ("both", [0, 1, 2, 2])],
 )
 def test_graphx_active_directions_and_limit(store, direction, expected):
     graph = store.create("g")
     graph.commit([(0, 1), (1, 2), (2, 3)])
-    count = graph.pregel(0, lambda _, a, b: a + b, lambda e: [(e.dst, 1)], operator.add, initial=0, max_iterations=2, active_direction=direction)
+    count = graph.pregel(
+        0,
+        lambda _, a, b: a + b,
+        lambda e: [(e.dst, 1)],
+        operator.add,
+        initial=0,
+        max_iterations=2,
+        active_direction=direction,
+    )
     assert count.to_polars()["value"].to_list() == expected
 
 

@@ -84,7 +84,9 @@ def test_a_full_disk_gives_a_clear_error(path):
     def fill():
         resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
 
-    out, errors = start_writer(path, 5, 10**4, preexec_fn=fill, stderr=subprocess.PIPE).communicate()
+    out, errors = start_writer(
+        path, 5, 10**4, preexec_fn=fill, stderr=subprocess.PIPE
+    ).communicate()
     assert "StoreError" in errors and "free space" in errors
     done = whole_steps(path)
     assert done == int(("4 " + out).split()[-1])
@@ -162,10 +164,18 @@ with gstar.open(sys.argv[1]) as store:
 
 
 def test_writers_lose_no_update(path):
-    with subprocess.Popen([sys.executable, "-c", ADDS, path], stdout=subprocess.PIPE) as process, gstar.open(path) as store:
+    with (
+        subprocess.Popen([sys.executable, "-c", ADDS, path], stdout=subprocess.PIPE) as process,
+        gstar.open(path) as store,
+    ):
         process.stdout.readline()
         with ThreadPoolExecutor(3) as pool:
-            list(pool.map(lambda n: (store["g"].stage if n % 2 else store["g"].commit)([("thread", n)]), range(120)))
+            list(
+                pool.map(
+                    lambda n: (store["g"].stage if n % 2 else store["g"].commit)([("thread", n)]),
+                    range(120),
+                )
+            )
         assert process.wait() == 0
         assert store["g"].commit().edges == 180
 
@@ -181,7 +191,10 @@ def test_dropping_and_compacting_return_the_space(store):
 
 def test_a_store_of_format_version_1_opens_whole(tmp_path):
     shutil.unpack_archive(ROOT / "tests" / "stores" / "format-1.tar.xz", tmp_path, filter="data")
-    with gstar.open(tmp_path / "format-1.gstar", create=False) as old, gstar.open(tmp_path / "new") as new:
+    with (
+        gstar.open(tmp_path / "format-1.gstar", create=False) as old,
+        gstar.open(tmp_path / "new") as new,
+    ):
         fill_fixture(new)
         assert old.verify().is_empty() and old.info()["parts"][0] > 1
         for store in (old, new):
@@ -195,7 +208,11 @@ def test_a_store_of_format_version_1_opens_whole(tmp_path):
 def timed_events(start, stop):
     import polars as pl
 
-    return pl.DataFrame([(n % 5, n % 7, n / 2, 1_700_000_000 + n * 20_000) for n in range(start, stop)], ["src", "dst", "weight", "time"], orient="row")
+    return pl.DataFrame(
+        [(n % 5, n % 7, n / 2, 1_700_000_000 + n * 20_000) for n in range(start, stop)],
+        ["src", "dst", "weight", "time"],
+        orient="row",
+    )
 
 
 def fill_fixture(store):
@@ -203,4 +220,12 @@ def fill_fixture(store):
     model: Model = history(store, 11, 40, size=40, text=True, attributes=True)
     model.graph.drop_snapshots("G2")
     model.graph.stage([("staged", "v1")])
-    store.load("timed", timed_events(0, 40), every="1d", window="3d", combine="sum", directed=False, tz="Europe/Paris")
+    store.load(
+        "timed",
+        timed_events(0, 40),
+        every="1d",
+        window="3d",
+        combine="sum",
+        directed=False,
+        tz="Europe/Paris",
+    )

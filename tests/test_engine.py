@@ -21,15 +21,23 @@ def threaded(request, tmp_path):
 
 @pytest.fixture(params=["sweep", "lanes"])
 def strategy(request, monkeypatch):
-    monkeypatch.setattr("gstar.engine.strategies.SWEEP_LOSS", math.inf if request.param == "sweep" else 0)
+    monkeypatch.setattr(
+        "gstar.engine.strategies.SWEEP_LOSS", math.inf if request.param == "sweep" else 0
+    )
     return request.param
 
 
-@pytest.mark.parametrize(("seed", "count", "directed"), [(1, 70, True), (2, 20, False), (3, 3, True), (4, 40, True)])
+@pytest.mark.parametrize(
+    ("seed", "count", "directed"), [(1, 70, True), (2, 20, False), (3, 3, True), (4, 40, True)]
+)
 def test_distances_equal_dijkstras(threaded, sizes, strategy, seed, count, directed):
     model = history(threaded, seed, count, directed, size=10 * seed, attributes=seed == 4)
     result = model.graph.sssp(0)
-    found, hops, nearest = values(result), values(model.graph.bfs(0)), values(model.graph.sssp([0, 2]))
+    found, hops, nearest = (
+        values(result),
+        values(model.graph.bfs(0)),
+        values(model.graph.sssp([0, 2])),
+    )
     assert strategy in result.stats.strategy
     for number, state in model.snapshots.items():
         assert found[number] == distances(state, [0])
@@ -45,7 +53,9 @@ def test_sums_that_float32_cannot_hold_stay_exact(store, strategy):
     assert values(graph.sssp(0))[2] == {0: 0, 1: 2**24, 2: 2**24 + 1, 3: 2**24 + 1 + 0.1}
 
 
-@pytest.mark.parametrize(("seed", "count", "directed"), [(1, 70, True), (2, 20, False), (3, 1, True)])
+@pytest.mark.parametrize(
+    ("seed", "count", "directed"), [(1, 70, True), (2, 20, False), (3, 1, True)]
+)
 @pytest.mark.parametrize(
     "options",
     [{}, {"tol": 1e-11}, {"weight": "weight"}, {"damping": 0.5}, {"personalization": {0: 3, 2: 1}}],
@@ -58,7 +68,11 @@ def test_pagerank_is_within_its_bound(threaded, sizes, seed, count, directed, op
         if shares and not shares.keys() & set(state):
             assert found[number] == {}
             continue
-        settings = {"alpha": options.get("damping", 0.85), "weight": options.get("weight"), "personalization": shares}
+        settings = {
+            "alpha": options.get("damping", 0.85),
+            "weight": options.get("weight"),
+            "personalization": shares,
+        }
         assert l1(found[number], pagerank(state, **settings)) <= options.get("tol", 1e-6)
 
 
@@ -86,28 +100,49 @@ def test_reductions_agree_with_the_rows(anywhere, sizes, text):
     model = history(anywhere, 8, 40, text=text)
     result = model.graph.sssp("v0" if text else 0)
     found = values(result)
-    assert result.to_polars().rows() == [(n, v, d) for n in found for v, d in sorted(found[n].items(), key=lambda i: id_key(i[0]))]
+    assert result.to_polars().rows() == [
+        (n, v, d) for n in found for v, d in sorted(found[n].items(), key=lambda i: id_key(i[0]))
+    ]
     for number, count, least, most, mean, total in result.summary().rows():
         own = list(found[number].values())
         assert (count, least, most) == (len(own), min(own, default=None), max(own, default=None))
         assert (total, mean) == pytest.approx((sum(own), sum(own) / count if count else None))
     for lowest, sign in ((False, -1), (True, 1)):
-        ranked = {n: sorted(own.items(), key=lambda i: (sign * i[1], id_key(i[0])))[:3] for n, own in found.items()}  # noqa: B023
-        assert result.top(3, lowest=lowest).rows() == [(n, *item, r) for n in ranked for r, item in enumerate(ranked[n], 1)]
+        ranked = {
+            n: sorted(own.items(), key=lambda i: (sign * i[1], id_key(i[0])))[:3]
+            for n, own in found.items()
+        }
+        assert result.top(3, lowest=lowest).rows() == [
+            (n, *item, r) for n in ranked for r, item in enumerate(ranked[n], 1)
+        ]
     changes = result.changes().rows()
     spread = sorted((n, v, d) for v, d, first, last in changes for n in range(first, last + 1))
     assert spread == sorted(result.to_polars().rows())
     assert not any(a[:2] == b[:2] and a[3] + 1 == b[2] for a, b in pairwise(changes))
-    assert result.stats.snapshots == 40 and result.stats.edges_scanned > 0 and result.stats.seconds > 0
+    assert (
+        result.stats.snapshots == 40 and result.stats.edges_scanned > 0 and result.stats.seconds > 0
+    )
 
 
 def test_edges_have_the_same_reductions(store, sizes):
     edges = history(store, 8, 40).graph.edges()
     rows = edges.to_polars()
-    expected = rows.group_by("snapshot").agg(pl.len(), pl.min("weight").alias("min"), pl.sum("weight").round(6)).sort("snapshot")
-    assert edges.summary().filter(pl.col("count") > 0).select("snapshot", "count", "min", pl.col("sum").round(6)).rows() == expected.rows()
+    expected = (
+        rows.group_by("snapshot")
+        .agg(pl.len(), pl.min("weight").alias("min"), pl.sum("weight").round(6))
+        .sort("snapshot")
+    )
+    assert (
+        edges.summary()
+        .filter(pl.col("count") > 0)
+        .select("snapshot", "count", "min", pl.col("sum").round(6))
+        .rows()
+        == expected.rows()
+    )
     heaviest = rows.sort("snapshot", "weight", "src", "dst", descending=[False, True, False, False])
-    assert edges.top(2).drop("rank").equals(heaviest.group_by("snapshot", maintain_order=True).head(2))
+    assert (
+        edges.top(2).drop("rank").equals(heaviest.group_by("snapshot", maintain_order=True).head(2))
+    )
 
 
 @pytest.mark.parametrize("directed", [True, False])
@@ -117,7 +152,10 @@ def test_paths_are_shortest_routes(store, strategy, directed):
         state = model.snapshots[number]
         expected = distances(state, [0]).get(5)
         absent = "source_absent" if 0 not in state else "target_absent" if 5 not in state else None
-        assert (status, distance) == (absent or ("unreachable" if expected is None else "ok"), expected)
+        assert (status, distance) == (
+            absent or ("unreachable" if expected is None else "ok"),
+            expected,
+        )
         if status == "ok":
             assert (path[0], path[-1], nx.path_weight(state, path, "weight")) == (0, 5, expected)
         seen.add(status)
@@ -144,12 +182,20 @@ def test_a_failed_write_leaves_the_old_file(store, file):
     ("ask", "error", "message"),
     [
         (lambda g: g.sssp("A").summary(), gstar.NotFoundError, "Did you mean 'a'"),
-        (lambda g: g.sssp("a", weight="cost").summary(), gstar.NotFoundError, "no edge attribute 'cost'"),
+        (
+            lambda g: g.sssp("a", weight="cost").summary(),
+            gstar.NotFoundError,
+            "no edge attribute 'cost'",
+        ),
         (lambda g: g.pagerank(damping=1), gstar.InputError, "damping of pagerank cannot be 1"),
         (lambda g: g.pagerank(toll=1), gstar.InputError, "Did you mean 'tol'"),
         (lambda g: g.pagerank().top(0), gstar.InputError, "k of top cannot be 0"),
         (lambda g: g.pagerank().path("a"), gstar.InputError, "needs distances"),
-        (lambda g: g.pagerank(personalization={"a": -1}).top(), gstar.InputError, "shares of 0 or more"),
+        (
+            lambda g: g.pagerank(personalization={"a": -1}).top(),
+            gstar.InputError,
+            "shares of 0 or more",
+        ),
     ],
 )
 def test_mistakes_are_explained(anywhere, ask, error, message):
@@ -160,8 +206,14 @@ def test_mistakes_are_explained(anywhere, ask, error, message):
 def test_a_graph_without_snapshots_gives_empty_tables(anywhere):
     graph = anywhere.create("g")
     for result in (graph.pagerank(), graph.components(), graph.edges(), graph.triangles()):
-        assert [t.height for t in (result.to_polars(), result.summary(), result.top(), result.changes())] == [0] * 4
-    assert graph.statistics().is_empty() and graph.segments().is_empty() and graph.turnover().is_empty()
+        assert [
+            t.height for t in (result.to_polars(), result.summary(), result.top(), result.changes())
+        ] == [0] * 4
+    assert (
+        graph.statistics().is_empty()
+        and graph.segments().is_empty()
+        and graph.turnover().is_empty()
+    )
 
 
 def test_another_thread_can_cancel(threaded, tiny):

@@ -38,9 +38,15 @@ VARIANTS = {
     "header in a comment": "# time src dst weight\n2024-01-13 Ada Zoë 1.5\n2024-01-14 Zoë 007 2\n",
     "repeated header": CLEAN.replace("13\n", "13\nsource,target,weight,time\n"),
     "day first": CLEAN.replace("2024-01-13", "13/01/2024").replace("2024-01-14", "14.1.2024"),
-    "month first": CLEAN.replace("2024-01-13", "1/13/2024 3:04 PM").replace("2024-01-14", "01/14/2024"),
-    "month names": CLEAN.replace("2024-01-13", "13 Jan 2024").replace("2024-01-14", '"January 14, 2024"'),
-    "offsets": CLEAN.replace("2024-01-13", "2024-01-14T01:00:00+02:00").replace("-14\n", "-14 10:00:00.5Z\n"),
+    "month first": CLEAN.replace("2024-01-13", "1/13/2024 3:04 PM").replace(
+        "2024-01-14", "01/14/2024"
+    ),
+    "month names": CLEAN.replace("2024-01-13", "13 Jan 2024").replace(
+        "2024-01-14", '"January 14, 2024"'
+    ),
+    "offsets": CLEAN.replace("2024-01-13", "2024-01-14T01:00:00+02:00").replace(
+        "-14\n", "-14 10:00:00.5Z\n"
+    ),
 }
 
 
@@ -54,24 +60,43 @@ def test_text_variants_give_the_clean_result(store, file, name):
 
 
 def test_other_containers_give_the_clean_result(anywhere, file, tmp_path):
-    table = pl.read_csv(CLEAN.encode(), schema_overrides={"target": pl.String}, try_parse_dates=True)
-    paths = [file(module.compress(CLEAN.encode()), f"a.csv.{end}") for end, module in (("gz", gzip), ("bz2", bz2), ("xz", lzma))]
+    table = pl.read_csv(
+        CLEAN.encode(), schema_overrides={"target": pl.String}, try_parse_dates=True
+    )
+    paths = [
+        file(module.compress(CLEAN.encode()), f"a.csv.{end}")
+        for end, module in (("gz", gzip), ("bz2", bz2), ("xz", lzma))
+    ]
     for kind in ("zip", "gztar"):
-        paths.append(shutil.make_archive(tmp_path / "packed", kind, file(CLEAN, "folder/a.csv").parent))
-    for end, write in {"parquet": table.write_parquet, "jsonl": table.write_ndjson, "json": table.write_json}.items():
+        paths.append(
+            shutil.make_archive(tmp_path / "packed", kind, file(CLEAN, "folder/a.csv").parent)
+        )
+    for end, write in {
+        "parquet": table.write_parquet,
+        "jsonl": table.write_ndjson,
+        "json": table.write_json,
+    }.items():
         write(path := tmp_path / f"a.{end}")
         paths.append(path)
     table.write_excel(tmp_path / "a.xlsx", position="B3")
-    for index, source in enumerate([*paths, tmp_path / "a.xlsx", table, table.to_pandas(), table.lazy()]):
+    for index, source in enumerate(
+        [*paths, tmp_path / "a.xlsx", table, table.to_pandas(), table.lazy()]
+    ):
         assert edges(anywhere.load(f"g{index}", source, every="1d")) == EXPECTED, source
-    assert edges(anywhere.load("latin", file(CLEAN.encode("cp1252")), every="1d", encoding="cp1252")) == EXPECTED
+    assert (
+        edges(anywhere.load("latin", file(CLEAN.encode("cp1252")), every="1d", encoding="cp1252"))
+        == EXPECTED
+    )
 
 
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
         ('"Smith, J",NA\n', [("Smith, J", "NA", 1)]),
-        ("New York,Los Angeles\nLos Angeles,San Jose\n", [("Los Angeles", "San Jose", 1), ("New York", "Los Angeles", 1)]),
+        (
+            "New York,Los Angeles\nLos Angeles,San Jose\n",
+            [("Los Angeles", "San Jose", 1), ("New York", "Los Angeles", 1)],
+        ),
         ("#ai,#ml\nbob,#ai\n", [("#ai", "#ml", 1), ("bob", "#ai", 1)]),
         ("#1 2\n3 4\n", [(3, 4, 1)]),
         ("1 2 0,5\n2 3 1,5\n", [(1, 2, 0.5), (2, 3, 1.5)]),
@@ -91,13 +116,21 @@ def test_awkward_rows(store, file, sizes, text, expected):
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [
-        ("src,dst,weight\n\n# note\na,b,heavy\n", {}, r"edges.csv, line 4, column weight: 'heavy' is not a finite number"),
+        (
+            "src,dst,weight\n\n# note\na,b,heavy\n",
+            {},
+            r"edges.csv, line 4, column weight: 'heavy' is not a finite number",
+        ),
         ("1 2 3\n" * 400 + "1 2 inf\n", {}, r"line 401, column 3 \(weight\): 'inf'"),
         ('src,dst,note\na,b,"two\nlines"\nc,,x\n', {}, "line 4, column dst: it is empty"),
         ("1 2\n3 4\n5 6 7\n", {}, "line 3, column 3: '?7'? is beyond the 2 columns"),
         ('a,b\nc,"d"e\n', {}, "line 2: .* has a stray double quote"),
         ("a,b,01/02/2024\n", {"every": "1d"}, "day or the month first.*`time_format`"),
-        ("a,b,2024-01-01\na,b,2024-02-30\n", {"every": "1d"}, "line 2, column 3 .*'2024-02-30' is not a time"),
+        (
+            "a,b,2024-01-01\na,b,2024-02-30\n",
+            {"every": "1d"},
+            "line 2, column 3 .*'2024-02-30' is not a time",
+        ),
         ("a,b,01/02/03\n", {"every": "1d"}, "'01/02/03' is not a time"),
         ("a;b;1,234\n", {}, "'1,234' could be a fraction.*`decimal`"),
         ("x,y,z\n1,2,3\n", {}, "does not show where edges start"),
@@ -113,7 +146,9 @@ def test_faults_name_their_place(store, file, sizes, content, options, message):
 
 
 def test_options_settle_what_is_ambiguous(store, file):
-    graph = store.load("g", file("a;b;1,234;01/02/2024\n"), every="1d", decimal=",", time_format="%d/%m/%Y")
+    graph = store.load(
+        "g", file("a;b;1,234;01/02/2024\n"), every="1d", decimal=",", time_format="%d/%m/%Y"
+    )
     assert graph.select("2024-02-01").edges().to_polars()["weight"].to_list() == [1.234]
 
 
@@ -133,13 +168,23 @@ SAMPLES = {
 def test_hamas_job(file, tmp_path):
     hama.sssp("Berlin", file(HAMA, "input.txt"), tmp_path / "output")
     lines = (tmp_path / "output" / "part-00000").read_text().splitlines()
-    assert lines == ["Bad Tölz\t2147483647", "Berlin\t0", "Frankfurt\t20", "Munich\t30", "Nowhere\t2147483647"]
+    assert lines == [
+        "Bad Tölz\t2147483647",
+        "Berlin\t0",
+        "Frankfurt\t20",
+        "Munich\t30",
+        "Nowhere\t2147483647",
+    ]
 
 
 def test_formats_that_declare_vertices_and_direction(store, file):
     loaded = {name: store.load(name, file(text, name)) for name, text in SAMPLES.items()}
     assert edges(loaded["a.gr"]) == [(1, 1, 2, 4.0)] and edges(loaded["a.mtx"]) == [(1, 1, 2, 0.5)]
-    assert [loaded[name].snapshots()["vertices"][0] for name in ("a.gr", "a.mtx", "a.hama")] == [3, 3, 5]
+    assert [loaded[name].snapshots()["vertices"][0] for name in ("a.gr", "a.mtx", "a.hama")] == [
+        3,
+        3,
+        5,
+    ]
     assert [loaded[name].directed for name in ("a.txt", "a.mtx", "a.gr")] == [False, False, True]
 
 
@@ -150,9 +195,29 @@ def test_damaged_files_load_or_are_refused_clearly(store, file, name):
         content = bytearray(SAMPLES[name].encode())
         for _ in range(rng.randrange(1, 4)):
             at = rng.randrange(len(content))
-            content[at : at + rng.randrange(3)] = rng.choice([b"", b'"', b",", b"\n", b"\t", b" ", b"#", b"-", b"9" * 20, b":", b"\xff", b";", b"."])
+            content[at : at + rng.randrange(3)] = rng.choice(
+                [
+                    b"",
+                    b'"',
+                    b",",
+                    b"\n",
+                    b"\t",
+                    b" ",
+                    b"#",
+                    b"-",
+                    b"9" * 20,
+                    b":",
+                    b"\xff",
+                    b";",
+                    b".",
+                ]
+            )
         with suppress(gstar.InputError):
-            outcomes.add(store.preview("g", file(bytes(content), name), every="1mo" if name == "a.csv" else None).report.edges)
+            outcomes.add(
+                store.preview(
+                    "g", file(bytes(content), name), every="1mo" if name == "a.csv" else None
+                ).report.edges
+            )
     assert outcomes
 
 
@@ -176,7 +241,9 @@ def test_exports_for_other_tools(store, tmp_path):
         model.graph.export(tmp_path / f"g.{ending}")
     assert pl.read_csv(tmp_path / "g.csv").equals(model.graph.edges().to_polars())
     assert_same({1: nx.read_graphml(tmp_path / "g.graphml", int)}, {1: model.snapshots[model.head]})
-    assert_same(graphs_of(store.load("graphml", tmp_path / "g.graphml")), {1: model.snapshots[model.head]})
+    assert_same(
+        graphs_of(store.load("graphml", tmp_path / "g.graphml")), {1: model.snapshots[model.head]}
+    )
     back = graphs_of(store.load("gexf", tmp_path / "g.gexf", every=1))
     for number, state in model.snapshots.items():
         assert set(back[number]) == set(state)
@@ -187,4 +254,10 @@ def test_formulas_stay_text_in_csv(store, tmp_path):
     graph = store.create("g")
     graph.commit(add_vertices=["=1+1", "+cmd|x", "-5", "@alice", "@SUM(A1)"])
     graph.vertices().write(tmp_path / "out.csv")
-    assert pl.read_csv(tmp_path / "out.csv")["vertex"].to_list() == ["-5", "'+cmd|x", "'=1+1", "'@SUM(A1)", "@alice"]
+    assert pl.read_csv(tmp_path / "out.csv")["vertex"].to_list() == [
+        "-5",
+        "'+cmd|x",
+        "'=1+1",
+        "'@SUM(A1)",
+        "@alice",
+    ]

@@ -66,7 +66,9 @@ def test_look_ups_match_the_model(store, sizes, directed):
     for src, dst in list(states[30].edges)[:5]:
         rows = graph.history(src, dst).select("weight", "first", "last").rows()
         found = {n: weight for weight, first, last in rows for n in range(first, last + 1)}
-        assert found == {n: s[src][dst]["weight"] for n, s in states.items() if s.has_edge(src, dst)}
+        assert found == {
+            n: s[src][dst]["weight"] for n, s in states.items() if s.has_edge(src, dst)
+        }
     for a, b in ((3, 20), (25, 7), (9, 9)):
         state = states[a].copy()
         for kind, change, vertex, src, dst, old, new in graph.diff(a, b).rows():
@@ -106,7 +108,9 @@ def test_ids_keep_their_spelling(anywhere):
 
 def test_attributes_are_typed_and_last_until_changed(anywhere):
     graph, moment = anywhere.create("g"), datetime(2024, 1, 2, tzinfo=UTC)
-    graph.commit([("a", "b", 2, {"n": 1, "ok": True, "at": moment})], add_vertices=[("a", {"kind": "x"})])
+    graph.commit(
+        [("a", "b", 2, {"n": 1, "ok": True, "at": moment})], add_vertices=[("a", {"kind": "x"})]
+    )
     graph.commit(pd.DataFrame({"Source": ["a"], "Target": ["b"], "n": [1.5]}))
     rows = [("a", "b", 2.0, 1.0, True, moment, 1, 1), ("a", "b", 1.0, 1.5, True, moment, 2, 2)]
     assert graph.edges().changes().rows() == rows
@@ -118,7 +122,9 @@ def test_a_query_reads_only_the_columns_that_it_needs(store, monkeypatch):
     graph = store.create("g")
     graph.commit([(n, n + 1, 1, {"note": f"text {n}", "toll": n}) for n in range(9)])
     read, unpack = [], gstar.storage.codec.unpack_table
-    monkeypatch.setattr("gstar.storage.codec.unpack_table", lambda b: read.append(unpack(b)) or read[-1])
+    monkeypatch.setattr(
+        "gstar.storage.codec.unpack_table", lambda b: read.append(unpack(b)) or read[-1]
+    )
     graph.sssp(0, weight="toll").summary()
     assert [table.dtypes for table in read] == [[pl.Int64]]
 
@@ -131,11 +137,17 @@ def test_a_query_reads_only_the_columns_that_it_needs(store, monkeypatch):
         ({"add_edges": [("a", None)]}, "cannot be None"),
         ({"add_edges": [("a", 1.5)]}, "cannot be 1.5"),
         ({"add_edges": [("a", "b", "heavy")]}, "must hold numbers, not 'heavy'"),
-        ({"add_edges": [("a", "b", 1), ("b", "c", float("nan"))]}, r"add_edges\[1\] has the weight nan"),
+        (
+            {"add_edges": [("a", "b", 1), ("b", "c", float("nan"))]},
+            r"add_edges\[1\] has the weight nan",
+        ),
         ({"add_edges": [("a", "b", 1, {"n": "text"})]}, "holds integer values"),
         ({"add_edges": [("a", "b", 1, {"snapshot": 1})]}, "cannot be called 'snapshot'"),
         ({"add_vertices": "abc"}, "must be a list"),
-        ({"add_edges": pl.DataFrame({"x": [1], "y": [2], "z": [3]})}, "needs the columns src and dst"),
+        (
+            {"add_edges": pl.DataFrame({"x": [1], "y": [2], "z": [3]})},
+            "needs the columns src and dst",
+        ),
         ({"name": "G7"}, "cannot be called 'G7'"),
         ({"name": "start"}, "already called"),
         ({"parent": "G9"}, "no snapshot 'G9'"),
@@ -187,7 +199,11 @@ def test_staged_batches_apply_in_order_and_seal_by_count(anywhere):
     graph.stage(remove_edges=[(1, 2)], add_edges=[("x", 3)])
     assert graph.snapshots().is_empty() and graph.describe().staged == 4
     assert graph.stage([(1, 2), (2, 3, 4.0)]).sealed.snapshot == 1
-    assert graph.edges().to_polars().rows() == [(1, "1", "2", 1.0), (1, "2", "3", 4.0), (1, "x", "3", 1.0)]
+    assert graph.edges().to_polars().rows() == [
+        (1, "1", "2", 1.0),
+        (1, "2", "3", 4.0),
+        (1, "x", "3", 1.0),
+    ]
     graph.commit()
     graph.stage([(8, 9)])
     assert (graph.commit(parent=1).edges, graph.commit().edges) == (3, 4)

@@ -19,7 +19,9 @@ def test_widest_paths(store, monkeypatch, loss):
     found = values(model.graph.run(WidestPath(0)))
     for number, state in model.snapshots.items():
         expected = {}
-        for width in sorted({w for *_, w in state.edges(data="weight")} | {math.inf}) * (0 in state):
+        for width in sorted({w for *_, w in state.edges(data="weight")} | {math.inf}) * (
+            0 in state
+        ):
             wide = nx.subgraph_view(state, filter_edge=lambda a, b: state[a][b]["weight"] >= width)  # noqa: B023
             expected |= dict.fromkeys({0} | nx.descendants(wide, 0), width)
         assert found[number] == expected
@@ -29,7 +31,9 @@ def test_katz(store):
     model = history(store, 2, 40)
     found = values(model.graph.run(Katz(0.05)))
     for number, state in model.snapshots.items():
-        assert found[number] == pytest.approx(nx.katz_centrality(state, 0.05, tol=1e-12, normalized=False))
+        assert found[number] == pytest.approx(
+            nx.katz_centrality(state, 0.05, tol=1e-12, normalized=False)
+        )
 
 
 def test_several_fields_and_synchronous_supersteps(store):
@@ -38,7 +42,12 @@ def test_several_fields_and_synchronous_supersteps(store):
     for number, state in model.snapshots.items():
         steps = dict.fromkeys({0, 1} & set(state), 0)
         for step in range(1, 20):
-            ready = [v for v in state if v not in steps and 0 < 2 * len(state.pred[v].keys() & steps) >= state.in_degree(v)]
+            ready = [
+                v
+                for v in state
+                if v not in steps
+                and 0 < 2 * len(state.pred[v].keys() & steps) >= state.in_degree(v)
+            ]
             steps |= dict.fromkeys(ready, step)
         assert dict(rows.filter(snapshot=number, adopted=1)["vertex", "step"].rows()) == steps
 
@@ -67,7 +76,9 @@ def test_rules_mean_what_they_mean_in_python_and_edits_take_effect(store, formul
     exec(NOTEBOOK.format(formula), names)
     found = values(demo.toy(store).run(names["Cell"]()))[1]
     degrees = {"a": 2, "b": 1, "c": 0, "d": 0}
-    assert found == pytest.approx({v: float(eval(formula, {**names, "x": d - 0.5})) for v, d in degrees.items()})
+    assert found == pytest.approx(
+        {v: float(eval(formula, {**names, "x": d - 0.5})) for v, d in degrees.items()}
+    )
 
 
 class Looks(gstar.Program):
@@ -105,7 +116,11 @@ class Endless(gstar.Program):
 @pytest.mark.parametrize(
     ("program", "error", "message"),
     [
-        (Looks(), gstar.ProgramError, r"Looks.apply cannot be compiled.*\n.*line \d+: return \[1, 2\]\[inbox\]"),
+        (
+            Looks(),
+            gstar.ProgramError,
+            r"Looks.apply cannot be compiled.*\n.*line \d+: return \[1, 2\]\[inbox\]",
+        ),
         (Loops(), gstar.ProgramError, "a loop may not depend on a value.\n.*while value < inbox"),
         (Misspelt(), gstar.ProgramError, "outdegree"),
         (Grows("a"), gstar.ProgramError, "declared monotone"),

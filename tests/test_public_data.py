@@ -19,7 +19,14 @@ COUNTS = [
     ("covid-mobility-england", {"every": "1y"}, 82_529, 129, 2_347, 4_449),
     ("nycflights13/flights.csv.zip", {"every": "1mo", "time": "time_hour"}, 336_776, 107, 224, 59),
     ("konect/out.radoslaw_email_email", {}, 82_927, 167, 5_784, 37_209),
-    ("sociopatterns/detailed_list_of_contacts_Hospital.dat_.gz", {"columns": "time,src,dst", "directed": False}, 32_424, 75, 1_139, 8_215),
+    (
+        "sociopatterns/detailed_list_of_contacts_Hospital.dat_.gz",
+        {"columns": "time,src,dst", "directed": False},
+        32_424,
+        75,
+        1_139,
+        8_215,
+    ),
     ("sociopatterns/tij_pres_SFHH.txt.zip", {"every": 86_400}, 1_417_485, 403, 73_557, 8_566_005),
     ("lotr/lotr.csv", {"every": 1000}, 2_649, 139, 701, 1_619),
     ("lotr/lotr-with-header.csv", {}, 2_649, 139, 701, 1_619),
@@ -29,7 +36,11 @@ COUNTS = [
 ]
 
 
-@pytest.mark.parametrize(("name", "options", "rows", "vertices", "pairs", "triangles"), COUNTS, ids=[c[0] for c in COUNTS])
+@pytest.mark.parametrize(
+    ("name", "options", "rows", "vertices", "pairs", "triangles"),
+    COUNTS,
+    ids=[c[0] for c in COUNTS],
+)
 def test_counts(store, shared_data, name, options, rows, vertices, pairs, triangles):
     graph = store.load("g", shared_data / name, **options)
     assert (graph.report.rows, graph.report.vertices, graph.report.edges) == (rows, vertices, pairs)
@@ -39,7 +50,9 @@ def test_counts(store, shared_data, name, options, rows, vertices, pairs, triang
 def test_college_messages_in_a_window(store, shared_data):
     path = shared_data / "snap/CollegeMsg.txt.gz"
     graph = store.load("g", path, every="1w", window="30d")
-    events = [tuple(map(int, line.split())) for line in gzip.decompress(path.read_bytes()).splitlines()]
+    events = [
+        tuple(map(int, line.split())) for line in gzip.decompress(path.read_bytes()).splitlines()
+    ]
     hops, scores = values(graph.sssp(9)), values(graph.pagerank())
     for number, end in graph.snapshots().select("snapshot", pl.col("end").dt.epoch("s")).rows():
         state = nx.DiGraph((a, b) for a, b, time in events if end - 30 * 86_400 <= time < end)
@@ -59,7 +72,10 @@ def test_autonomous_systems(store, shared_data, tmp_path):
     with tarfile.open(path) as archive:
         archive.extractall(tmp_path, filter="data")
     source = graph.degrees().top(1)["vertex"][0]
-    hops, scores = (result.to_polars().partition_by("snapshot") for result in (graph.bfs(source), graph.pagerank()))
+    hops, scores = (
+        result.to_polars().partition_by("snapshot")
+        for result in (graph.bfs(source), graph.pagerank())
+    )
     for day in range(0, 733, 12):
         lines = (tmp_path / f"{day}_autonomous.txt").read_text().splitlines()[1:]
         state = nx.Graph(tuple(map(int, line.split()[:2])) for line in lines)
@@ -68,8 +84,13 @@ def test_autonomous_systems(store, shared_data, tmp_path):
 
 
 def test_flights_with_airports_and_missing_times(store, shared_data):
-    folder, options = shared_data / "nycflights13", {"time": "time_hour", "weight": "air_time", "skip_bad_rows": True}
-    graph = store.load("g", folder / "flights.csv.zip", every="1mo", vertices=folder / "airports.csv", **options)
+    folder, options = (
+        shared_data / "nycflights13",
+        {"time": "time_hour", "weight": "air_time", "skip_bad_rows": True},
+    )
+    graph = store.load(
+        "g", folder / "flights.csv.zip", every="1mo", vertices=folder / "airports.csv", **options
+    )
     assert graph.report.skipped == 9_430
     assert graph.history("JFK")["name"].to_list() == ["John F Kennedy Intl"]
     assert graph.describe().edge_attributes["dep_delay"] == "integer"
@@ -91,5 +112,7 @@ def test_graphalytics(store, shared_data, kind, source, name):
     found = defaultdict(lambda: 2**63 - 1 if name == "BFS" else math.inf, values(results[name])[1])
     lines = stem.with_name(f"{stem.name}-{name}").read_text().splitlines()
     expected = {int(vertex): float(value) for vertex, value in map(str.split, lines)}
-    assert {vertex: float(found[vertex]) for vertex in expected} == pytest.approx(expected, rel=1e-4)
+    assert {vertex: float(found[vertex]) for vertex in expected} == pytest.approx(
+        expected, rel=1e-4
+    )
     assert found.keys() == expected.keys()

@@ -11,8 +11,13 @@ from tests.model import history, values
 
 @pytest.mark.parametrize("directed", [True, False])
 def test_splits_change_no_answer(tmp_path, sizes, directed):
-    with gstar.open(tmp_path / "a", segment_bytes=2000, group_size=8) as small, gstar.open(tmp_path / "b") as plain:
-        model, whole = (history(store, 1, 40, directed, size=60, attributes=True) for store in (small, plain))
+    with (
+        gstar.open(tmp_path / "a", segment_bytes=2000, group_size=8) as small,
+        gstar.open(tmp_path / "b") as plain,
+    ):
+        model, whole = (
+            history(store, 1, 40, directed, size=60, attributes=True) for store in (small, plain)
+        )
         model.check()
         assert values(model.graph.sssp(0)) == values(whole.graph.sssp(0))
         segments = model.graph.segments()
@@ -28,7 +33,9 @@ def test_splits_change_no_answer(tmp_path, sizes, directed):
 )
 def test_a_split_is_balanced_and_cuts_far_fewer_edges_than_a_hash(tmp_path, state):
     shuffled = dict(zip(state, pl.int_range(len(state), eager=True).shuffle(1), strict=True))
-    edges = pl.DataFrame([(shuffled[a], shuffled[b]) for a, b in state.edges], ["src", "dst"], orient="row")
+    edges = pl.DataFrame(
+        [(shuffled[a], shuffled[b]) for a, b in state.edges], ["src", "dst"], orient="row"
+    )
     with gstar.open(tmp_path / "s") as store:
         size = store.load("g", edges).segments()["bytes"].item()
     with gstar.open(tmp_path / "s", segment_bytes=size - 1) as store:

@@ -51,14 +51,25 @@ def test_updates_in_every_format_apply_in_order(http):
     for media, kind, body in [
         ("application/json", "add_edges", b'{"add_edges": [["a", "b", 2.5], ["x", "y"]]}'),
         ("application/x-ndjson", "add_edges", b'{"src": "b", "dst": "c", "toll": 1}\n["c", "d"]\n'),
-        ("application/x-ndjson", "add_edges", b'{"add_edges": [["d", "e"]]}\n{"remove_vertices": ["e"]}'),
+        (
+            "application/x-ndjson",
+            "add_edges",
+            b'{"add_edges": [["d", "e"]]}\n{"remove_vertices": ["e"]}',
+        ),
         ("text/csv", "add_edges", b"From;To;Weight;toll\r\na;b;1,5;7\r\n"),
         ("text/csv", "remove_vertices", b"vertex\nx\n"),
         (ARROW, "remove_edges", arrow(pl.DataFrame({"src": ["c"], "dst": ["d"]}))),
     ]:
         headers = {"Content-Type": media, "Content-Encoding": "gzip"}
-        assert http.post(f"/graphs/g/updates?kind={kind}", content=gzip.compress(body), headers=headers).status_code == 200
-    sealed = http.post("/graphs/g/snapshots", json={"name": "first", "add_vertices": [["z", {"n": 1}]]})
+        assert (
+            http.post(
+                f"/graphs/g/updates?kind={kind}", content=gzip.compress(body), headers=headers
+            ).status_code
+            == 200
+        )
+    sealed = http.post(
+        "/graphs/g/snapshots", json={"name": "first", "add_vertices": [["z", {"n": 1}]]}
+    )
     assert (sealed.status_code, sealed.json()["vertices"]) == (201, 6)
     assert http.get("/graphs/g/edges?snapshots=first").json() == {
         "columns": ["snapshot", "src", "dst", "weight", "toll"],
@@ -74,7 +85,10 @@ def test_a_graph_seals_by_itself_in_time(http):
 
 def test_an_upload_is_only_ever_its_bytes(http, file):
     path = file("9 9\n")
-    loaded = http.post(f"/graphs/g/load?every=10&directed=false&filename={path}.gz", content=gzip.compress(b"2 1 5\n"))
+    loaded = http.post(
+        f"/graphs/g/load?every=10&directed=false&filename={path}.gz",
+        content=gzip.compress(b"2 1 5\n"),
+    )
     assert (loaded.status_code, loaded.json()["rows"]) == (201, 1)
     assert http.get("/graphs/g/neighbours?vertex=1").json()["rows"] == [[1, 2, 1.0, 0, 10]]
     assert http.post(f"/graphs/h/load?vertices={path}", content=b"1 2\n").status_code == 422
@@ -82,17 +96,32 @@ def test_an_upload_is_only_ever_its_bytes(http, file):
 
 def test_results_in_every_format(http):
     def ask(media):
-        return http.post("/graphs/toy/algorithms/bfs", json={"source": "a", "summary": True}, headers={"Accept": media})
+        return http.post(
+            "/graphs/toy/algorithms/bfs",
+            json={"source": "a", "summary": True},
+            headers={"Accept": media},
+        )
 
     body = ask("*/*").json()
     table = pl.DataFrame(body["rows"], body["columns"], orient="row")
-    assert table["max"].to_list() == [2, 2, 3] and json.loads(ask("*/*").headers["gstar-stats"])["strategy"]
-    for media, read in (("text/csv", pl.read_csv), ("application/x-ndjson", pl.read_ndjson), (ARROW, pl.read_ipc_stream)):
+    assert (
+        table["max"].to_list() == [2, 2, 3]
+        and json.loads(ask("*/*").headers["gstar-stats"])["strategy"]
+    )
+    for media, read in (
+        ("text/csv", pl.read_csv),
+        ("application/x-ndjson", pl.read_ndjson),
+        (ARROW, pl.read_ipc_stream),
+    ):
         assert read(io.BytesIO(ask(f"{media}, */*;q=0.1").content)).equals(table)
-    assert http.post("/query", json={"sql": "SELECT 'inf'::DOUBLE, 'nan'::DOUBLE"}).json()["rows"] == [[None, None]]
+    assert http.post("/query", json={"sql": "SELECT 'inf'::DOUBLE, 'nan'::DOUBLE"}).json()[
+        "rows"
+    ] == [[None, None]]
 
 
-FAILS_LATE = "SELECT CASE WHEN range < 3000000 THEN range ELSE error('late') END FROM range(4000000)"
+FAILS_LATE = (
+    "SELECT CASE WHEN range < 3000000 THEN range ELSE error('late') END FROM range(4000000)"
+)
 
 
 def test_a_stream_that_fails_is_never_taken_for_whole(http, server):
@@ -115,13 +144,49 @@ def test_a_stream_that_fails_is_never_taken_for_whole(http, server):
         ("/graphs/toy/updates", {"json": {"add_edge": [["a", "z"]]}}, 422, "input"),
         ("/graphs/toy/updates", {"content": b'{"add_edges": ' + b"[" * 100_000}, 422, "input"),
         ("/graphs/toy/updates?kind=x", {}, 422, "input"),
-        ("/graphs/toy/updates", {"content": b"x", "headers": {"Content-Type": "image/png"}}, 415, "media_type"),
-        ("/graphs/toy/updates", {"content": arrow(pl.DataFrame({"src": [1] * 99, "dst": 2}), compression="zstd"), "headers": {"Content-Type": ARROW}}, 422, "input"),
-        ("/query", {"content": gzip.compress(b" " * (limits.QUERY_BYTES + 1)), "headers": {"Content-Encoding": "gzip"}}, 413, "limit"),
-        ("/query", {"json": {"sql": "SELECT ?", "params": json.loads("[" * 20 + "]" * 20)}}, 422, "input"),
+        (
+            "/graphs/toy/updates",
+            {"content": b"x", "headers": {"Content-Type": "image/png"}},
+            415,
+            "media_type",
+        ),
+        (
+            "/graphs/toy/updates",
+            {
+                "content": arrow(pl.DataFrame({"src": [1] * 99, "dst": 2}), compression="zstd"),
+                "headers": {"Content-Type": ARROW},
+            },
+            422,
+            "input",
+        ),
+        (
+            "/query",
+            {
+                "content": gzip.compress(b" " * (limits.QUERY_BYTES + 1)),
+                "headers": {"Content-Encoding": "gzip"},
+            },
+            413,
+            "limit",
+        ),
+        (
+            "/query",
+            {"json": {"sql": "SELECT ?", "params": json.loads("[" * 20 + "]" * 20)}},
+            422,
+            "input",
+        ),
         ("/query", {"json": {"sql": "FROM range(1000001)"}}, 413, "limit"),
-        ("/query", {"json": {"sql": "SELECT 1"}, "headers": {"Accept": "image/png"}}, 406, "not_acceptable"),
-        ("/ask", {"json": {"graph": "toy", "question": {"name": "run", "arguments": {"program": "x"}}}}, 422, "program"),
+        (
+            "/query",
+            {"json": {"sql": "SELECT 1"}, "headers": {"Accept": "image/png"}},
+            406,
+            "not_acceptable",
+        ),
+        (
+            "/ask",
+            {"json": {"graph": "toy", "question": {"name": "run", "arguments": {"program": "x"}}}},
+            422,
+            "program",
+        ),
         ("/cluster/repair", {}, 409, "conflict"),
     ],
     ids=range(17),
@@ -129,18 +194,32 @@ def test_a_stream_that_fails_is_never_taken_for_whole(http, server):
 def test_refusals_have_one_shape_and_change_nothing(http, path, request_, status, code):
     response = http.post(path, **request_)
     error = response.json()["error"]
-    assert (response.status_code, error["code"], error["place"]["path"]) == (status, code, path.partition("?")[0])
+    assert (response.status_code, error["code"], error["place"]["path"]) == (
+        status,
+        code,
+        path.partition("?")[0],
+    )
     assert error["message"] and [g["staged"] for g in http.get("/graphs").json()["graphs"]] == [0]
 
 
 def test_tokens(http, server):
-    with server.http(None) as nobody, server.http("wrong") as stranger, server.http(READ_TOKEN) as reader:
+    with (
+        server.http(None) as nobody,
+        server.http("wrong") as stranger,
+        server.http(READ_TOKEN) as reader,
+    ):
         assert nobody.get("/healthz").json() == {"status": "ok"}
         for path in ("/graphs", "/metrics", "/openapi.json", "/jobs", "/studio/%2e%2e/app.py"):
-            assert {nobody.get(path).status_code, stranger.get(path).status_code} == {404 if "studio" in path else 401}
+            assert {nobody.get(path).status_code, stranger.get(path).status_code} == {
+                404 if "studio" in path else 401
+            }
         assert reader.post("/graphs/toy/algorithms/degrees").status_code == 200
         writes = ["/graphs", "/graphs/toy/updates", "/graphs/algorithms/load", "/cluster/rebalance"]
-        assert {reader.post(path).status_code for path in writes} == {reader.delete("/graphs/toy").status_code} == {403}
+        assert (
+            {reader.post(path).status_code for path in writes}
+            == {reader.delete("/graphs/toy").status_code}
+            == {403}
+        )
     assert 'gstar_requests_total{route="/healthz",status="200"}' in http.get("/metrics").text
 
 
@@ -169,7 +248,11 @@ def test_jobs_and_a_bounded_queue(http):
     assert http.post("/query", json={"sql": "SELECT 1"}).json()["rows"] == [[1]]
     for id in ids[:5]:
         http.delete(f"/jobs/{id}")
-    until(lambda: all(one["state"] in ("done", "cancelled") for one in http.get("/jobs").json()["jobs"]))
+    until(
+        lambda: all(
+            one["state"] in ("done", "cancelled") for one in http.get("/jobs").json()["jobs"]
+        )
+    )
     assert http.get(f"/jobs/{ids[0]}/result").json()["error"]["code"] == "cancelled"
 
 
@@ -189,7 +272,12 @@ def test_acknowledged_batches_survive_kills_exactly_once(tmp_path):
                 body = {"add_edges": [[key, n] for n in range(3)]}
                 while True:
                     try:
-                        assert client.post("/graphs/g/updates", json=body, headers={"Idempotency-Key": key}).status_code == 200
+                        assert (
+                            client.post(
+                                "/graphs/g/updates", json=body, headers={"Idempotency-Key": key}
+                            ).status_code
+                            == 200
+                        )
                         assert client.get("/graphs/g").json()["staged"] % 3 == 0
                         break
                     except httpx.TransportError:
@@ -211,29 +299,64 @@ def test_acknowledged_batches_survive_kills_exactly_once(tmp_path):
         graph = server.client()["g"]
         assert graph.describe().staged == graph.commit().edges == 3 * len(acknowledged)
         assert set(graph.edges().to_polars()["src"]) == set(acknowledged)
-        assert server.http().post("/graphs/g/updates", json={}, headers={"Idempotency-Key": "a-0"}).status_code == 409
+        assert (
+            server.http()
+            .post("/graphs/g/updates", json={}, headers={"Idempotency-Key": "a-0"})
+            .status_code
+            == 409
+        )
     assert server.process.returncode == 0
 
 
 def test_a_generated_token_is_private_and_lasts_and_tls_works(tmp_path, monkeypatch):
     key, certificate = tmp_path / "key.pem", tmp_path / "cert.pem"
     command = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run([*command.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    subprocess.run(
+        [*command.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True
+    )
     monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
     links = set()
     for _ in range(2):
-        with Server(tmp_path / "s", "--tls-cert", certificate, "--tls-key", key, environment={"GSTAR_TOKEN": ""}) as server:
-            assert server.link.startswith("https://127.0.0.1:") and gstar.open(server.link).graphs() == []
+        with Server(
+            tmp_path / "s",
+            "--tls-cert",
+            certificate,
+            "--tls-key",
+            key,
+            environment={"GSTAR_TOKEN": ""},
+        ) as server:
+            with gstar.open(server.link) as store:
+                assert server.link.startswith("https://127.0.0.1:") and store.graphs() == []
             links.add(server.link.partition("#token=")[2])
-    assert links == {(tmp_path / "s" / "token").read_text()} and (tmp_path / "s" / "token").stat().st_mode & 0o777 == 0o600
+    assert (
+        links == {(tmp_path / "s" / "token").read_text()}
+        and (tmp_path / "s" / "token").stat().st_mode & 0o777 == 0o600
+    )
 
 
 def test_schemathesis_finds_no_server_error(tmp_path):
     with Server(tmp_path / "s.gstar") as server:
         demo.toy(server.client())
-        (tmp_path / "schemathesis.toml").write_text('[parameters]\n"path.g" = "toy"\n"body.iterations" = 2\n')
+        (tmp_path / "schemathesis.toml").write_text(
+            '[parameters]\n"path.g" = "toy"\n"body.iterations" = 2\n'
+        )
         options = "--checks not_a_server_error --phases fuzzing --max-examples 12 --seed 1 --exclude-method DELETE"
-        command = [sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/openapi.json", *options.split()]
+        command = [
+            sys.executable,
+            "-m",
+            "schemathesis.cli",
+            "run",
+            f"{server.url}/openapi.json",
+            *options.split(),
+        ]
         command += ["-H", f"Authorization: Bearer {TOKEN}", "--request-timeout", "120"]
-        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, env={**os.environ, "NO_PROXY": "*"})
-    assert done.returncode == 0 and "generated" in done.stdout, done.stdout[-6000:] + done.stderr[-2000:]
+        done = subprocess.run(
+            command,
+            cwd=tmp_path,
+            capture_output=True,
+            text=True,
+            env={**os.environ, "NO_PROXY": "*"},
+        )
+    assert done.returncode == 0 and "generated" in done.stdout, (
+        done.stdout[-6000:] + done.stderr[-2000:]
+    )

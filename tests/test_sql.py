@@ -42,15 +42,35 @@ SCANS = {
 
 def random_query(rng):
     scan, names = rng.choice(list(SCANS.items()))
-    tests = [f"{rng.choice(names)} {rng.choice(['> 1', '<= 2', 'IS NULL', '% 2 = 0', 'IN (1, 3)'])}" for _ in range(2)]
-    tests += ["snapshot > 7", "t.snapshot % 3 = 0", "snapshot > 99", f"(snapshot < 5 OR {names[0]} = 1)"]
-    source = f"FROM {scan} t WHERE {' AND '.join(rng.sample(tests, rng.randrange(3))) or 'true'}".removesuffix("WHERE true")
-    measures = [f"{rng.choice(['count', 'sum', 'avg', 'min', 'max'])}({rng.choice(names)}{rng.choice(['', '', ' * 2'])})" for _ in range(2)]
-    keys = rng.choice([[], ["snapshot"], ["snapshot"], ["snapshot", names[0]], [f"{names[1]} // 2"]])
-    ranked = f"row_number() OVER (PARTITION BY snapshot ORDER BY {names[0]} {rng.choice(['', 'DESC'])})"
+    tests = [
+        f"{rng.choice(names)} {rng.choice(['> 1', '<= 2', 'IS NULL', '% 2 = 0', 'IN (1, 3)'])}"
+        for _ in range(2)
+    ]
+    tests += [
+        "snapshot > 7",
+        "t.snapshot % 3 = 0",
+        "snapshot > 99",
+        f"(snapshot < 5 OR {names[0]} = 1)",
+    ]
+    source = f"FROM {scan} t WHERE {' AND '.join(rng.sample(tests, rng.randrange(3))) or 'true'}".removesuffix(
+        "WHERE true"
+    )
+    measures = [
+        f"{rng.choice(['count', 'sum', 'avg', 'min', 'max'])}({rng.choice(names)}{rng.choice(['', '', ' * 2'])})"
+        for _ in range(2)
+    ]
+    keys = rng.choice(
+        [[], ["snapshot"], ["snapshot"], ["snapshot", names[0]], [f"{names[1]} // 2"]]
+    )
+    ranked = (
+        f"row_number() OVER (PARTITION BY snapshot ORDER BY {names[0]} {rng.choice(['', 'DESC'])})"
+    )
     return rng.choice(
         [
-            *[f"SELECT {', '.join([*keys, *rng.sample([*measures, 'count(*)'], rng.randrange(1, 4))])} {source} GROUP BY ALL"] * 4,
+            *[
+                f"SELECT {', '.join([*keys, *rng.sample([*measures, 'count(*)'], rng.randrange(1, 4))])} {source} GROUP BY ALL"
+            ]
+            * 4,
             f"SELECT snapshot, {measures[0]} AS m {source} GROUP BY 1 HAVING count(*) > 2",
             f"SELECT snapshot, {names[0]} {source} QUALIFY {ranked} <= 2",
             f"SELECT {names[0]} {source} ORDER BY {names[0]} DESC LIMIT 4",
@@ -71,7 +91,7 @@ def test_push_down_changes_no_answer(store, sizes, monkeypatch, seed):
             monkeypatch.setattr("gstar.sql.execution.PUSH_DOWN", pushing)
             answers.append(store.query(sql))
         try:
-            assert_frame_equal(*(a.sort(pl.all().round(6)) for a in answers))
+            assert_frame_equal(*(a.sort(pl.selectors.numeric().round(6)) for a in answers))
         except AssertionError as error:
             raise AssertionError(sql) from error
 
@@ -83,8 +103,12 @@ def test_functions_give_the_librarys_tables(store, sizes, directed):
         "snapshots('g')": graph.snapshots(),
         "diff('g', 'G2', 9)": graph.diff(2, 9),
         "edges('g', vertices => 'age > 0')": graph.where(vertices="age > 0").edges().to_polars(),
-        "vertices('g')": graph.degrees().to_polars().join(graph.vertices().to_polars(), ["snapshot", "vertex"]),
-        "pagerank('g', personalization => {'1': 2}, movers => 2)": graph.pagerank(personalization={1: 2}).movers(2),
+        "vertices('g')": graph.degrees()
+        .to_polars()
+        .join(graph.vertices().to_polars(), ["snapshot", "vertex"]),
+        "pagerank('g', personalization => {'1': 2}, movers => 2)": graph.pagerank(
+            personalization={1: 2}
+        ).movers(2),
         "bfs('g', [0, 1], route_changes => 5)": graph.bfs([0, 1]).route_changes(5),
         "communities('g', ego => 1, events => true)": graph.ego(1).communities().events(),
     }.items():
@@ -95,20 +119,36 @@ def test_time_predicates_are_pushed(store):
     demo.growing(store, days=20, daily=50)
     sql = """SELECT count(*) FROM pagerank('growing') WHERE start >= '2024-01-18' AND "end" <= DATE '2024-01-20'"""
     assert "<G18,G19>" in store.query(f"EXPLAIN {sql}")["plan"][2]
-    assert store.query(sql).item() == store["growing"].select("G18..G19").snapshots()["vertices"].sum()
+    assert (
+        store.query(sql).item() == store["growing"].select("G18..G19").snapshots()["vertices"].sum()
+    )
 
 
 def test_an_algorithm_named_twice_runs_once(store, tiny):
     graph = history(store, 1, 30).graph
-    plan = "\n".join(store.query("EXPLAIN ANALYZE FROM hits('g') a JOIN hits('g') b USING (snapshot, vertex)")["plan"])
-    assert "once for 2 uses" in plan and plan.count(f"rows: {graph.snapshots()['vertices'].sum()},") == 2
+    plan = "\n".join(
+        store.query("EXPLAIN ANALYZE FROM hits('g') a JOIN hits('g') b USING (snapshot, vertex)")[
+            "plan"
+        ]
+    )
+    assert (
+        "once for 2 uses" in plan
+        and plan.count(f"rows: {graph.snapshots()['vertices'].sum()},") == 2
+    )
 
 
 def test_parameters_are_values(anywhere):
     demo.toy(anywhere)
     attack = "a' OR true --"
-    assert anywhere.query("SELECT ? AS x, max(hops) FROM bfs(?, ?) WHERE vertex <> ?", [attack, "toy", "b", attack]).rows() == [(attack, 2)]
-    assert anywhere.query("SELECT count(*) FROM edges($g) WHERE src = $v", {"g": "toy", "v": attack}).item() == 0
+    assert anywhere.query(
+        "SELECT ? AS x, max(hops) FROM bfs(?, ?) WHERE vertex <> ?", [attack, "toy", "b", attack]
+    ).rows() == [(attack, 2)]
+    assert (
+        anywhere.query(
+            "SELECT count(*) FROM edges($g) WHERE src = $v", {"g": "toy", "v": attack}
+        ).item()
+        == 0
+    )
 
 
 @pytest.mark.parametrize(
@@ -119,7 +159,11 @@ def test_parameters_are_values(anywhere):
         ("SELECT * FROM sssp('toy', sorce => 'a')", (1, 27), "Did you mean source"),
         ("SELECT * FROM sssp('toy')", (1, 15), "needs the argument source"),
         ("SELECT * FROM sssp('toy', source => 'A')", (1, 27), "never had a vertex 'A'"),
-        ("SELECT 'é' FROM pagerank('toy', tol => 0.1) WHERE scor > 0", (1, 51), 'Did you mean "score"'),
+        (
+            "SELECT 'é' FROM pagerank('toy', tol => 0.1) WHERE scor > 0",
+            (1, 51),
+            'Did you mean "score"',
+        ),
         ("EXPLAIN SELECT avg(outdegree) FROM vertices('toy')", (1, 20), "out_degree"),
         ("SELECT * FROM toy", (1, 15), "no table toy"),
         ("SELECT 1 +", (1, 10), "Syntax error"),
@@ -160,7 +204,13 @@ def test_queries_reach_nothing_but_graphs(store, file, sql):
     assert path.read_text() == "secret\n1\n"
 
 
-@pytest.mark.parametrize("sql", ["SELECT sum(range % 7) FROM range(1000000000000)", "FROM pagerank('toy', iterations => 999999999)"])
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT sum(range % 7) FROM range(1000000000000)",
+        "FROM pagerank('toy', iterations => 999999999)",
+    ],
+)
 def test_time_limit_and_cancel(store, sql):
     demo.toy(store)
     with pytest.raises(gstar.LimitError, match=r"over 0.2 s"):

@@ -15,14 +15,33 @@ def test_filters(anywhere, sizes, directed):
     model = history(anywhere, 1, 20, directed, attributes=True)
     graph, expected = model.graph, {}
     for number, state in model.snapshots.items():
-        kept = state.subgraph(v for v, age in state.nodes(data="age") if age is None or age > 1).copy()
-        kept.remove_edges_from([(a, b) for a, b, d in kept.edges(data=True) if d.get("kind") not in ("x", "y") or d["weight"] < 0.5])
+        kept = state.subgraph(
+            v for v, age in state.nodes(data="age") if age is None or age > 1
+        ).copy()
+        kept.remove_edges_from(
+            [
+                (a, b)
+                for a, b, d in kept.edges(data=True)
+                if d.get("kind") not in ("x", "y") or d["weight"] < 0.5
+            ]
+        )
         expected[number] = kept
     age, edges = pl.col("age"), pl.col("kind").is_in(["x", "y"]) & (pl.col("weight") >= 0.5)
     model.check(graph.where(edges=edges, vertices=age.is_null() | (age > 1)), expected)
-    model.check(graph.where(edges="kind IN ('x', 'y') AND weight >= 0.5").where(vertices="coalesce(age, 9) > 1"), expected)
-    model.check(graph.subgraph([1, 2, 3, 4]), {n: s.subgraph([1, 2, 3, 4]) for n, s in model.snapshots.items()})
-    egos = {n: nx.ego_graph(s, 3, 2, undirected=True) if 3 in s else model.empty for n, s in model.snapshots.items()}
+    model.check(
+        graph.where(edges="kind IN ('x', 'y') AND weight >= 0.5").where(
+            vertices="coalesce(age, 9) > 1"
+        ),
+        expected,
+    )
+    model.check(
+        graph.subgraph([1, 2, 3, 4]),
+        {n: s.subgraph([1, 2, 3, 4]) for n, s in model.snapshots.items()},
+    )
+    egos = {
+        n: nx.ego_graph(s, 3, 2, undirected=True) if 3 in s else model.empty
+        for n, s in model.snapshots.items()
+    }
     model.check(graph.ego(3, hops=2), egos)
 
 
@@ -34,8 +53,12 @@ def test_windows_unite_the_main_line(store, sizes, size, every, combine):
         states = [model.snapshots[n] for n in model.main[max(end - (size or end), 0) : end]]
         united = expected[number] = nx.compose_all([model.empty, *states])
         for a, b, data in united.edges(data=True):
-            data["weight"] = COMBINES[combine]([s[a][b]["weight"] for s in states if s.has_edge(a, b)])
-    view = model.graph.rolling(size, every, combine) if size else model.graph.expanding(every, combine)
+            data["weight"] = COMBINES[combine](
+                [s[a][b]["weight"] for s in states if s.has_edge(a, b)]
+            )
+    view = (
+        model.graph.rolling(size, every, combine) if size else model.graph.expanding(every, combine)
+    )
     model.check(view, expected)
     model.check(view.select("G2,G5"), {n: expected[n] for n in (2, 5)})
 
@@ -44,7 +67,12 @@ def test_a_view_equals_its_stored_copy(store, tmp_path):
     view = history(store, 3, 30).graph.where(edges="weight > 0").rolling(4, every=3).ego(0, 2)
     view.export(tmp_path / "view.parquet")
     copy = store.load("copy", tmp_path / "view.parquet")
-    for ask in (lambda g: g.sssp(0), lambda g: g.triangles(), lambda g: g.communities(), lambda g: g.edges()):
+    for ask in (
+        lambda g: g.sssp(0),
+        lambda g: g.triangles(),
+        lambda g: g.communities(),
+        lambda g: g.edges(),
+    ):
         assert ask(view).to_polars().equals(ask(copy).to_polars())
 
 

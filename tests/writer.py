@@ -17,7 +17,7 @@ import gstar
 
 def edges(step):
     """What a step adds. Every third step is a load, which replaces all that came before."""
-    return [(step * 7 + n, (step + n * n) % 300) for n in range(100)]
+    return [(step * 7 + n, (step + n * n) % 307) for n in range(400)]
 
 
 def expected(step):
@@ -37,7 +37,7 @@ class Dying:
 def write(path, first, steps, die_at=0, report=print):
     with gstar.open(path) as store:
         countdown = itertools.count(die_at, -1)
-        store.backend.database.wrap = lambda transaction, _: Dying(transaction, countdown)
+        store.backend.database.hooks.shelf = lambda transaction: Dying(transaction, countdown)
         for step in range(first, first + steps):
             if step % 3:
                 store["g"].commit(edges(step))

@@ -99,7 +99,7 @@ def of_result(result: "Result", title: str, kind: str, k: int, vertices: Any) ->
         return of_table(top, title)
     points = (
         top.group_by("vertex")
-        .agg((k + 1 - pl.col("rank")).sum())
+        .agg(rank=(k + 1 - pl.col("rank")).sum())
         .sort("rank", "vertex", descending=[True, False])
     )
     return of_table(result.trajectory(points["vertex"].head(k)), title)

@@ -1,13 +1,17 @@
 """Chooses what stands behind a store: a folder, a cluster or a server."""
 
 from collections.abc import Callable
+from contextlib import closing
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gstar.api.store import Store
 from gstar.errors import InputError
 from gstar.threads import available
+
+if TYPE_CHECKING:
+    from gstar.backend.local import LocalBackend
 
 _RANGES = {
     "segment_bytes": (1024, 1 << 40),
@@ -64,13 +68,39 @@ def open(
             )
         return Store(RemoteBackend(fspath(path), token))
 
-    from gstar.backend.local import LocalBackend
-    from gstar.storage.database import Database
-
-    backend = LocalBackend(Database.open(Path(path), create), threads or available())
+    backend = _local(Path(path), create, threads, spread, partitioner)
     try:
         backend.configure(segment_bytes, group_size)
     except BaseException:
         backend.close()
         raise
     return Store(backend)
+
+
+def _local(
+    path: Path, create: bool, threads: int | None, spread: dict[str, Any], partitioner: Any
+) -> "LocalBackend":
+    from gstar.backend.local import LocalBackend
+    from gstar.storage.database import Database
+
+    database = Database.open(path, create)
+    try:
+        with database.reading() as reading:
+            is_spread = "cluster" in reading.catalogue.notes
+        if not is_spread and not spread["workers"]:
+            for name in [n for n, v in {**spread, "partitioner": partitioner}.items() if v]:
+                raise InputError(f"{name} needs `workers`. Say how many.")
+            return LocalBackend(database, threads or available())
+        from gstar.cluster import opening
+
+        cluster = opening.open_cluster(database, threads, **spread)
+    except BaseException:
+        database.close()
+        raise
+    if partitioner:
+        database.place = opening.placer(partitioner)
+    if spread["workers"] != 0:
+        return cluster
+    with closing(cluster):
+        cluster.gather()
+    return LocalBackend(Database.open(path), threads or available())

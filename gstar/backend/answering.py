@@ -1,15 +1,13 @@
 """From a request and one state of a store to tables."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from gstar import progress
 from gstar.engine.program import Program
 from gstar.engine.scene import Scene, stretches
 from gstar.engine.schedule import Plan, compute
@@ -20,7 +18,8 @@ from gstar.interface.outcomes import Stats
 from gstar.interface.reductions import REDUCTIONS
 from gstar.interface.tables import LISTINGS, TABLES
 from gstar.interface.views import VIEWS
-from gstar.model.source import Selection
+from gstar.model.arrays import Longs
+from gstar.model.source import Selection, Source
 from gstar.results import inspection, listings
 from gstar.results.changes import Changes
 from gstar.results.events import Events
@@ -65,18 +64,16 @@ class Job:
     plan: Plan
     reducer: Reducer
 
-    def digests(self, numbers: Any, threads: int, stats: Stats) -> Iterator[Any]:
-        source, done = self.selection.source, 0
-        for piece in stretches(source, numbers):
-            progress.report("Computing", done, len(numbers))
-            scene = Scene(source, piece, threads)
+    def counted_digests(
+        self, numbers: Longs, threads: int, stats: Stats
+    ) -> Iterator[tuple[int, Any]]:
+        """Each digest, after the number of snapshots that it covers."""
+        for piece in stretches(self.selection.source, numbers):
+            scene = Scene(self.selection.source, piece, threads)
             if self.request.explain:
                 stats.add(Stats(self.plan.prepare(scene).strategy))
                 return
-            for count, digest in compute(self.plan, scene, partial(self._digest, scene), stats):
-                done += count
-                progress.report("Computing", done, len(numbers))
-                yield digest
+            yield from compute(self.plan, scene, partial(self._digest, scene), stats)
 
     def _digest(self, scene: Scene, sheet: Any) -> tuple[int, Any]:
         return len(sheet.positions), self.reducer.digest(scene, sheet)
@@ -100,11 +97,7 @@ def selection_of(reading: Reading, request: Request) -> Selection:
     for view in request.views:
         arguments = VIEWS[view.name].checked(view.arguments)
         selection = _VIEWS[view.name](selection, **arguments)
-    if request.only is None:
-        return selection
-    return replace(
-        selection, table=selection.table.filter(np.isin(selection.numbers, request.only))
-    )
+    return selection if request.only is None else selection.only(request.only)
 
 
 def job_of(selection: Selection, request: Request) -> Job:
@@ -164,14 +157,18 @@ def answer(reading: Reading, request: Request, stats: Stats, run: Run) -> Iterat
         )
 
 
-def segments_met(reading: Reading, selection: Selection) -> int:
-    source, numbers = selection.source, selection.numbers
+def stored_numbers(source: Source, numbers: Longs) -> tuple[StoredGraph, Longs]:
+    """The graph under a view, and its snapshots from which these are made."""
     while isinstance(source, Derived):
         source, numbers = source.base, source.stored(numbers)
     assert isinstance(source, StoredGraph)
-    return source.manifest.parts * len(
-        set(((numbers - 1) // reading.catalogue.group_size).tolist())
-    )
+    return source, numbers
+
+
+def segments_met(reading: Reading, selection: Selection) -> int:
+    graph, numbers = stored_numbers(selection.source, selection.numbers)
+    groups = set(((numbers - 1) // reading.catalogue.group_size).tolist())
+    return graph.manifest.parts * len(groups)
 
 
 def reduced(listing: listings.Listing, reduction: Step) -> Iterator[pl.DataFrame]:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import polars as pl
 
+from gstar import progress
 from gstar.backend import answering, upkeep
 from gstar.backend.protocol import Tables
 from gstar.errors import CancelledError, ConflictError, InputError, StoreError
@@ -92,18 +93,23 @@ class LocalBackend:
         with self.reading() as reading:
             yield from self.answer(reading, request, stats)
 
-    def answer(self, reading: Reading, request: Request, stats: Stats) -> Iterator[pl.DataFrame]:
-        if request.question.name == "classic":
-            from gstar.pregel import answers
+    def answer(
+        self, reading: Reading, request: Request, stats: Stats, run: answering.Run | None = None
+    ) -> Iterator[pl.DataFrame]:
+        if request.question.name != "classic":
+            return answering.answer(reading, request, stats, run or self._run)
+        from gstar.pregel import answers
 
-            listing = answers.listing(
-                answering.selection_of(reading, request), request.question, stats
-            )
-            return answering.reduced(listing, request.reduction)
-        return answering.answer(reading, request, stats, self._run)
+        listing = answers.listing(answering.selection_of(reading, request), request.question, stats)
+        return answering.reduced(listing, request.reduction)
 
     def _run(self, job: answering.Job, stats: Stats) -> Iterator[Any]:
-        return job.digests(job.selection.numbers, self.threads, stats)
+        done, numbers = 0, job.selection.numbers
+        progress.report("Computing", 0, len(numbers))
+        for count, digest in job.counted_digests(numbers, self.threads, stats):
+            done += count
+            progress.report("Computing", done, len(numbers))
+            yield digest
 
     def sql(self, text: str, params: Any, seconds: float | None) -> Tables:
         from gstar.sql import execution
@@ -207,12 +213,15 @@ class LocalBackend:
         return report
 
     def preview(self, name: str, source: Any, options: LoadOptions) -> Preview:
-        with self._prepared(name, source, options) as load, suppress(_DryRunError):
-            with self.database.writing(self.threads) as writing:
-                draft, report = load.store(writing)
-                table = draft.snapshots().filter(pl.col("snapshot") >= report.first_snapshot)
-                preview = Preview(load.first_rows(), table.drop("main", "born"), report)
-                raise _DryRunError
+        with (
+            self._prepared(name, source, options) as load,
+            suppress(_DryRunError),
+            self.database.writing(self.threads) as writing,
+        ):
+            draft, report = load.store(writing)
+            table = draft.snapshots().filter(pl.col("snapshot") >= report.first_snapshot)
+            preview = Preview(load.first_rows(), table.drop("main", "born"), report)
+            raise _DryRunError
         return preview
 
     def _tidy(self, name: str, since: int, written: int = 0) -> None:
@@ -256,6 +265,11 @@ class LocalBackend:
             return upkeep.verify(reading)
 
     def backup(self, target: Path) -> None:
+        if target.exists():
+            raise ConflictError(f"{target} exists already. Name a new folder for the backup.")
+        self._copy_to(target)
+
+    def _copy_to(self, target: Path) -> None:
         self.database.backup(target)
 
     def compact(self) -> tuple[int, int]:

@@ -59,8 +59,10 @@ def _faults(reading: Reading, name: str) -> Iterator[tuple[str, str]]:
     except DamageError:
         yield "its index", "the blocks that it lists could not be checked"
         return
+    if damaged:
+        return
     table = graph.snapshots()
-    for numbers in () if damaged else stretches(graph, table["snapshot"].to_numpy()):
+    for numbers in stretches(graph, table["snapshot"].to_numpy()):
         progress.report(f"Verifying {name}", int(numbers[0]), graph.tip)
         recorded = table.filter(pl.col("snapshot").is_in(numbers))
         for kind, rows in (("edges", graph.edges(numbers)), ("vertices", graph.vertices(numbers))):

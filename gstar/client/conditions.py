@@ -8,8 +8,17 @@ import polars as pl
 from gstar.errors import InputError
 
 _OPERATORS = {
-    "Eq": "=", "NotEq": "<>", "Lt": "<", "LtEq": "<=", "Gt": ">", "GtEq": ">=",
-    "And": "AND", "Or": "OR", "Plus": "+", "Minus": "-", "Multiply": "*",
+    "Eq": "=",
+    "NotEq": "<>",
+    "Lt": "<",
+    "LtEq": "<=",
+    "Gt": ">",
+    "GtEq": ">=",
+    "And": "AND",
+    "Or": "OR",
+    "Plus": "+",
+    "Minus": "-",
+    "Multiply": "*",
 }
 _FUNCTIONS = {
     '{"Boolean": "IsNull"}': "({} IS NULL)",

@@ -33,9 +33,15 @@ def _or_else(expression: Expression, neutral: float) -> Expression:
 
 
 class Lowered:
-    """`weighted` says whether any edge may have a weight other than 1."""
+    """`weighted` says whether any edge may have a weight other than 1.
 
-    def __init__(self, program: Program, ids: Ids, weighted: bool) -> None:
+    With `spans_workers`, each inbox starts with what other workers have sent.
+    """
+
+    def __init__(
+        self, program: Program, ids: Ids, weighted: bool, spans_workers: bool = False
+    ) -> None:
+        self._spans_workers = spans_workers
         self.program, self._tracer = program, Tracer(program)
         self._check_settings()
         self.neutral, self._combine, self.merge = COMBINES[program.combine]
@@ -43,6 +49,8 @@ class Lowered:
         self._edge = SimpleNamespace(weight=_WEIGHT if weighted else 1.0, source=self.vertex)
         self._initial = self._tracer.fields("initial", self.vertex)
         self._require(bool(self._initial), "initial must return a value")
+        if program.monotone:
+            self._initial = {n: _or_else(v, self.neutral) for n, v in self._initial.items()}
         self.fields = len(self._initial)
         self._state = {
             name: Place("state", column=at, columns=self.fields)
@@ -98,13 +106,13 @@ class Lowered:
     @property
     def relaxes(self) -> bool:
         """Whether values may be improved in any order."""
-        return self.program.monotone and self.program.iterations is None
+        return self.program.monotone and self.program.iterations is None and not self._spans_workers
 
     def rules(self, width: int, narrow: bool) -> Rules:
         """With `narrow`, what is read for each edge is held in float32."""
         if (width, narrow) not in self._rules:
             kind = "f32" if narrow else "f64"
-            routines = self._relaxation(kind) if self.relaxes else self.superstep_routines(kind)
+            routines = self._relaxation(kind) if self.relaxes else self._supersteps(kind)
             self._rules[width, narrow] = Rules(width, routines)
         return self._rules[width, narrow]
 
@@ -134,7 +142,7 @@ class Lowered:
         substitute(self._message, collect)
         return list(found.values())
 
-    def superstep_routines(self, kind: str) -> dict[str, Routine]:
+    def _supersteps(self, kind: str) -> dict[str, Routine]:
         places = {
             part.key: Place("outbox", kind, column=at, columns=len(self.outbox))
             for at, part in enumerate(self.outbox)
@@ -165,14 +173,15 @@ class Lowered:
         inbox = Place("inbox")
         return {
             "start": Routine(become(initial, initial)),
-            "open": Routine((), "lanes", number(self.neutral)),
+            "open": Routine(
+                (), "lanes", load(inbox) if self._spans_workers else number(self.neutral)
+            ),
             "expect": Routine(prefetches=list(places.values())),
             "gather": Routine((), "lanes", select(MASK, self._combine(CARRY, message), CARRY)),
             "apply": Routine(
                 become(new, self._old), "bits", reduce(lambda a, b: a | b, differs) & MASK
             ),
             "post": Routine([(inbox, CARRY)]),
-            "collect": Routine((), "lanes", load(inbox)),
             "finish": Routine(self._outputs()),
         }
 
@@ -218,7 +227,7 @@ class Lowered:
                 broken = broken | (Expression("float32", value) != value)
             return select(MASK, select(broken, BROKEN, self._finite(value * sign)), math.inf)
 
-        initial: Any = select(MASK, _or_else(self._initial[None], self.neutral), self.neutral)
+        initial: Any = select(MASK, self._initial[None], self.neutral)
         return {
             "start": Routine([(state, initial)], "bits", initial != self.neutral),
             "urgency": Routine((), "least", urgency(initial, False)),

@@ -1,5 +1,6 @@
 """What an algorithm gives the engine, and how its batches are spread over threads."""
 
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -65,9 +66,10 @@ def compute(
     plan: Plan, scene: Scene, digest: Callable[[Sheet], Piece], stats: Stats
 ) -> Iterator[Piece]:
     """`digest` of each sheet, in order. It runs on the thread that made the sheet."""
+    started = time.perf_counter()
     plan.check(scene)
     task = plan.prepare(scene)
-    stats.add(Stats(task.strategy))
+    stats.add(Stats(task.strategy, loading_seconds=time.perf_counter() - started))
     batches = [range(len(scene))[at : at + task.grain] for at in range(0, len(scene), task.grain)]
     worthwhile = task.parallel and scene.size * len(scene) >= LEAST_SHARED_ROWS
     runners = [task.runner() for _ in range(min(scene.threads, len(batches)) if worthwhile else 1)]

@@ -1,7 +1,7 @@
 """The base case: supersteps on a batch, in which each vertex pulls from its senders' outboxes.
 
 A lane freezes when its snapshot is done, so an answer does not depend on the other lanes. With the
-vertices spread over workers, a superstep is `post`, an exchange of inbox rows, then `collect`.
+vertices spread over workers, `post` and an exchange of rows come before each superstep.
 """
 
 from collections.abc import Callable, Iterator
@@ -65,7 +65,8 @@ class Control:
             rows = self.graph.T.tolist()
             moving = (lane for lane in self._lanes if fixed or changed >> lane & 1)
             self._lanes = [lane for lane in moving if not self._done(rows[lane])]
-        if self._lanes and self.superstep >= (program.iterations or program.max_supersteps):
+        limit = max(program.max_supersteps, self.graph[0].max() + 1 if program.monotone else 0)
+        if self._lanes and self.superstep >= (program.iterations or limit):
             raise ConvergenceError(
                 f"{type(program).__name__} did not finish G{self._numbers[self._lanes[0]]} in "
                 f"{self.superstep:,} supersteps. Allow a larger tol or max_supersteps."
@@ -99,7 +100,7 @@ class Supersteps:
             if lowered.program.in_place
             else batch.table(len(lowered.outbox), outbox.dtype),
             "weights": links.weights,
-            "inbox": np.empty(0),
+            "inbox": np.empty(0),  # only workers have one
             **inputs,
         }
         neutral = [COMBINES[how][0] for how in lowered.program.aggregators.values()]
@@ -135,14 +136,20 @@ class Supersteps:
         self._turn ^= 1
         return outcomes
 
-    def post(self) -> None:
-        """Combine the messages along these edges into the `inbox` table."""
-        self._call(_post, 0, *self._links[:3])
+    def outbox(self) -> NDArray[Any]:
+        """What the next superstep reads, with a row for each vertex."""
+        table = self._tables["next" if self._turn else "outbox"]
+        return table.reshape(len(self.batch), len(self._lowered.outbox) * self.batch.width)  # type: ignore[no-any-return]
 
-    def collect(self, running: int) -> Outcome:
-        outcome = self._call(_collect, 0, running)
-        self._turn ^= 1
-        return outcome
+    def post(self, links: Links) -> None:
+        """Combine the messages along other edges into the `inbox` table."""
+        tables = {
+            **self._tables,
+            "outbox": self.outbox(),
+            "weights": links.weights,
+            "totals": self._neutral_totals,
+        }
+        _post(self._rules, self._rules.bind(tables), *links[:3])
 
     def sheet(self) -> Sheet:
         self._call(finish, 0)
@@ -216,7 +223,7 @@ def count_work(stats: Stats, supersteps: int, links: Links) -> None:
 def _inbox(
     rules: Rules, tables: Longs, offsets: Longs, others: Ints, masks: Masks, vertex: int
 ) -> Any:
-    inbox = run(rules, "open", tables, 0, 0, 0, 0)
+    inbox = run(rules, "open", tables, vertex, 0, 0, 0)
     for edge in range(np.uint64(offsets[vertex]), np.uint64(offsets[vertex + 1])):
         run(rules, "expect", tables, others[edge + np.uint64(LOOK_AHEAD)], 0, 0, 0)
         inbox = run(rules, "gather", tables, others[edge], edge, masks[edge], inbox)
@@ -244,35 +251,18 @@ def _superstep(
 ) -> int:
     changed = 0
     for vertex in range(low, high):
-        inbox = _inbox(rules, tables, offsets, others, masks, vertex)
-        changed |= run(rules, "apply", tables, vertex, 0, present[vertex] & running, inbox)
+        if present[vertex]:
+            inbox = _inbox(rules, tables, offsets, others, masks, vertex)
+            changed |= run(rules, "apply", tables, vertex, 0, present[vertex] & running, inbox)
     return changed
 
 
 @kernel
-def _post(
-    rules: Rules, tables: Longs, present: Masks, offsets: Longs, others: Ints, masks: Masks
-) -> int:
-    for vertex in range(len(present)):
-        run(
-            rules,
-            "post",
-            tables,
-            vertex,
-            0,
-            0,
-            _inbox(rules, tables, offsets, others, masks, vertex),
-        )
-    return 0
-
-
-@kernel
-def _collect(rules: Rules, tables: Longs, present: Masks, running: int) -> int:
-    changed = 0
-    for vertex, lanes in enumerate(present):
-        inbox = run(rules, "collect", tables, vertex, 0, 0, 0)
-        changed |= run(rules, "apply", tables, vertex, 0, lanes & running, inbox)
-    return changed
+def _post(rules: Rules, tables: Longs, offsets: Longs, others: Ints, masks: Masks) -> None:
+    for vertex in range(len(offsets) - 1):
+        if offsets[vertex] < offsets[vertex + 1]:
+            inbox = _inbox(rules, tables, offsets, others, masks, vertex)
+            run(rules, "post", tables, vertex, 0, 0, inbox)
 
 
 @kernel

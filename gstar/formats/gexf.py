@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime
 from typing import IO, Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
@@ -40,8 +39,12 @@ def read(source: Input) -> Parsed:
 
 
 def _table(rows: list[dict[str, Any]], *keys: str) -> pl.DataFrame:
-    names = dict.fromkeys([*keys, *(name for row in rows for name, value in row.items() if value is not None)])
-    return pl.DataFrame({name: pl.Series([row.get(name) for row in rows], dtype=pl.String) for name in names})
+    names = dict.fromkeys(
+        [*keys, *(name for row in rows for name, value in row.items() if value is not None)]
+    )
+    return pl.DataFrame(
+        {name: pl.Series([row.get(name) for row in rows], dtype=pl.String) for name in names}
+    )
 
 
 def _rows(graph: Element, kind: str, notes: set[str]) -> Iterator[tuple[Element, dict[str, Any]]]:
@@ -54,22 +57,38 @@ def _rows(graph: Element, kind: str, notes: set[str]) -> Iterator[tuple[Element,
         weights: list[tuple[str | None, Spell]] = []
         seen: dict[str, str | None] = {}
         for given in element.iterfind("{*}attvalues/{*}attvalue"):
-            name, value = titles.get(key := given.get("for") or given.get("id"), key or ""), given.get("value")
+            name, value = (
+                titles.get(key := given.get("for") or given.get("id"), key or ""),
+                given.get("value"),
+            )
             if kind == "edge" and name.lower() == "weight":
                 weights.append((value, _spell(given)))
             elif seen.setdefault(name, value) != value:
-                notes.add(f"{name} changes over time in the file; its last value is used throughout.")
+                notes.add(
+                    f"{name} changes over time in the file; its last value is used throughout."
+                )
             values[name] = value
-        values = {f"{n}_" if n in ("src", "dst", "vertex", "start", "end") else n: v for n, v in values.items()}
-        spells = [*element.iterfind("{*}spells/{*}spell"), *element.iterfind("{*}slices/{*}slice")] or [element]
+        values = {
+            f"{n}_" if n in ("src", "dst", "vertex", "start", "end") else n: v
+            for n, v in values.items()
+        }
+        spells = [
+            *element.iterfind("{*}spells/{*}spell"),
+            *element.iterfind("{*}slices/{*}slice"),
+        ] or [element]
         for weight, period in weights or [(element.get("weight", "1"), (None, None))]:
             for start, end in filter(None, (_overlap(_spell(spell), period) for spell in spells)):
-                own = {n: v for n, v in values.items() if n.lower() != "weight"} | {"weight": weight}
+                own = {n: v for n, v in values.items() if n.lower() != "weight"} | {
+                    "weight": weight
+                }
                 yield element, {**(own if kind == "edge" else values), "start": start, "end": end}
 
 
 def _spell(element: Element) -> Spell:
-    start, end = (element.get(side) or element.get(f"{side}open") or element.get("timestamp") for side in ("start", "end"))
+    start, end = (
+        element.get(side) or element.get(f"{side}open") or element.get("timestamp")
+        for side in ("start", "end")
+    )
     return start, end
 
 
@@ -80,6 +99,8 @@ def _moment(text: str) -> tuple[float, str]:
 
 
 def _overlap(one: Spell, other: Spell) -> Spell | None:
+    if not any(other):
+        return one
     start = max(filter(None, (one[0], other[0])), key=_moment, default=None)
     end = min(filter(None, (one[1], other[1])), key=_moment, default=None)
     return None if start and end and _moment(start) > _moment(end) else (start, end)
@@ -88,16 +109,28 @@ def _overlap(one: Spell, other: Spell) -> Spell | None:
 def write(out: IO[bytes], edges: pl.DataFrame, vertices: pl.DataFrame, directed: bool) -> None:
     """From the results of `changes()`. Time is the snapshot's number."""
     root = Element("gexf", xmlns="http://www.gexf.net/1.2draft", version="1.2")
-    graph = SubElement(root, "graph", mode="dynamic", timeformat="double", defaultedgetype="directed" if directed else "undirected")
+    graph = SubElement(
+        root,
+        "graph",
+        mode="dynamic",
+        timeformat="double",
+        defaultedgetype="directed" if directed else "undirected",
+    )
     sides = (("node", vertices, ["vertex"]), ("edge", edges, ["src", "dst"]))
     for kind, table, keys in sides:
         declared = SubElement(graph, "attributes", {"class": kind, "mode": "dynamic"})
         for name, dtype in table.drop(*keys, "first", "last").schema.items():
-            SubElement(declared, "attribute", id=name, title=name, type=_TYPES.get(type(dtype), "string"))
+            SubElement(
+                declared, "attribute", id=name, title=name, type=_TYPES.get(type(dtype), "string")
+            )
     for kind, table, keys in sides:
         parent = SubElement(graph, f"{kind}s")
         for index, (key, versions) in enumerate(table.rows_by_key(keys, named=True).items()):
-            names = {"id": key, "label": key} if kind == "node" else {"id": index, "source": key[0], "target": key[1]}
+            names = (
+                {"id": key, "label": key}
+                if kind == "node"
+                else {"id": index, "source": key[0], "target": key[1]}
+            )
             element = SubElement(parent, kind, {name: str(value) for name, value in names.items()})
             values, spells = SubElement(element, "attvalues"), SubElement(element, "spells")
             for version in versions:
@@ -105,5 +138,15 @@ def write(out: IO[bytes], edges: pl.DataFrame, vertices: pl.DataFrame, directed:
                 SubElement(spells, "spell", spell)
                 for name, value in version.items():
                     if value is not None:
-                        SubElement(values, "attvalue", {"for": name, "value": str(value).lower() if isinstance(value, bool) else str(value), **spell})
+                        SubElement(
+                            values,
+                            "attvalue",
+                            {
+                                "for": name,
+                                "value": str(value).lower()
+                                if isinstance(value, bool)
+                                else str(value),
+                                **spell,
+                            },
+                        )
     ElementTree.ElementTree(root).write(out, "utf-8", xml_declaration=True)

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import polars as pl
@@ -123,4 +123,6 @@ def graphml(source: Input) -> Parsed:
 
 def _table(rows: list[dict[str, Any]], *keys: str) -> pl.DataFrame:
     names = dict.fromkeys([*keys, *(name for row in rows for name in row)])
-    return pl.DataFrame([pl.Series(name, [row.get(name) for row in rows], strict=False) for name in names])
+    return pl.DataFrame(
+        [pl.Series(name, [row.get(name) for row in rows], strict=False) for name in names]
+    )

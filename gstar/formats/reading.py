@@ -17,7 +17,11 @@ _BY_SUFFIX = {
     **dict.fromkeys((".parquet", ".pq"), "parquet"),
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), "excel"),
     **dict.fromkeys((".jsonl", ".ndjson"), "jsonl"),
-    ".json": "json", ".gr": "dimacs", ".mtx": "mtx", ".graphml": "graphml", ".gexf": "gexf",
+    ".json": "json",
+    ".gr": "dimacs",
+    ".mtx": "mtx",
+    ".graphml": "graphml",
+    ".gexf": "gexf",
     ".e": "graphalytics",
 }
 _WHOLE_GRAPHS = {"graphml": graphs.graphml, "gexf": gexf.read, "mtx": graphs.matrix_market}

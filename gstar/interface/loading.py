@@ -61,7 +61,7 @@ class LoadOptions:
     attributes: str | Sequence[str] | None = _option(
         str, "Extra columns to keep as edge attributes, with commas between, or none. Default: all."
     )
-    vertices: Any = _option(
+    vertices: object = _option(
         str, "A table of vertices to declare, with their attributes.", path=True
     )
     vertex_id: str | None = _option(str, "Header of the id column of the vertex table.")

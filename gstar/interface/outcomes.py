@@ -56,6 +56,8 @@ class Stats:
     """One scan of an edge may serve many snapshots."""
     messages: int = 0
     seconds: float = 0.0
+    loading_seconds: float = 0.0
+    """Of those, how many went to reading edges and building adjacency; summed over workers."""
     counts: dict[str, int] = field(default_factory=dict)
     """Further counts, such as calls of `compute` or bytes sent between workers."""
     replica: int | None = None
@@ -67,6 +69,7 @@ class Stats:
         self.supersteps += other.supersteps
         self.edges_scanned += other.edges_scanned
         self.messages += other.messages
+        self.loading_seconds += other.loading_seconds
         self.workers = sorted({*self.workers, *other.workers})
         self.replica = self.replica if other.replica is None else other.replica
         for name, count in other.counts.items():

@@ -33,8 +33,17 @@ _LENGTHS = {
     "mo": 28 * DAY,
 }
 _SPELLINGS = {
-    "sec": "s", "second": "s", "minute": "min", "hr": "h", "hour": "h", "day": "d", "week": "w",
-    "month": "mo", "quarter": "q", "year": "y", "yr": "y",
+    "sec": "s",
+    "second": "s",
+    "minute": "min",
+    "hr": "h",
+    "hour": "h",
+    "day": "d",
+    "week": "w",
+    "month": "mo",
+    "quarter": "q",
+    "year": "y",
+    "yr": "y",
 }
 _YEARS = -62_000_000_000 * 10**6, 253_000_000_000 * 10**6
 

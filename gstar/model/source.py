@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
 
+import numpy as np
 import polars as pl
 
 from gstar.model import selectors
@@ -70,16 +71,24 @@ class Selection:
     def numbers(self) -> Longs:
         return self.table["snapshot"].to_numpy(writable=True)
 
+    @cached_property
+    def _timed(self) -> bool:
+        ends = self.source.snapshots()["end"]
+        return ends.null_count() < len(ends)
+
     def select(self, selector: selectors.Selector) -> "Selection":
         chosen = selectors.select(self.table, selectors.as_text(selector))
         return replace(self, table=self.table[self.numbers.searchsorted(chosen)])
+
+    def only(self, numbers: Longs | list[int]) -> "Selection":
+        return replace(self, table=self.table.filter(np.isin(self.numbers, numbers)))
 
     def main_line(self) -> "Selection":
         return replace(self, table=self.table.filter("main"))
 
     def dated(self, rows: pl.DataFrame) -> pl.DataFrame:
         """The rows, with the start and end of their snapshot if the graph is timed."""
-        if self.table["end"].null_count() == len(self.table):
+        if not self._timed:
             return rows
         places = self.numbers.searchsorted(rows["snapshot"].to_numpy())
         return rows.hstack([self.table[name].gather(places) for name in ("start", "end")])

@@ -117,3 +117,25 @@ def _edges(graph: Topology, source: Source) -> Versions:
             )
     edges = replace(_versions(source, rows), weight=np.array([row[4] for row in rows], float))
     return edges if source.directed else edges[edges.src <= edges.dst]
+
+
+def portable(table: pl.DataFrame) -> dict[str, Any]:
+    """The columns in a form that can be pickled, which Polars' columns of objects cannot."""
+    return {c.name: c.to_list() if c.dtype == pl.Object else c for c in table}
+
+
+def joined_up(tables: list[dict[str, Any]]) -> pl.DataFrame:
+    """Tables from `portable` as one. Their types may differ, as each follows its own values."""
+    tables = [table for table in tables if len(next(iter(table.values())))] or tables[:1]
+    columns = []
+    for name in tables[0]:
+        pieces = [table[name] for table in tables]
+        if all(isinstance(piece, pl.Series) for piece in pieces):
+            columns.append(
+                pl.concat(
+                    [piece.to_frame() for piece in pieces], how="vertical_relaxed"
+                ).to_series()
+            )
+        else:
+            columns.append(column_of(name, [value for piece in pieces for value in piece]))
+    return pl.DataFrame(columns)

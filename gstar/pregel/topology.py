@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,10 @@ Requests = dict[str, dict[Any, Shared[Any]]]
 
 def id_key(id: Id) -> tuple[bool, Any]:
     return (True, id.encode()) if isinstance(id, str) else (False, id)
+
+
+def _less(targets: list[Id], edges: Edges) -> Edges:
+    return {target: value for target, value in edges.items() if target not in targets}
 
 
 class Topology:
@@ -86,9 +91,7 @@ class Topology:
 
     def mutate(self, requests: Requests) -> None:
         for (src, dst), asked in self._ways(requests["remove_edge"]):
-            self._edit(
-                src, union(asked), lambda edges: {t: v for t, v in edges.items() if t != dst}
-            )
+            self._edit(src, union(asked), partial(_less, [dst]))
         self._remove_vertices({id: union(asked) for id, asked in requests["remove_vertex"].items()})
         for id, asked in requests["add_vertex"].items():
             existing = [(members, value) for members, (value, _) in self.states.get(id, [])]
@@ -126,6 +129,4 @@ class Topology:
         for id, options in list(self.edges.items()) if gone else ():
             lost = [(gone[t], t) for t in {t for _, edges in options for t in edges} & gone.keys()]
             for members, targets in classes(union(lost), lost):
-                self._edit(
-                    id, members, lambda edges: {t: v for t, v in edges.items() if t not in targets}
-                )
+                self._edit(id, members, partial(_less, targets))

@@ -32,6 +32,15 @@ class Reducer(ABC):
     def digest(self, scene: Scene, sheet: Sheet) -> Any:
         """What is needed of a sheet, as plain data. It runs on any thread, or on a worker."""
 
+    @property
+    def merges(self) -> bool:
+        """Whether digests of different vertices can be `merged` into that of all."""
+        return False
+
+    def merged(self, digests: list[Any]) -> Any:
+        (digest,) = digests
+        return digest
+
     @abstractmethod
     def tables(self, digests: Iterable[Any]) -> Iterator[pl.DataFrame]:
         """At least one table."""

@@ -24,6 +24,14 @@ class Summary(Reducer):
         _summarise(values.reshape(-1), totals)
         return totals[: len(sheet.positions)]
 
+    @property
+    def merges(self) -> bool:
+        return not self.names_groups
+
+    def merged(self, digests: list[Floats]) -> Floats:
+        count, least, most, total = np.transpose(digests)
+        return np.transpose([count.sum(1), least.min(1), most.max(1), total.sum(1)])
+
     def tables(self, digests: Iterable[Floats]) -> Iterator[pl.DataFrame]:
         totals = np.concatenate([np.empty((0, 4)), *digests]).T
         whole = self.columns[self.column] != "float"

@@ -51,6 +51,17 @@ class Top(Reducer):
         lanes, rows, ranks = best(values, sheet.vertices, self.ids.rank, self._k, self._sign)
         return numbers[lanes], ranks, sheet.vertices[rows], *(c[rows, lanes] for c in sheet.columns)
 
+    @property
+    def merges(self) -> bool:
+        return not self.names_groups
+
+    def merged(self, digests: list[tuple[Any, ...]]) -> tuple[Any, ...]:
+        numbers, _, codes, *values = map(np.concatenate, zip(*digests, strict=True))
+        order = np.lexsort((self.ids.rank[codes], -self._sign * values[self.index], numbers))
+        ranks = np.arange(len(order)) - numbers[order].searchsorted(numbers[order]) + 1
+        kept = order[ranks <= self._k]
+        return numbers[kept], ranks[ranks <= self._k], codes[kept], *(v[kept] for v in values)
+
     def tables(self, digests: Iterable[tuple[Any, ...]]) -> Iterator[pl.DataFrame]:
         floats = [float] * (1 if self.names_groups else len(self.columns))
         numbers, ranks, keys, *values = stacked(digests, np.int64, np.int64, np.int32, *floats)

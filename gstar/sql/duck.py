@@ -80,7 +80,11 @@ class Session:
         if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
             raise duckdb.InvalidInputException("Queries are read-only: write one SELECT")
         bound = {name: self._params[name] for name in statements[0].named_parameters}
-        return self._connection.sql(sql, params=bound or None)
+        try:
+            return self._connection.sql(sql, params=bound or None)
+        except (duckdb.BinderException, duckdb.CatalogException):
+            self._connection.execute(sql, bound)  # fails in the same way, but tells where
+            raise
 
     def tables(self, sql: str) -> Iterator[pl.DataFrame]:
         reader = self._relation(sql).to_arrow_reader(BATCH_ROWS)

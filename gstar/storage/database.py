@@ -7,8 +7,9 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from itertools import chain
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -16,6 +17,7 @@ import lmdb
 
 from gstar.errors import ConflictError, DamageError, NotFoundError, StoreError
 from gstar.storage.cache import Cache
+from gstar.storage.dictionary import Placer, by_hash
 from gstar.storage.records import FORMAT_VERSION, Catalogue
 from gstar.storage.transactions import ROOT, Reading, Shelf, Writing, sealed
 
@@ -24,7 +26,32 @@ MAP_BYTES = 1 << 40
 
 
 def environment(folder: Path) -> lmdb.Environment:
-    return lmdb.open(str(folder), MAP_BYTES, max_readers=1024, max_spare_txns=0, lib_version=0)
+    """Refuses a file that was cut short, since reading a missing page ends the process."""
+    opened = lmdb.open(str(folder), MAP_BYTES, max_readers=1024, max_spare_txns=0, lib_version=0)
+    opened.reader_check()
+    needed = (opened.info()["last_pgno"] + 1) * opened.stat()["psize"]
+    size = (folder / DATA).stat().st_size
+    if size < needed and not _reads_whole(folder):
+        opened.close()
+        raise DamageError(
+            f"The store {folder} is damaged: {DATA} has {size:,} bytes of {needed:,}. "
+            "Copy it again, or restore it from a backup."
+        )
+    return opened
+
+
+class Hooks:
+    """Where a cluster steps in, to keep blocks elsewhere."""
+
+    def shelf(self, transaction: Any) -> Shelf:
+        return transaction  # type: ignore[no-any-return]
+
+    def pinned(self) -> AbstractContextManager[None]:
+        """Lasts as long as a read transaction."""
+        return nullcontext()
+
+    def before_commit(self, writing: Writing) -> None:
+        pass
 
 
 class Database:
@@ -46,8 +73,8 @@ class Database:
     def __init__(self, path: Path) -> None:
         self.path, self.cache, self._users = path, Cache(), 0
         self._transactions, self._gate = 0, threading.RLock()
-        self.wrap: Callable[[Any, bool], Shelf] = lambda transaction, writes: transaction
-        """Lets a cluster keep blocks elsewhere."""
+        self.hooks = Hooks()
+        self.place: Placer = by_hash
         self._marker = (path / MARKER).open("rb")
         try:
             fcntl.flock(self._marker, fcntl.LOCK_SH)
@@ -65,15 +92,6 @@ class Database:
         if not data.is_file() or data.stat().st_size < 8192:
             raise DamageError(f"The store {self.path} is damaged: {DATA} is missing or cut short.")
         self._lmdb = environment(self.path)
-        self._lmdb.reader_check()
-        needed = (self._lmdb.info()["last_pgno"] + 1) * self._lmdb.stat()["psize"]
-        size = data.stat().st_size
-        if size < needed and not _reads_whole(self.path):
-            self._lmdb.close()
-            raise DamageError(
-                f"The store {self.path} is damaged: {DATA} has {size:,} bytes of {needed:,}. "
-                "Copy it again, or restore it from a backup."
-            )
 
     def close(self) -> None:
         with self._registry:
@@ -86,16 +104,23 @@ class Database:
 
     @contextmanager
     def reading(self, threads: int = 1) -> Iterator[Reading]:
-        with self._transaction(write=False) as transaction:
-            yield Reading(self.wrap(transaction, False), self.cache, str(self.path), threads)
+        with self.hooks.pinned(), self._transaction(write=False) as transaction:
+            yield Reading(self.hooks.shelf(transaction), self.cache, str(self.path), threads)
 
     @contextmanager
     def writing(self, threads: int = 1) -> Iterator[Writing]:
         """All of the changes are durable when the block ends, or none is made."""
         with self._transaction(write=True) as transaction:
-            writing = Writing(self.wrap(transaction, True), self.cache, str(self.path), threads)
+            writing = Writing(self.hooks.shelf(transaction), self.cache, str(self.path), threads)
+            writing.placer = self.place
             yield writing
+            self.hooks.before_commit(writing)
             writing.finish()
+
+    @contextmanager
+    def excluding_writers(self) -> Iterator[Reading]:
+        with self._transaction(write=True) as transaction:
+            yield Reading(self.hooks.shelf(transaction), self.cache, str(self.path))
 
     @contextmanager
     def _transaction(self, write: bool) -> Iterator[Any]:
@@ -113,14 +138,12 @@ class Database:
 
     def backup(self, target: Path) -> None:
         """Copy the present state to a new folder, whatever writers do meanwhile."""
-        if target.exists():
-            raise ConflictError(f"{target} exists already. Name a new folder for the backup.")
         with _translated(target), _new_store(target) as folder:
             self._lmdb.copy(str(folder), compact=True)
 
     def compact(self) -> None:
         """Rewrite the file without its free pages."""
-        with self._registry, self._gate, _translated(self.path), self._alone():
+        with self._registry, self._gate, _translated(self.path), self.alone("compact it"):
             with tempfile.TemporaryDirectory(dir=self.path) as folder:
                 self._lmdb.copy(folder, compact=True)
                 _sync(Path(folder, DATA))
@@ -130,7 +153,7 @@ class Database:
             self._attach()
 
     @contextmanager
-    def _alone(self) -> Iterator[None]:
+    def alone(self, purpose: str) -> Iterator[None]:
         try:
             try:
                 fcntl.flock(self._marker, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -140,7 +163,7 @@ class Database:
             if busy:
                 raise ConflictError(
                     f"The store {self.path} is open elsewhere. Close it there, or stop its server, "
-                    "then compact again."
+                    f"then {purpose}."
                 )
             yield
         finally:
@@ -173,15 +196,15 @@ def _prepare(path: Path, create: bool) -> None:
     if not create:
         raise NotFoundError(f"There is no store at {path}. `gstar load` creates one.")
     try:
-        create_store(path, {ROOT: sealed(Catalogue())})
+        create_store(path, [(ROOT, sealed(Catalogue()))])
     except OSError:
         if not (path / MARKER).is_file():
             raise
 
 
-def create_store(path: Path, content: dict[bytes, bytes]) -> None:
+def create_store(path: Path, *contents: Iterable[tuple[bytes, bytes]]) -> None:
     with _new_store(path) as folder, environment(folder) as new, new.begin(write=True) as first:
-        for key, value in content.items():
+        for key, value in chain(*contents):
             first.put(key, value)
 
 

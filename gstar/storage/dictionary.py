@@ -96,7 +96,7 @@ def _put_parts(writing: Writing, parts: Ints) -> Block | int:
     return writing.put(packed) if isinstance(packed, bytes) else packed
 
 
-def intern(writing: Writing, manifest: Manifest, ids: pl.Series, place: Placer = by_hash) -> Ints:
+def intern(writing: Writing, manifest: Manifest, ids: pl.Series) -> Ints:
     """The code of each id. New ids get the next codes, in their own order."""
     codes = _ids(writing, manifest).find(ids)
     unknown = np.flatnonzero(codes < 0)
@@ -110,7 +110,12 @@ def intern(writing: Writing, manifest: Manifest, ids: pl.Series, place: Placer =
         raise LimitError(f"A graph has at most {MAX_VERTICES:,} vertex ids over its whole history.")
     codes[unknown] = known + IdChunk(new).find(missing)
     pieces = [new]
-    parts = [place(new, manifest.parts) if manifest.parts > 1 else np.zeros(len(new), np.int32)]
+    homes = (
+        manifest.parts
+        if writing.catalogue.home_parts == 1
+        else min(manifest.parts, writing.catalogue.home_parts)
+    )
+    parts = [writing.placer(new, homes) if homes > 1 else np.zeros(len(new), np.int32)]
     while manifest.ids and manifest.ids[-1].count <= max(2 * sum(map(len, pieces)), 512):
         record = manifest.ids.pop()
         pieces.insert(0, _chunk(writing, record).ids)

@@ -35,7 +35,7 @@ class StoredGraph:
         self.reading, self.name = reading, name
         self.manifest = reading.record(graphs[name], Manifest)
         self.directed, self.cumulative = self.manifest.directed, self.manifest.cumulative
-        self.edge_table = Table(reading, self.manifest.edges)
+        self.edge_table = Table(reading, self.manifest.edges, reading.parts)
         self.vertex_table = Table(reading, self.manifest.vertices)
 
     @property
@@ -136,7 +136,6 @@ class Draft(StoredGraph):
     def __init__(self, writing: Writing, name: str) -> None:
         super().__init__(writing, name)
         self.writing = writing
-        self.place: dictionary.Placer = dictionary.by_hash
         parts = partial(dictionary.parts_of, writing, self.manifest)
         self.edge_table = TableDraft(writing, self.manifest.edges, parts)
         self.vertex_table = TableDraft(writing, self.manifest.vertices, parts)
@@ -148,12 +147,14 @@ class Draft(StoredGraph):
             raise ConflictError(
                 f"The store already has a graph {name!r}. Use it, or drop it first."
             )
-        manifest = Manifest(int.from_bytes(os.urandom(6)), directed)
+        manifest = Manifest(
+            int.from_bytes(os.urandom(6)), directed, parts=writing.catalogue.home_parts
+        )
         writing.catalogue.graphs[name] = writing.put_record(manifest)
         return cls(writing, name)
 
     def intern(self, ids: pl.Series) -> Ints:
-        return dictionary.intern(self.writing, self.manifest, ids, self.place)
+        return dictionary.intern(self.writing, self.manifest, ids)
 
     @cached_property
     def _names(self) -> dict[str, int]:

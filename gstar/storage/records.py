@@ -21,6 +21,11 @@ Block = bytes
 Record = TypeVar("Record")
 
 
+def is_block(key: bytes) -> bool:
+    """The other keys of a database, the catalogue's and receipts', are shorter."""
+    return len(key) == 28
+
+
 def size_of(block: Block) -> int:
     return int.from_bytes(block[8:12])
 
@@ -145,6 +150,8 @@ class Catalogue(Stored):
     group_size: int = 64
     serial: int = 0
     graphs: dict[str, Block] = {}
+    home_parts: int = 1
+    """A new graph has this many parts, and new vertices go to these: one for each worker."""
     receipts: int = 0
     """How many writes have come with an idempotency key."""
     notes: dict[str, Block] = {}

@@ -30,7 +30,13 @@ class Cut(NamedTuple):
 
 def fullest(graph: StoredGraph, since: int) -> tuple[int, int, int] | None:
     """The part, group and size of a segment that must be split, if there is one."""
-    sizes, manifest = segments.sizes(graph, since), graph.manifest
+    manifest = graph.manifest
+    merged = (
+        r.stop[0] if r.endings else r.first[0]
+        for r in (*manifest.edges.open, *manifest.vertices.open)
+        if r.fresh
+    )
+    sizes = segments.sizes(graph, min([since, *merged]))  # a merge also grows earlier segments
     largest = sizes.max(axis=1, initial=0)
     for part in np.flatnonzero(largest > graph.reading.catalogue.segment_bytes).tolist():
         if largest[part] > 2 * manifest.unsplittable.get(part, 0) and manifest.parts < MAX_PARTS:
@@ -101,3 +107,18 @@ def apply(draft: Draft, cut: Cut) -> None:
     dictionary.set_parts(draft.writing, manifest, parts)
     for table in (draft.edge_table, draft.vertex_table):
         table.rewrite([run for run in table.runs() if run.part == cut.part])
+
+
+def split_into(database: Database, name: str, count: int, threads: int) -> None:
+    """Give a graph at least `count` parts, so that it can be spread over as many workers."""
+    with database.reading(threads) as reading:
+        graph = StoredGraph(reading, name)
+        if (lacking := count - graph.manifest.parts) <= 0:
+            return
+        part = int(np.bincount(graph.parts(), minlength=1).argmax())
+        cut = find_cut(graph, part, np.array([graph.manifest.head]), 0, lacking + 1)
+    with database.writing(threads) as writing:
+        draft = Draft(writing, name)
+        apply(draft, cut)
+        draft.manifest.parts = count
+        draft.save()

@@ -32,8 +32,10 @@ LEAST_RETIRED_ROWS = 4096
 
 
 class Table:
-    def __init__(self, reading: Reading, record: TableRecord) -> None:
-        self.reading, self.record = reading, record
+    def __init__(
+        self, reading: Reading, record: TableRecord, parts: set[int] | None = None
+    ) -> None:
+        self.reading, self.record, self._only = reading, record, parts
 
     @property
     def schema(self) -> dict[str, pl.DataType]:
@@ -47,7 +49,8 @@ class Table:
 
     def runs_of(self, snapshots: Longs) -> list[Run]:
         since = int(snapshots[0]) if len(snapshots) else OPEN
-        return [run for run in self.runs(since) if run.meets(snapshots)]
+        runs = (run for run in self.runs(since) if self._only is None or run.part in self._only)
+        return [run for run in runs if run.meets(snapshots)]
 
     def rows(
         self,

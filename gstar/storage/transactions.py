@@ -46,6 +46,8 @@ class Reading:
     def __init__(self, shelf: Shelf, cache: Cache, place: str, threads: int = 1) -> None:
         self.shelf, self.cache, self.place, self.threads = shelf, cache, place, threads
         self._lock = threading.Lock()
+        self.parts: set[int] | None = None
+        """If set, only these parts' edges are read."""
         root = shelf.get(ROOT)
         if not root or xxhash.xxh3_128_digest(root[16:]) != root[:16]:
             raise self._damage("its catalogue")
@@ -87,6 +89,8 @@ class Writing(Reading):
     def __init__(self, shelf: Shelf, cache: Cache, place: str, threads: int = 1) -> None:
         super().__init__(shelf, cache, place, threads)
         self.bytes_written = 0
+        self.placer: Any = None
+        """Gives new vertices their parts."""
         self._dropped: list[Block] = []
 
     def put(self, content: bytes) -> Block:

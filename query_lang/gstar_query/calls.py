@@ -8,7 +8,7 @@ from typing import Any
 from sqlglot import exp
 from sqlglot.tokens import TokenType
 
-from gstar_query.errors import did_you_mean
+from gstar_query.errors import PlanError, did_you_mean
 from gstar_query.parsing import Statement
 
 _HARMLESS = ("range", "generate_series", "unnest")
@@ -96,7 +96,10 @@ def _call(statement: Statement, node: exp.Table, function: Function) -> Call:
             key, value = argument.this.name.lower(), argument.expression
         else:
             key, value = next(names, ""), argument
-        place = statement.error("", argument).offset
+        named = (t.start for t in statement.tokens if t.start > start and t.text.lower() == key)
+        place = statement.error("", argument).offset or offsets[""]
+        if value is not argument:
+            place = statement.sql.origin(next(named, start))
         if key not in ("graph", *function.named) or key in arguments:
             hint = (
                 did_you_mean(key, set(function.named) - {key})
@@ -109,8 +112,8 @@ def _call(statement: Statement, node: exp.Table, function: Function) -> Call:
                 if key
                 else "needs name => value here"
             )
-            raise statement.error(f"{name} {problem}.{hint}", argument if place else node)
-        arguments[key], offsets[key] = _constant(statement, value), place or offsets[""]
+            raise PlanError(f"{name} {problem}.{hint}", place)
+        arguments[key], offsets[key] = _constant(statement, value), place
     graph = arguments.pop("graph", None)
     if not isinstance(graph, str):
         raise statement.error(

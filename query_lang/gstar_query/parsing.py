@@ -1,8 +1,9 @@
 """One read-only statement as a tree, with its parameters named and its limits checked."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import sqlglot
@@ -14,6 +15,7 @@ from gstar_query.errors import PlanError
 MAX_LENGTH, MAX_NESTING = 100_000, 32
 _OPENS = (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE)
 _CLOSES = (TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE)
+_MARK = "gstar:"
 _ONLY_SELECT = "Queries are read-only: write one SELECT."
 
 
@@ -52,7 +54,9 @@ class Statement:
         return PlanError(message, self.sql.origin(min(starts)) if starts else None)
 
 
-def parse(text: str, params: Sequence[Any] | Mapping[str, Any] | None) -> Statement:
+def parse(
+    text: str, params: Sequence[Any] | Mapping[str, Any] | None, own: Collection[str]
+) -> Statement:
     if len(text) > MAX_LENGTH:
         raise PlanError(
             f"A query has at most {MAX_LENGTH:,} characters, not {len(text):,}. Use parameters."
@@ -63,11 +67,7 @@ def parse(text: str, params: Sequence[Any] | Mapping[str, Any] | None) -> Statem
     try:
         sql, bound = _named_parameters(sql, params)
         tokens = sqlglot.tokenize(sql.text, "duckdb")
-        trees = [
-            tree
-            for tree in sqlglot.Dialect.get_or_raise("duckdb").parser().parse(tokens, sql.text)
-            if tree and not isinstance(tree, exp.Semicolon)
-        ]
+        trees = _trees(tokens, sql.text, own)
     except sqlglot.errors.ParseError as error:
         raise _syntax_error(sql, error) from None
     except sqlglot.errors.TokenError:
@@ -83,6 +83,21 @@ def parse(text: str, params: Sequence[Any] | Mapping[str, Any] | None) -> Statem
     ):
         raise PlanError(_ONLY_SELECT, sql.origin(tokens[0].start) if tokens else 0)
     return Statement(sql, trees[0], tokens, explain, bound)
+
+
+def _trees(tokens: list[Token], text: str, own: Collection[str]) -> list[exp.Expr]:
+    """Calls of the `own` functions are marked while parsing, or `degrees` would be trigonometry."""
+    for token, following in pairwise(tokens):
+        if token.text.lower() in own and following.token_type == TokenType.L_PAREN:
+            token.text = _MARK + token.text
+    trees = sqlglot.Dialect.get_or_raise("duckdb").parser().parse(tokens, text)
+    trees = [tree for tree in trees if tree and not isinstance(tree, exp.Semicolon)]
+    for node in (
+        node for tree in trees if tree for node in tree.find_all(exp.Anonymous, exp.Identifier)
+    ):
+        if isinstance(node.this, str):
+            node.set("this", node.this.removeprefix(_MARK))
+    return trees  # type: ignore[return-value]
 
 
 def _named_parameters(sql: Edited, params: Any) -> tuple[Edited, dict[str, Any]]:

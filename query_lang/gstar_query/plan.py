@@ -50,7 +50,7 @@ def make_plan(
     functions: Mapping[str, Function],
     push: bool = True,
 ) -> Plan:
-    statement = parse(text, params)
+    statement = parse(text, params, functions)
     tree, calls = statement.tree, list(find_calls(statement, functions))
     taken = {cte.alias.lower() for cte in tree.find_all(exp.CTE)}
     same: dict[str, list[Call]] = {}

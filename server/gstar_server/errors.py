@@ -13,16 +13,21 @@ from gstar import GStarError, QueryError
 from gstar.formats import wire
 
 STATUSES = {
-
-        "unauthorized": 401,
-        "forbidden": 403,
-        "not_found": 404,
-        "method": 405,
-        "not_acceptable": 406
-    ,
-    "conflict": 409, "cancelled": 409, "limit": 413, "media_type": 415, "busy": 429,
+    "unauthorized": 401,
+    "forbidden": 403,
+    "not_found": 404,
+    "method": 405,
+    "not_acceptable": 406,
+    "conflict": 409,
+    "cancelled": 409,
+    "limit": 413,
+    "media_type": 415,
+    "busy": 429,
     **dict.fromkeys(("input", "query", "program", "convergence"), 422),
-    "internal": 500, "damage": 500, "unavailable": 503, "store": 507,
+    "internal": 500,
+    "damage": 500,
+    "unavailable": 503,
+    "store": 507,
 }
 
 

@@ -111,29 +111,25 @@ class Work:
         finish: Callable[[], None],
     ) -> None:  # type: ignore[type-arg]
         held = [self._starting] if self._starting.acquire(timeout=2 * limits.SHORT_SECONDS) else []
-        job.state, began = "running", time.monotonic()
+        job.state, began, pacing = "running", time.monotonic(), threading.Lock()
 
-        def checkpoint(stage: str, done: int, total: int | None) -> None:
-            job.progress = stage, done, total
-            if (
-                self._long not in held
-                and time.monotonic() - began > limits.SHORT_SECONDS
-                and done != total
-            ):
-                while held:
-                    held.pop().release()
-                job.state = "waiting"
-                while not self._long.acquire(timeout=0.1):
-                    progress.check()
-                job.state = "running"
-                held.append(self._long)
+        def pace() -> None:
+            if self._long in held or time.monotonic() - began < limits.SHORT_SECONDS:
+                return
+            with pacing:
+                while self._long not in held and not job.watch.cancelled and job.ended is None:
+                    if held:
+                        held.pop().release()
+                    held.extend([self._long] * self._long.acquire(timeout=0.1))
+                    job.state = "running" if held else "waiting"
 
         def counted(tables: Tables) -> Tables:
             for table in tables:
                 job.rows += table.height
                 yield table
 
-        job.watch.listener = checkpoint
+        job.watch.pace = pace
+        job.watch.listener = lambda *reached: setattr(job, "progress", reached)
         try:
             with job.watch.active(), closing(question(job.stats)) as tables:
                 progress.check()
@@ -147,9 +143,10 @@ class Work:
                 else error
             )
             job.state = "cancelled" if isinstance(job.error, CancelledError) else "failed"
-        while held:
-            held.pop().release()
-        job.ended = time.monotonic()
+        with pacing:
+            while held:
+                held.pop().release()
+            job.ended = time.monotonic()
         if job.result is None:
             self.forget(job)
         finish()

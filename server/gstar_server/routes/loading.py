@@ -102,7 +102,7 @@ async def _received(
 ) -> list[tuple[str, UploadFile]]:
     stream: AsyncIterator[bytes] = bodies.chunks(request, limits.UPLOAD_BYTES)
     if bodies.media_type(request) != "multipart/form-data":
-        file = UploadFile(stack.enter_context(tempfile.TemporaryFile()), filename=filename)
+        file = UploadFile(stack.enter_context(tempfile.TemporaryFile()), filename=filename)  # noqa: SIM115
         async for chunk in stream:
             await file.write(chunk)
         return [("file", file)]

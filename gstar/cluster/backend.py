@@ -1,0 +1,241 @@
+"""A store whose edges live on workers. This process is its coordinator."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import polars as pl
+
+from gstar.backend import answering
+from gstar.backend.local import LocalBackend
+from gstar.cluster import balancing, placement, runtime
+from gstar.cluster.census import census
+from gstar.cluster.crew import Crew
+from gstar.cluster.dispatch import Dispatch
+from gstar.cluster.patterns import Workload
+from gstar.cluster.placement import Settings
+from gstar.cluster.replication import Replicator
+from gstar.errors import ConflictError, GStarError, NotFoundError, UnavailableError
+from gstar.interface.entries import Request
+from gstar.interface.outcomes import Stats
+from gstar.pregel import answers
+from gstar.storage import splitting
+from gstar.storage.database import Database, Hooks, create_store
+from gstar.storage.transactions import ROOT, Reading, Writing, sealed
+
+HEALING_SECONDS = 10.0
+
+
+class ClusterBackend(LocalBackend):
+    """`threads` is for each worker. `resources` is closed with the backend."""
+
+    def __init__(
+        self, database: Database, threads: int, settings: Settings, resources: ExitStack
+    ) -> None:
+        super().__init__(database, threads)
+        self._resources, self._closing = resources, threading.Event()
+        self.crew, self.workload = (
+            Crew(settings, database.path, threads),
+            Workload(database.path / "workload.json"),
+        )
+        resources.callback(self.crew.stop)
+        self._replicator = database.hooks = Replicator(self.crew)
+        self._caring = threading.RLock()
+        settings.generation += 1
+        self.crew.start(settings.nodes)
+        self._healer = threading.Thread(target=self._keep_healing, daemon=True)
+
+    def spread(self, retiring: list[int]) -> None:
+        """Bring the workers up to date with the store and its settings."""
+        settings = self.crew.settings
+        if len(self.crew.live) >= len(settings.layouts):
+            for name in self.graphs():
+                splitting.split_into(
+                    self.database, name, len(settings.nodes) - len(retiring), self.threads
+                )
+            self._settle()
+        for worker in retiring:
+            self._drain(worker)
+        self._healer.start()
+
+    def _settle(self, change: Callable[[Writing], Any] = lambda writing: None) -> None:
+        """A write, which like any other ends with replication; then old copies go."""
+        with self.database.writing(self.threads) as writing:
+            change(writing)
+            writing.catalogue.home_parts = len(self.crew.settings.nodes)
+            writing.set_note(
+                writing.catalogue.notes, "cluster", msgspec.msgpack.encode(self.crew.settings)
+            )
+        self._collect()
+
+    def _collect(self) -> None:
+        with self.database.excluding_writers() as reading:
+            self._replicator.collect(reading)
+
+    def _keep_healing(self) -> None:
+        while not self._closing.wait(HEALING_SECONDS):
+            try:
+                self._heal()
+            except GStarError as error:
+                logging.getLogger("gstar").warning("The cluster cannot heal yet: %s", error)
+
+    def _heal(self, verify: bool = False) -> None:
+        with self._caring:
+            self.crew.check()
+            if verify:
+                self.crew.take_stock()
+            self.crew.start(self.crew.settings.nodes.keys() - self.crew.live.keys())
+            with self.reading() as reading:
+                states = balancing.workers(reading, self.crew)["state"]
+            behind = not all(member.current for member in self.crew.live.values())
+            self._settle() if verify or behind or (
+                states == "incomplete"
+            ).any() else self._collect()
+
+    def maintain(self) -> None:
+        self._rebalance(False)
+
+    def answer(
+        self, reading: Reading, request: Request, stats: Stats, run: answering.Run | None = None
+    ) -> Iterator[pl.DataFrame]:
+        selection = answering.selection_of(reading, request)
+
+        def dispatched(job: answering.Job | None, stats: Stats) -> Iterator[Any]:
+            dispatch = Dispatch(
+                reading, self.crew, self.workload, request, job.selection if job else selection, job
+            )
+            if not request.explain:
+                return dispatch.digests(stats)
+            dispatch.explain(stats)
+            return iter(())
+
+        try:
+            if request.question.name == "classic" and len(selection.numbers):
+                stats.snapshots = len(selection.numbers)
+                yield answers.joined_up(
+                    [table for tables in dispatched(None, stats) for table in tables]
+                )
+            else:
+                yield from super().answer(reading, request, stats, dispatched)
+        except UnavailableError:
+            dispatched(None, stats)  # names the snapshots
+            raise
+
+    def cluster(self, action: str, arguments: dict[str, Any]) -> pl.DataFrame:
+        layouts = self.crew.settings.layouts
+        if action == "rebalance":
+            return self._rebalance(arguments["dry_run"])
+        changes: dict[str, Callable[..., None]] = {
+            "workers": self.crew.check,
+            "repair": lambda: self._heal(verify=True),
+            "add_worker": self._add_worker,
+            "drain": self._drain,
+        }
+        if action in changes:
+            changes[action](**arguments)
+        with self.reading() as reading:
+            if action == "placement":
+                return balancing.placement(reading, layouts)
+            if action != "patterns":
+                return balancing.workers(reading, self.crew)
+            if arguments["given"] is not None:
+                self.workload.give(
+                    balancing.given_patterns(reading, self.workload, arguments["given"])
+                )
+            return balancing.patterns(
+                balancing.situation(reading, self.crew, self.workload), self.workload, layouts
+            )
+
+    def _rebalance(self, dry_run: bool) -> pl.DataFrame:
+        with self._caring:
+            with self.reading() as reading:
+                now = balancing.situation(reading, self.crew, self.workload)
+            moves = balancing.moves(now, self.workload, self.crew.settings.layouts)
+            if moves.height and not dry_run:
+                self.move(now.placement)
+        return moves
+
+    def move(self, placed: placement.Placement) -> None:
+        """Copy, verify, switch, delete. Segments that `placed` lacks go where their layout says."""
+        self._settle(
+            lambda writing: writing.set_note(
+                writing.catalogue.notes, "placement", placement.encoded(placed)
+            )
+        )
+
+    def _add_worker(self) -> None:
+        with self._caring:
+            nodes = self.crew.settings.nodes
+            number = max(nodes) + 1
+            nodes[number] = min(runtime.nodes(), key=list(nodes.values()).count)
+            self.crew.start([number])
+            self._settle()
+
+    def _drain(self, worker: int) -> None:
+        settings = self.crew.settings
+        if worker not in settings.nodes:
+            raise NotFoundError(
+                f"There is no worker {worker!r}. There are {sorted(settings.nodes)}."
+            )
+        with self._caring, ExitStack() as stack:
+            if len(self.crew.live.keys() - {worker}) < len(settings.layouts):
+                raise ConflictError(
+                    f"{len(settings.layouts)} replicas need as many other live workers. Add one first."
+                )
+            self._replicator.excluded.add(worker)
+            stack.callback(self._replicator.excluded.discard, worker)
+            self._settle()
+            with self.reading() as reading:
+                if (balancing.workers(reading, self.crew)["state"] == "incomplete").any():
+                    raise UnavailableError(
+                        f"Worker {worker} may have the only copy of a segment, so it stays. Repair the cluster first."
+                    )
+            self.crew.retire(worker)
+            self._settle()
+
+    def _whole(self, reading: Reading) -> Iterator[tuple[bytes, bytes]]:
+        """Everything that a store on one machine has."""
+        state = census(reading)
+        for block in sorted(
+            (state.metadata | state.edge_blocks()) - {*reading.catalogue.notes.values()}
+        ):
+            yield block, reading.get(block)
+        yield ROOT, sealed(msgspec.structs.replace(reading.catalogue, notes={}, home_parts=1))
+
+    def _copy_to(self, target: Path) -> None:
+        with self.reading() as reading:
+            create_store(target, self._whole(reading), self._replicator.receipts(reading))
+
+    def gather(self) -> None:
+        """Bring all edges back to the coordinator's database, and retire the workers."""
+        self._stop_healing()
+        with self.reading() as reading:
+            self.database.hooks = Hooks()
+            with self.database.writing() as writing:
+                for block in census(reading).edge_blocks():
+                    writing.shelf.put(block, reading.get(block))
+                writing.drop(*writing.catalogue.notes.values())
+                writing.catalogue.notes, writing.catalogue.home_parts = {}, 1
+        for worker in list(self.crew.live):
+            self.crew.retire(worker)
+
+    def _stop_healing(self) -> None:
+        self._closing.set()
+        if self._healer.is_alive():
+            self._healer.join()
+
+    def release(self) -> None:
+        """Stop the workers, and Ray if no other store uses it."""
+        self._stop_healing()
+        with suppress(GStarError):
+            self.workload.save()
+        self._resources.close()
+
+    def close(self) -> None:
+        if self._database:
+            self.release()
+        super().close()

@@ -1,0 +1,165 @@
+"""Tables about the cluster, and the moves that it should make."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import msgspec
+import polars as pl
+
+from gstar.cluster import costs, planner
+from gstar.cluster.census import census, placement_of
+from gstar.cluster.costs import Pattern
+from gstar.cluster.crew import Crew
+from gstar.cluster.patterns import Workload, categories, pattern_of
+from gstar.errors import InputError
+from gstar.model import selectors
+from gstar.storage.graph import StoredGraph
+from gstar.storage.records import size_of
+from gstar.storage.segments import group_numbers
+from gstar.storage.transactions import Reading
+
+DISK_SHARE = 0.8
+"""Of a worker's free space, moves may take this much."""
+
+
+class Given(msgspec.Struct, forbid_unknown_fields=True):
+    graph: str
+    snapshots: str = ".."
+    probability: Annotated[float, msgspec.Meta(gt=0, le=1e9)] = 1.0
+    algorithm: str = "pagerank"
+    supersteps: Annotated[float, msgspec.Meta(ge=0, le=1e9)] | None = None
+
+
+def _table(rows: Sequence[tuple[Any, ...]], **kinds: Any) -> pl.DataFrame:
+    return pl.DataFrame(rows, kinds, orient="row")
+
+
+def situation(reading: Reading, crew: Crew, workload: Workload) -> planner.Situation:
+    state, room = (
+        census(reading),
+        {number: DISK_SHARE * m.free for number, m in list(crew.live.items())},
+    )
+    return planner.Situation(
+        placement_of(reading), state.rows, state.sizes, crew.settings.nodes, room, workload.costs
+    )
+
+
+def moves(now: planner.Situation, workload: Workload, layouts: Sequence[str]) -> pl.DataFrame:
+    """Applies them to `now`. The two moves of a swap have one step, and share its benefit."""
+    shares = enumerate(categories(workload.representatives(), layouts))
+    steps = (step for replica, patterns in shares for step in planner.plan(now, replica, patterns))
+    rows = [
+        (
+            at,
+            step.replica,
+            segment.graph,
+            segment.group + 1,
+            segment.part,
+            source,
+            target,
+            now.sizes[segment],
+            step.benefit,
+        )
+        for at, step in enumerate(steps, 1)
+        for segments, source, target in step.moves
+        for segment in segments
+    ]
+    return _table(
+        rows,
+        step=int,
+        replica=int,
+        graph=str,
+        group=int,
+        part=int,
+        source=int,
+        target=int,
+        bytes=int,
+        benefit=float,
+    )
+
+
+def workers(reading: Reading, crew: Crew) -> pl.DataFrame:
+    placed, state, rows = placement_of(reading), census(reading), []
+    wanted = state.held_by(placed)
+    for number, node in sorted(crew.settings.nodes.items()):
+        member, count = crew.live.get(number), sum(number in copies for copies in placed.values())
+        health = (
+            "dead" if not member else "alive" if wanted[number] <= member.blocks else "incomplete"
+        )
+        rows.append(
+            (number, node, member and member.pid, health, count, sum(map(size_of, wanted[number])))
+        )
+    return _table(rows, worker=int, node=str, pid=int, state=str, segments=int, bytes=int)
+
+
+def placement(reading: Reading, layouts: Sequence[str]) -> pl.DataFrame:
+    graphs, sizes = (
+        {name: StoredGraph(reading, name) for name in reading.catalogue.graphs},
+        census(reading).sizes,
+    )
+    rows = [
+        (
+            s.graph,
+            s.group + 1,
+            s.part,
+            selectors.tag(group_numbers(graphs[s.graph], s.group)),
+            replica,
+            layouts[replica],
+            worker,
+            sizes[s],
+        )
+        for s, copies in placement_of(reading).items()
+        for replica, worker in enumerate(copies)
+    ]
+    return _table(
+        rows,
+        graph=str,
+        group=int,
+        part=int,
+        tag=str,
+        replica=int,
+        layout=str,
+        worker=int,
+        bytes=int,
+    )
+
+
+def patterns(now: planner.Situation, workload: Workload, layouts: Sequence[str]) -> pl.DataFrame:
+    rows = [
+        (
+            p.graph,
+            p.algorithm,
+            p.snapshots,
+            p.probability,
+            replica,
+            costs.estimate(p, now.holders(replica), now.rows, now.costs),
+        )
+        for replica, share in enumerate(categories(workload.representatives(), layouts))
+        for p in share
+    ]
+    return _table(
+        rows, graph=str, algorithm=str, snapshots=str, probability=float, replica=int, seconds=float
+    )
+
+
+def given_patterns(reading: Reading, workload: Workload, given: Any) -> list[Pattern]:
+    try:
+        checked = msgspec.convert(given, list[Given])
+    except msgspec.ValidationError as error:
+        raise InputError(
+            f"A pattern is like {{'graph': 'g', 'snapshots': 'G1..G9', 'probability': 0.5}}: {error}."
+        ) from None
+    found = []
+    for one in checked:
+        numbers = selectors.select(StoredGraph(reading, one.graph).snapshots(), one.snapshots)
+        pattern = workload.known(
+            pattern_of(one.graph, one.algorithm, numbers, reading.catalogue.group_size)
+        )
+        found.append(
+            msgspec.structs.replace(
+                pattern,
+                probability=one.probability,
+                supersteps=one.supersteps or pattern.supersteps,
+            )
+        )
+    return found

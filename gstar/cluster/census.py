@@ -1,0 +1,77 @@
+"""What one state of a store consists of: metadata, and the edge blocks of each segment."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import partial
+
+import msgspec
+
+from gstar.cluster import placement
+from gstar.cluster.placement import Placement, Segment, Settings
+from gstar.storage import segments, tiles
+from gstar.storage.graph import StoredGraph
+from gstar.storage.records import Block, size_of
+from gstar.storage.transactions import Reading
+
+
+@dataclass
+class Census:
+    metadata: set[Block] = field(default_factory=set)
+    """All but the columns of edges. The coordinator and every worker hold these."""
+    blocks: dict[Segment, set[Block]] = field(default_factory=dict)
+    rows: dict[Segment, int] = field(default_factory=dict)
+    sizes: dict[Segment, int] = field(default_factory=dict)
+
+    def edge_blocks(self) -> set[Block]:
+        return set().union(*self.blocks.values())
+
+    def held_by(self, placed: Placement) -> dict[int, set[Block]]:
+        """The edge blocks that each worker should have."""
+        wanted: dict[int, set[Block]] = defaultdict(set)
+        for segment, blocks in self.blocks.items():
+            for worker in placed.get(segment, ()):
+                wanted[worker] |= blocks
+        return wanted
+
+
+def census(reading: Reading) -> Census:
+    total = Census(set(reading.catalogue.notes.values()))
+    for name, manifest in reading.catalogue.graphs.items():
+        key = manifest, reading.catalogue.group_size, "census"
+        one = reading.cache.get(
+            key, 200 * size_of(manifest), partial(_of_graph, reading, name)
+        )
+        total.metadata |= one.metadata
+        total.blocks |= one.blocks
+        total.rows |= one.rows
+        total.sizes |= one.sizes
+    return total
+
+
+def _of_graph(reading: Reading, name: str) -> Census:
+    graph = StoredGraph(reading, name)
+    size, found = graph.reading.catalogue.group_size, Census()
+    every = [
+        Segment(graph.name, g, p)
+        for g in range(-(-graph.tip // size))
+        for p in range(graph.manifest.parts)
+    ]
+    found.blocks, found.rows = {segment: set() for segment in every}, dict.fromkeys(every, 1)
+    for run in graph.edge_table.runs():
+        columns = tiles.blocks_of(graph.reading, run)[1:]
+        for group in segments.groups_of_run(run, size, graph.tip):
+            found.blocks[Segment(graph.name, group, run.part)].update(columns)
+            found.rows[Segment(graph.name, group, run.part)] += run.rows
+    found.sizes = {segment: sum(map(size_of, blocks)) for segment, blocks in found.blocks.items()}
+    found.metadata = {block for _, block in graph.blocks()} - found.edge_blocks()
+    return found
+
+
+def settings_of(reading: Reading) -> Settings | None:
+    block = reading.catalogue.notes.get("cluster")
+    return None if block is None else msgspec.msgpack.decode(reading.get(block), type=Settings)
+
+
+def placement_of(reading: Reading) -> Placement:
+    block = reading.catalogue.notes.get("placement")
+    return {} if block is None else placement.decoded(reading.get(block))

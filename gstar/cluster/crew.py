@@ -1,0 +1,152 @@
+"""The workers as the coordinator sees them: started, called, and given up when lost or hung."""
+
+import time
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from gstar import progress
+from gstar.cluster import runtime
+from gstar.cluster.placement import Settings
+from gstar.cluster.worker import Worker
+from gstar.storage.records import is_block
+
+HUNG_SECONDS = 15.0
+"""How long a worker may leave a ping unanswered."""
+START_SECONDS = 120.0
+
+
+class WorkerLostError(Exception):
+    """The work should be planned again, without the workers that are now marked dead."""
+
+
+@dataclass
+class Member:
+    actor: Any
+    pid: int = 0
+    free: int = 0
+    blocks: set[bytes] = field(default_factory=set)
+    current: bool = False
+    """Whether it has been sent all the receipts since it started."""
+
+
+class Crew:
+    def __init__(self, settings: Settings, store: Path, threads: int) -> None:
+        self.settings, self._store, self._threads = settings, store, threads
+        self.live: dict[int, Member] = {}
+
+    def start(self, numbers: Iterable[int]) -> None:
+        """Each on its own node. One that cannot start stays dead."""
+        nodes, starting = runtime.nodes(), {}
+        for number in numbers:
+            local = self.settings.ray_address is None
+            folder = self._store / "workers" if local else Path(self.settings.folder)
+            if (
+                node := next(iter(nodes.values()))
+                if local
+                else nodes.get(self.settings.nodes[number])
+            ):
+                starting[number] = runtime.start_actor(
+                    Worker, node, number, str(folder / str(number)), self._threads
+                )
+        answers = {
+            number: (actor.describe.remote(), actor.keys.remote())
+            for number, actor in starting.items()
+        }
+        for number, actor in starting.items():
+            try:
+                described, keys = runtime.ray().get(list(answers[number]), timeout=START_SECONDS)
+                self.live[number] = Member(actor, *described, blocks=set(filter(is_block, keys)))  # type: ignore[misc]
+            except runtime.ray().exceptions.RayError:
+                runtime.ray().kill(actor)
+
+    def lose(self, number: int, member: Member) -> None:
+        if self.live.get(number) is member:
+            del self.live[number]
+        runtime.ray().kill(member.actor)
+
+    def stop(self) -> None:
+        for number, member in list(self.live.items()):
+            self.lose(number, member)
+
+    def call(
+        self,
+        method: str,
+        arguments: Mapping[int, tuple[Any, ...]],
+        patience: float | None = None,
+        enough: Callable[[Any], bool] = lambda answer: False,
+    ) -> dict[int, Any]:
+        """Each worker's answer, or those up to one that is `enough`. A failed worker is marked dead."""
+        members = {number: self.live.get(number) for number in arguments}
+        if not all(members.values()):
+            raise WorkerLostError
+        ray, answers, pings = runtime.ray(), {}, {}  # type: ignore[var-annotated]
+        waiting = {
+            getattr(m.actor, method).remote(*arguments[n]): (n, m) for n, m in members.items() if m
+        }
+        while waiting:
+            progress.check()
+            for reference in ray.wait(list(waiting), timeout=0.2)[0] or self._ping(
+                waiting.values(), pings, patience
+            ):
+                number, member = waiting.pop(reference)
+                try:
+                    answers[number] = ray.get(reference)
+                except ray.exceptions.RayError as error:
+                    if isinstance(error, ray.exceptions.RayTaskError) and method == "advance":
+                        raise  # a fault in the query, not in the worker
+                    self.lose(number, member)
+                    raise WorkerLostError from error
+                if enough(answers[number]):
+                    return answers
+        return answers
+
+    def _ping(
+        self, members: Iterable[tuple[int, Member]], pings: dict[int, Any], patience: float | None
+    ) -> list[Any]:
+        for number, member in members:
+            if number not in pings or runtime.ray().wait([pings[number][0]], timeout=0)[0]:
+                pings[number] = member.actor.describe.remote(), time.monotonic()
+            elif time.monotonic() - pings[number][1] > (patience or HUNG_SECONDS):
+                self.lose(number, member)
+                raise WorkerLostError
+        return []
+
+    def check(self) -> None:
+        """Notice workers that have died or lost their disk. A busy one gets the benefit of the doubt."""
+        ray = runtime.ray()
+        pings = [(n, m, m.actor.describe.remote()) for n, m in list(self.live.items())]
+        if pings:
+            ray.wait([ping for *_, ping in pings], num_returns=len(pings), timeout=2)
+        for number, member, ping in pings:
+            try:
+                member.free = ray.get(ping, timeout=0)[1]
+            except ray.exceptions.GetTimeoutError:
+                continue
+            except ray.exceptions.RayError:
+                self.lose(number, member)
+
+    def take_stock(self) -> None:
+        """Have every worker check its blocks, and learn what is left."""
+        before = {n: set(member.blocks) for n, member in list(self.live.items())}
+        for number, keys in self.each("keys", True).items():
+            if member := self.live.get(number):
+                member.blocks -= before.get(number, set()) - set(keys)
+
+    def retire(self, number: int) -> None:
+        """For good, with its folder."""
+        del self.settings.nodes[number]
+        if member := self.live.pop(number, None):
+            with suppress(runtime.ray().exceptions.RayError):
+                runtime.ray().get(member.actor.erase.remote(), timeout=HUNG_SECONDS)
+            self.lose(number, member)
+
+    def each(self, method: str, *arguments: Any, patience: float | None = None) -> dict[int, Any]:
+        """The answers of those that are still alive."""
+        answers: dict[int, Any] = {}
+        for number in list(self.live):
+            with suppress(WorkerLostError):
+                answers |= self.call(method, {number: arguments}, patience)
+        return answers

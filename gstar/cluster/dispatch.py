@@ -1,0 +1,216 @@
+"""Sends one query to the workers, group by group, and redoes what a lost worker leaves unfinished."""
+
+import uuid
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from gstar import progress, threads
+from gstar.backend.answering import Job, stored_numbers
+from gstar.cluster import costs
+from gstar.cluster.census import census, placement_of
+from gstar.cluster.crew import Crew, WorkerLostError
+from gstar.cluster.patterns import Measured, Workload, pattern_of
+from gstar.cluster.placement import Segment
+from gstar.cluster.worker import Order, Reply
+from gstar.errors import UnavailableError
+from gstar.interface.entries import Request
+from gstar.interface.outcomes import Stats
+from gstar.model.arrays import Longs
+from gstar.model.selectors import tag
+from gstar.model.source import Selection
+from gstar.storage.transactions import Reading, sealed
+
+_LOCAL_VIEWS = ("select", "where", "subgraph")
+"""Views that a worker can apply to its own edges alone."""
+_HOLD_THE_GIL, _PATIENCE = ("betweenness", "communities"), 3600.0
+"""igraph keeps a worker from answering pings, so these get longer."""
+_PIECE_CELLS = 8 << 20
+
+
+class Dispatch:
+    def __init__(
+        self,
+        reading: Reading,
+        crew: Crew,
+        workload: Workload,
+        request: Request,
+        selection: Selection,
+        job: Job | None,
+    ) -> None:
+        self._crew, self._workload, self._request, self._selection, self._job = (
+            crew,
+            workload,
+            request,
+            selection,
+            job,
+        )
+        self._root, self._group_size = sealed(reading.catalogue), reading.catalogue.group_size
+        self._census, self._placement = census(reading), placement_of(reading)
+        self._spans = bool(job and job.plan.program) and all(
+            view.name in _LOCAL_VIEWS for view in request.views
+        )
+        self._stats, self._measured = Stats(), Measured()
+        stored = stored_numbers(selection.source, selection.numbers)[1]
+        self._pattern = workload.known(
+            pattern_of(request.graph, request.question.name, stored, self._group_size)
+        )
+        replicas = range(len(crew.settings.layouts))
+        estimates = [
+            costs.estimate(
+                self._pattern,
+                self._holders(selection.numbers, r),
+                self._census.rows,
+                workload.costs,
+            )
+            for r in replicas
+        ]
+        self._stats.replica = estimates.index(min(estimates))
+        self.estimate = min(estimates)
+
+    def _holders(self, numbers: Longs, replica: int) -> dict[Segment, int]:
+        """For each segment needed, a live worker that has all of it: that of this replica if possible."""
+        stored = stored_numbers(self._selection.source, numbers)[1]
+        groups, live, holders, lost = (
+            set(((stored - 1) // self._group_size).tolist()),
+            dict(self._crew.live),
+            {},
+            [],
+        )
+        for segment, blocks in self._census.blocks.items():
+            if segment.graph == self._request.graph and segment.group in groups:
+                copies = self._placement[segment]
+                having = (
+                    w
+                    for w in (copies[replica], *copies, *live)
+                    if w in live and blocks <= live[w].blocks
+                )
+                if (holder := next(having, None)) is None:
+                    lost.append(segment.group)
+                else:
+                    holders[segment] = holder
+        if lost:
+            raise UnavailableError(
+                f"The snapshots {tag(stored[np.isin((stored - 1) // self._group_size, lost)])} of {self._request.graph!r} "
+                "are out of reach: no live worker has a copy of one of their segments. Bring a worker back, then "
+                "run `gstar cluster repair`."
+            )
+        return holders
+
+    def _pieces(self) -> list[Longs]:
+        numbers, job = self._selection.numbers, self._job
+        if not len(numbers) or (
+            job.plan.chained if job else self._request.reduction.name == "changes"
+        ):
+            return [numbers] if len(numbers) else []
+        size = self._group_size
+        if job and not job.reducer.merges:  # its digests are as large as its rows
+            size = min(
+                size,
+                max(16, _PIECE_CELLS // max(self._selection.table["vertices"].max(), 1) // 16 * 16),
+            )  # type: ignore[operator, type-var]
+        labels = (numbers - 1) // self._group_size * self._group_size + (
+            numbers - 1
+        ) % self._group_size // size
+        return np.split(numbers, np.flatnonzero(np.diff(labels)) + 1)
+
+    def explain(self, stats: Stats) -> None:
+        workers = set(self._holders(self._selection.numbers, self._stats.replica or 0).values())
+        stats.add(Stats("on workers", replica=self._stats.replica, workers=sorted(workers)))
+
+    def digests(self, stats: Stats) -> Iterator[Any]:
+        done, total, watch = (
+            0,
+            len(self._selection.numbers),
+            progress.Watch(parent=progress.current()),
+        )
+
+        def work(numbers: Longs) -> Any:
+            with watch.active():
+                return self._piece(numbers)
+
+        pieces = threads.in_order(
+            work, self._pieces(), min(max(2, 2 * len(self._crew.live)), 32), watch.cancel
+        )
+        for digests, replies in pieces:
+            for one, measured in replies:
+                self._stats.add(one)
+                self._measured.add(measured)
+                progress.count_supersteps(one.supersteps)
+            for count, digest in digests:
+                done += count
+                progress.report("Computing", done, total)
+                yield digest
+        stats.add(self._stats)
+        stats.counts["estimated_ms"] = round(1000 * self.estimate)
+        if total:
+            self._workload.record(self._pattern, self._stats.supersteps, self._measured)
+
+    def _piece(self, numbers: Longs) -> tuple[list[tuple[int, Any]], list[tuple[Stats, Measured]]]:
+        digests: list[tuple[int, Any]] = []
+        accounts: list[tuple[Stats, Measured]] = []
+        while (done := sum(count for count, _ in digests)) < len(numbers):
+            restarts = bool(self._job and self._job.plan.chained)
+            del digests[: len(digests) * restarts]
+            with suppress(WorkerLostError):
+                accounts += self._attempt(numbers[0 if restarts else done :], digests)
+        return digests, accounts
+
+    def _attempt(
+        self, numbers: Longs, digests: list[tuple[int, Any]]
+    ) -> list[tuple[Stats, Measured]]:
+        holders, rows = self._holders(numbers, self._stats.replica or 0), Counter[int]()
+        for segment, worker in holders.items():
+            rows[worker] += self._census.rows[segment]
+        peers = {number: member.actor for number, member in list(self._crew.live.items())}
+        order = Order(uuid.uuid4().hex, self._root, self._request, numbers, peers)
+        team = {rows.most_common(1)[0][0]: rows.total()}
+        if self._spans and len(rows) > 1:
+            team, order.owners = rows, [holders[segment] for segment in sorted(holders)]
+        try:
+            replies = self._converse(order, sorted(team), digests)
+        finally:
+            for worker in team:
+                peers[worker].end.remote(order.id)
+        batches, accounts = -(-len(numbers) // 16), []
+        for worker, reply in replies.items():
+            reply.stats.workers, spent = [worker], reply.measured
+            spent.compute -= spent.load + spent.transmit
+            spent.rows, spent.row_batches = team[worker], team[worker] * batches
+            spent.exchanges = reply.stats.supersteps * (len(team) > 1)
+            spent.crossings = spent.exchanges * team[worker] * (1 - team[worker] / rows.total())
+            reply.stats.supersteps *= worker == min(team)
+            accounts.append((reply.stats, spent))
+        return accounts
+
+    def _converse(
+        self, order: Order, team: list[int], digests: list[tuple[int, Any]]
+    ) -> dict[int, Reply]:
+        patience = _PATIENCE if self._request.question.name in _HOLD_THE_GIL else None
+        self._crew.call("begin", dict.fromkeys(team, (order,)), patience)
+        left = len(order.numbers)
+        while left:
+            replies: dict[int, Reply] = self._crew.call(
+                "advance", dict.fromkeys(team, (order.id,)), patience, lambda reply: reply.error
+            )
+            for error in filter(None, (reply.error for reply in replies.values())):
+                if isinstance(error, UnavailableError):
+                    self._take_stock()
+                raise error
+            for shares in zip(*(replies[worker].digests for worker in team), strict=True):
+                count, digest = shares[0]
+                if len(team) > 1 and self._job and self._job.reducer.merges:
+                    digest = self._job.reducer.merged([share for _, share in shares])
+                digests.append((count, digest))
+                left -= count
+        return replies
+
+    def _take_stock(self) -> None:
+        """A worker could not get a block. If what the workers hold is not as thought, plan again."""
+        before = {number: set(member.blocks) for number, member in list(self._crew.live.items())}
+        self._crew.take_stock()
+        if before != {number: member.blocks for number, member in list(self._crew.live.items())}:
+            raise WorkerLostError

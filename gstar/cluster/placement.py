@@ -1,0 +1,86 @@
+"""Which worker holds each replica of each segment."""
+
+import math
+from collections.abc import Collection, Iterable, Mapping
+from typing import NamedTuple
+
+import msgspec
+
+LAYOUTS = ("narrow", "wide")
+NARROW_BYTES = 1 << 30
+"""The narrow layout gives a group one more worker for each so many bytes."""
+
+
+class Segment(NamedTuple):
+    graph: str
+    group: int
+    part: int
+
+
+Placement = dict[Segment, tuple[int, ...]]
+"""The worker of each replica."""
+
+
+class Settings(msgspec.Struct):
+    """What a store remembers of its cluster."""
+
+    layouts: list[str]
+    """One for each replica."""
+    nodes: dict[int, str]
+    """The node of each worker."""
+    folder: str
+    """Names the workers' folders on other machines."""
+    ray_address: str | None = None
+    generation: int = 0
+    """Counts the coordinator's starts."""
+
+
+def choose(ring: list[int], start: int, taken: Collection[int], nodes: Mapping[int, str]) -> int:
+    """The first worker from `start` on that has no other copy, on another node if there is one."""
+    free = [
+        worker for at in range(len(ring)) if (worker := ring[(start + at) % len(ring)]) not in taken
+    ]
+    used = {nodes.get(worker) for worker in taken}
+    return next((worker for worker in free if nodes[worker] not in used), free[0])
+
+
+def completed(
+    placement: Placement, sizes: Mapping[Segment, int], settings: Settings, live: Iterable[int]
+) -> Placement:
+    """A place on live workers for every segment. Copies that have one stay where they are."""
+    ring, result = sorted(live), {}
+    graphs = {name: at for at, name in enumerate(sorted({segment.graph for segment in sizes}))}
+    group_bytes: dict[tuple[str, int], int] = {}
+    for segment, size in sizes.items():
+        group_bytes[segment[:2]] = group_bytes.get(segment[:2], 0) + size
+    for segment in sizes:
+        copies = list(placement.get(segment, ()))[: len(settings.layouts)]
+        copies += [-1] * (len(settings.layouts) - len(copies))
+        for replica, layout in enumerate(settings.layouts):
+            if copies[replica] not in ring:
+                width = max(1, math.ceil(group_bytes[segment[:2]] / NARROW_BYTES))
+                narrow = (graphs[segment.graph] + segment.group) * width + segment.part % width
+                start = (narrow if layout == "narrow" else segment.part) + settings.layouts[
+                    :replica
+                ].count(layout)
+                copies[replica] = choose(
+                    ring, start, [w for w in copies if w in ring], settings.nodes
+                )
+        result[segment] = tuple(copies)
+    return result
+
+
+def may_move(copies: tuple[int, ...], replica: int, target: int, nodes: Mapping[int, str]) -> bool:
+    """Whether the copies would still be on different workers, and on as many nodes."""
+    after = [target if at == replica else worker for at, worker in enumerate(copies)]
+    return target not in copies and len({nodes[w] for w in after}) >= len(
+        {nodes[w] for w in copies}
+    )
+
+
+def encoded(placement: Placement) -> bytes:
+    return msgspec.msgpack.encode(sorted(placement.items()))
+
+
+def decoded(content: bytes) -> Placement:
+    return dict(msgspec.msgpack.decode(content, type=list[tuple[Segment, tuple[int, ...]]]))

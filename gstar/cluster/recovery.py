@@ -1,0 +1,69 @@
+"""Rebuilds a coordinator's database from the worker with the newest catalogue."""
+
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from gstar.cluster import runtime
+from gstar.cluster.census import census
+from gstar.cluster.crew import Crew
+from gstar.cluster.opening import coordinate, folder_for
+from gstar.cluster.placement import Settings
+from gstar.cluster.replication import STAMP, Replicator
+from gstar.cluster.worker import folder_of
+from gstar.errors import NotFoundError
+from gstar.storage.cache import Cache
+from gstar.storage.database import DATA, MARKER, create_store
+from gstar.storage.records import is_block
+from gstar.storage.transactions import Reading
+
+
+class _Scout:
+    def workers(self, folder: str) -> list[int]:
+        return [int(path.name) for path in folder_of(folder).glob("*") if path.name.isdigit()]
+
+
+def rebuild(store: Path, ray_address: str | None = None) -> None:
+    """Any database that is there is kept, as replaced.mdb."""
+    store = store.expanduser().resolve()
+    store.mkdir(parents=True, exist_ok=True)
+    settings = Settings([], {}, folder_for(store), ray_address)
+    with ExitStack() as stack:
+        coordinate(store, stack)
+        stack.enter_context(runtime.connected(ray_address))
+        for name, node in runtime.nodes().items():
+            scout = runtime.start_actor(_Scout, node)
+            found = runtime.ray().get(
+                scout.workers.remote(settings.folder if ray_address else str(store / "workers"))
+            )
+            settings.nodes |= dict.fromkeys(found, name)
+        crew = Crew(settings, store, 1)
+        stack.callback(crew.stop)
+        crew.start(settings.nodes)
+        stamps = {
+            n: msgspec.msgpack.decode(held[STAMP])
+            for n, held in crew.each("read", [STAMP]).items()
+            if held
+        }
+        if not stamps:
+            raise NotFoundError(
+                f"No worker has a copy of {store}. Give the path that it had, and any `ray_address`."
+            )
+        newest = max(stamps, key=stamps.__getitem__)
+        others = [
+            key
+            for key in crew.call("keys", {newest: ()})[newest]
+            if not is_block(key) and key != STAMP
+        ]
+        heading: Any = crew.call("read", {newest: (others,)})[newest]
+        reading = Reading(Replicator(crew).shelf(heading), Cache(), str(store))
+        with tempfile.TemporaryDirectory(dir=store) as folder:
+            metadata = ((block, reading.get(block)) for block in sorted(census(reading).metadata))
+            create_store(Path(folder, "new"), metadata, heading.items())
+            if (store / DATA).exists():
+                (store / DATA).replace(store / "replaced.mdb")
+            for name in (DATA, MARKER):
+                Path(folder, "new", name).replace(store / name)

@@ -1,0 +1,187 @@
+"""Makes the workers hold what the store's state says they should.
+
+Every write ends with the same steps, whether it is a commit, a split, a move or a repair:
+
+1. Give each segment a place on live workers.
+2. Copy to each worker the blocks that it lacks. It checks their hashes and syncs them.
+3. Send every worker the new catalogue and receipts. The write can now be rebuilt from any of them.
+4. Commit on the coordinator, which switches readers over, and drop its own copy of new edges.
+
+Old copies are deleted afterwards, once no query that began before the switch is running.
+"""
+
+import itertools
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import msgspec
+
+from gstar.cluster import placement
+from gstar.cluster.census import census, placement_of
+from gstar.cluster.crew import Crew, WorkerLostError
+from gstar.errors import UnavailableError
+from gstar.storage.database import Hooks
+from gstar.storage.records import Block, is_block, size_of
+from gstar.storage.transactions import ROOT, Reading, Shelf, Writing, sealed
+
+STAMP = b"\x00stamp"
+"""On a worker: orders the catalogues that workers hold."""
+SHIPMENT_BYTES = 32 << 20
+
+
+class _Shelf:
+    def __init__(self, transaction: Any, replicator: "Replicator") -> None:
+        self.transaction, self._replicator = transaction, replicator
+        self.receipts: dict[bytes, bytes | None] = {}
+
+    def get(self, key: bytes) -> Any:
+        content = self.transaction.get(key)
+        if (
+            content is None
+            and is_block(key)
+            and (content := self._replicator.fetch([key]).get(key)) is None
+        ):
+            raise UnavailableError(
+                "No live worker has a block that this needs. `gstar cluster status` shows the workers."
+            )
+        return content
+
+    def put(self, key: bytes, value: bytes) -> None:
+        self.transaction.put(key, value)
+        if not is_block(key):
+            self.receipts[key] = value
+
+    def delete(self, key: bytes) -> None:
+        self.transaction.delete(key)
+        if not is_block(key):
+            self.receipts[key] = None
+
+
+def shipments(blocks: Iterable[Block]) -> Iterator[list[Block]]:
+    ordered = sorted(blocks)
+    totals = itertools.accumulate(map(size_of, ordered))
+    for _, batch in itertools.groupby(
+        zip(ordered, totals, strict=True), lambda item: item[1] // SHIPMENT_BYTES
+    ):
+        yield [block for block, _ in batch]
+
+
+class Replicator(Hooks):
+    def __init__(self, crew: Crew) -> None:
+        self.crew, self._attempts = crew, itertools.count()
+        self.excluded: set[int] = set()
+        """Workers that are being drained."""
+        self._readers: dict[int, set[Block]] = {}
+        """For each open transaction, the blocks that have become garbage since it began."""
+        self._garbage: dict[int, set[Block]] = {}
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def pinned(self) -> Iterator[None]:
+        token = object()
+        with self._lock:
+            self._readers[id(token)] = set()
+        try:
+            yield
+        finally:
+            with self._lock:
+                del self._readers[id(token)]
+
+    def shelf(self, transaction: Any) -> Shelf:
+        return _Shelf(transaction, self)
+
+    def fetch(self, blocks: Iterable[Block]) -> dict[Block, bytes]:
+        """Those that some live worker has whole."""
+        wanted, found = set(blocks), {}  # type: ignore[var-annotated]
+        for number, member in list(self.crew.live.items()):
+            if asked := (wanted - found.keys()) & member.blocks:
+                with suppress(WorkerLostError):
+                    found |= self.crew.call("read", {number: (list(asked),)})[number]
+                    member.blocks -= asked - found.keys()
+        return found
+
+    def before_commit(self, writing: Writing) -> None:
+        while True:
+            with suppress(WorkerLostError):
+                return self._replicate(writing)
+
+    def _replicate(self, writing: Writing) -> None:
+        settings, shelf, live = self.crew.settings, writing.shelf, dict(self.crew.live)
+        assert isinstance(shelf, _Shelf)
+        if len(usable := live.keys() - self.excluded) < len(settings.layouts):
+            raise UnavailableError(
+                f"A write needs {len(settings.layouts)} live workers, and there are {len(usable)}. Nothing was "
+                "changed. Run `gstar cluster repair`."
+            )
+        before = placement_of(writing)
+        if (
+            placed := placement.completed(before, census(writing).sizes, settings, usable)
+        ) != before:
+            writing.set_note(writing.catalogue.notes, "placement", placement.encoded(placed))
+        state = census(writing)
+        wanted = state.held_by(placed)
+        lacking = {
+            number: (wanted[number] | state.metadata) - member.blocks
+            for number, member in live.items()
+        }
+        for batch in shipments(set().union(*lacking.values())):
+            here = {
+                block: content
+                for block in batch
+                if (content := shelf.transaction.get(block)) is not None
+            }
+            contents = here | self.fetch(set(batch) - here.keys())
+            parcels = {
+                number: {b: contents[b] for b in lacking[number] & contents.keys()}
+                for number in live
+            }
+            self.crew.call(
+                "write", {number: (parcel,) for number, parcel in parcels.items() if parcel}
+            )
+            for number, parcel in parcels.items():
+                live[number].blocks.update(parcel)
+        if live.keys() - self.crew.live.keys():
+            raise WorkerLostError
+        heading = {
+            ROOT: sealed(writing.catalogue),
+            STAMP: msgspec.msgpack.encode((settings.generation, next(self._attempts))),
+        }
+        self.crew.call(
+            "write",
+            {
+                n: ((shelf.receipts if m.current else dict(self.receipts(writing))) | heading,)
+                for n, m in live.items()
+            },
+        )
+        for member in live.values():
+            member.current = True
+        for block in set().union(*lacking.values()) - state.metadata:
+            shelf.transaction.delete(block)
+
+    def collect(self, reading: Reading) -> None:
+        """Delete the copies that nothing needs. Writers must be kept out meanwhile."""
+        state, live = census(reading), dict(self.crew.live)
+        wanted = state.held_by(placement_of(reading))
+        scarce = set().union(
+            *(blocks - live[n].blocks if n in live else blocks for n, blocks in wanted.items())
+        )
+        spare = {
+            n: member.blocks - wanted[n] - state.metadata - scarce for n, member in live.items()
+        }
+        with self._lock:
+            for number, blocks in spare.items():
+                for spared in self._readers.values():
+                    spared |= blocks - self._garbage.get(number, set())
+            self._garbage, in_use = spare, set().union(*self._readers.values())
+        for number, blocks in spare.items():
+            if doomed := blocks - in_use:
+                live[number].blocks -= doomed
+                with suppress(WorkerLostError):
+                    self.crew.call("write", {number: (dict.fromkeys(doomed),)})
+
+    def receipts(self, reading: Reading) -> Iterator[tuple[bytes, bytes]]:
+        assert isinstance(reading.shelf, _Shelf)
+        cursor = reading.shelf.transaction.cursor()
+        return cursor.iternext() if cursor.set_range(b"\x01") else iter(())  # type: ignore[no-any-return]

@@ -1,0 +1,224 @@
+"""Supersteps on snapshots whose vertices are spread over a team of workers.
+
+Each worker runs the engine's own kernel on its own vertices. An edge to another worker's vertex is
+served in whichever way sends fewer values:
+
+    combined    u1, u2, u3 -> v     the sender merges the three messages, and sends one for v
+    mirrored    u -> v1, v2, v3     the receiver is given the edges once; then u's value travels once
+
+After each superstep every worker sends every other one payload, with its share of the aggregators
+too. All therefore reach the same verdict on when to stop, and the coordinator is not involved.
+"""
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from gstar.backend import answering
+from gstar.cluster.patterns import Measured
+from gstar.engine.adjacency import arcs, group
+from gstar.engine.batch import Batch, width_for
+from gstar.engine.lowering import Lowered
+from gstar.engine.scene import Scene
+from gstar.engine.schedule import Sheet
+from gstar.engine.supersteps import Control, Outcome, Supersteps, count_work, degree_tables
+from gstar.errors import ConvergenceError
+from gstar.interface.outcomes import Stats
+from gstar.model.arrays import Ints, Longs
+from gstar.model.matching import stable_order
+from gstar.model.versions import Versions
+from gstar.storage.graph import StoredGraph
+from gstar.storage.transactions import Reading
+
+
+@dataclass
+class Team:
+    me: int
+    owners: list[int]
+    """The worker of each part."""
+    send: Callable[[Mapping[int, Any]], dict[int, Any]]
+    measured: Measured
+
+    def __post_init__(self) -> None:
+        self.others = sorted(set(self.owners) - {self.me})
+
+    def exchange(self, payload: Callable[[int], Any]) -> dict[int, Any]:
+        started = time.perf_counter()
+        received = self.send({worker: payload(worker) for worker in self.others})
+        self.measured.transmit += time.perf_counter() - started
+        return dict(sorted(received.items()))
+
+
+def digests(
+    job: answering.Job, own: Reading, numbers: Longs, team: Team, stats: Stats
+) -> Iterator[tuple[int, Any]]:
+    """`own` reads only this worker's edges. Digests that cannot be merged come from one member."""
+    share = _Share(job, own, numbers, team, stats)
+    whole, leader = Scene(job.selection.source, numbers), min(team.owners)
+    for start in range(0, len(numbers), share.width):
+        sheet = share.solve(range(len(numbers))[start : start + share.width])
+        if job.reducer.merges:
+            yield len(sheet.positions), job.reducer.digest(whole, sheet)
+            continue
+        sheets = team.exchange(lambda worker: sheet if worker == leader else None)  # noqa: B023
+        yield (
+            len(sheet.positions),
+            job.reducer.digest(whole, _joined([sheet, *sheets.values()]))
+            if team.me == leader
+            else None,
+        )
+
+
+def _joined(sheets: list[Sheet]) -> Sheet:
+    codes = np.concatenate([sheet.vertices for sheet in sheets])
+    order = stable_order(codes)
+    columns = [
+        np.concatenate(pieces)[order] for pieces in zip(*(s.columns for s in sheets), strict=True)
+    ]
+    return Sheet(sheets[0].positions, codes[order], columns)
+
+
+def _writable(rows: Versions) -> Versions:
+    """What Ray delivers is read-only, and would compile the kernels a second time."""
+    return rows[np.arange(len(rows))]
+
+
+class _Share:
+    def __init__(
+        self, job: answering.Job, own: Reading, numbers: Longs, team: Team, stats: Stats
+    ) -> None:
+        assert job.plan.program
+        self._team, self._stats, self._program = team, stats, job.plan.program
+        self._scene = scene = Scene(answering.selection_of(own, job.request).source, numbers)
+        started = time.perf_counter()
+        job.plan.check(scene)
+        edges = scene.edges(self._program.weight)
+        self._owner = np.array(team.owners, np.int16)[StoredGraph(own, job.request.graph).parts()]
+        self._mine = self._owner == team.me
+        self._vertices, self.width = (
+            scene.vertices[self._mine[scene.vertices.src]],
+            width_for(len(numbers), scene.size),
+        )
+        weighted = (
+            any(team.exchange(lambda _: edges.weight is not None).values())
+            or edges.weight is not None
+        )
+        self._lowered = Lowered(self._program, scene.ids, weighted, spans_workers=True)
+        edges = replace(edges, weight=edges.weights) if weighted else edges
+        if (
+            not scene.directed
+            or self._program.direction != "out"
+            or self._lowered.rules(self.width, False).uses("in_degree")
+        ):
+            edges = Versions.concat([edges, *self._hand_over(edges).values()])
+        self._forward, self._loops = arcs(edges, scene.directed), edges[edges.src == edges.dst]
+        ways = arcs(edges, scene.directed, self._program.direction, self._program.self_loops)
+        self._divide(ways[self._mine[ways.src]])
+        self._warm = np.full(scene.size, np.nan)
+        loading = time.perf_counter() - started - team.measured.transmit
+        stats.add(Stats("supersteps across workers", loading_seconds=loading))
+
+    def _hand_over(self, rows: Versions) -> dict[int, Versions]:
+        """Each row goes to the owner of its `dst`."""
+        homes = self._owner[rows.dst]
+        received = self._team.exchange(lambda worker: rows[homes == worker])
+        self._count(
+            0, int(np.count_nonzero(homes != self._team.me)) * (16 if rows.weight is None else 24)
+        )
+        return {worker: _writable(given) for worker, given in received.items()}
+
+    def _divide(self, ways: Versions) -> None:
+        size, stays = self._scene.size, self._mine[ways.dst]
+        leaving = ways[~stays]
+        fans_out = np.bincount(leaving.src, minlength=size)[leaving.src] // len(self._team.others)
+        mirrored = fans_out > np.bincount(leaving.dst, minlength=size)[leaving.dst]
+        local = Versions.concat([ways[stays], *self._hand_over(leaving[mirrored]).values()])
+        self._local, self._outgoing = (
+            group(rows.dst, rows.src, rows, size) for rows in (local, leaving[~mirrored])
+        )
+
+        def named(rows: Versions, end: Ints, worker: int) -> Ints:
+            return np.flatnonzero(np.bincount(end[self._owner[rows.dst] == worker])).astype(
+                np.int32
+            )
+
+        sides = leaving[mirrored], leaving[~mirrored]
+        self._sends = {
+            w: (named(sides[0], sides[0].src, w), named(sides[1], sides[1].dst, w))
+            for w in self._team.others
+        }
+        self._receives = self._team.exchange(self._sends.__getitem__)
+        lists = (
+            codes for pair in (*self._sends.values(), *self._receives.values()) for codes in pair
+        )
+        self._shared = np.concatenate(list(lists))
+
+    def _count(self, messages: int, size: int) -> None:
+        self._stats.add(Stats(counts={"messages_sent": messages, "bytes_sent": size}))
+
+    def solve(self, positions: range) -> Sheet:
+        try:
+            return self._solve(positions, self._program.rounds_messages)
+        except ConvergenceError:
+            if not self._program.rounds_messages:
+                raise
+            return self._solve(positions, False)
+
+    def _solve(self, positions: range, narrow: bool) -> Sheet:
+        scene, lowered, team = self._scene, self._lowered, self._team
+        batch = Batch(positions, self.width, self._vertices, scene.size, self._shared)
+        links, outgoing, inbox = (
+            batch.links(self._local),
+            batch.links(self._outgoing),
+            batch.table(),
+        )
+        counts = scene.vertices.counts(positions.stop)[positions.start :]
+        control = Control(
+            self._program, scene.numbers[positions], np.pad(counts, (0, self.width - len(counts)))
+        )
+        inputs = degree_tables(lowered.rules(self.width, narrow), batch, self._forward, self._loops)
+        inputs |= {"warm": self._warm[batch.vertices], "graph": control.graph, "inbox": inbox}
+        steps = Supersteps(lowered, batch, links, narrow, inputs)
+        sends, receives = (
+            {w: [batch.local[c] for c in pair] for w, pair in side.items()}
+            for side in (self._sends, self._receives)
+        )
+        outcome: Outcome = steps.start()
+        while True:
+            inbox.fill(lowered.neutral)
+            steps.post(outgoing)
+            started, waited, outbox = time.perf_counter(), team.measured.transmit, steps.outbox()
+            payloads = {
+                w: (outcome, outbox.take(senders, 0), inbox.take(targets, 0))
+                for w, (senders, targets) in sends.items()
+            }
+            self._count(
+                *np.sum(
+                    [(len(a) + len(b), a.nbytes + b.nbytes) for _, a, b in payloads.values()],
+                    axis=0,
+                ).tolist()
+            )
+            outcomes = {team.me: outcome}
+            for worker, (outcomes[worker], values, messages) in team.exchange(
+                payloads.__getitem__
+            ).items():
+                senders, targets = receives[worker]
+                outbox[senders], inbox[targets] = (
+                    values,
+                    lowered.merge(inbox.take(targets, 0), messages),
+                )
+            team.measured.transmit = waited + time.perf_counter() - started
+            control.advance([outcomes[worker] for worker in sorted(outcomes)])
+            if not control.running:
+                break
+            (outcome,) = steps.step(control.running)
+        for scanned in (links, outgoing):
+            count_work(self._stats, control.superstep, scanned)
+        self._stats.supersteps -= control.superstep
+        sheet, kept = steps.sheet(), np.flatnonzero(batch.present)
+        if self._program.warm_start:
+            self._warm[batch.vertices] = sheet.columns[0][:, len(positions) - 1]
+        return Sheet(positions, batch.vertices[kept], [column[kept] for column in sheet.columns])

@@ -1,0 +1,218 @@
+"""A worker: its own LMDB, with the blocks of its segments and a copy of all metadata."""
+
+import copy
+import os
+import shutil
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import lmdb
+import platformdirs
+
+from gstar import progress
+from gstar.backend import answering
+from gstar.cluster import runtime, spanning
+from gstar.cluster.patterns import Measured
+from gstar.errors import DamageError, GStarError, StoreError, UnavailableError
+from gstar.interface.entries import Request
+from gstar.interface.outcomes import Stats
+from gstar.model.arrays import Longs
+from gstar.pregel import answers
+from gstar.storage.cache import Cache
+from gstar.storage.database import environment
+from gstar.storage.records import Block, is_block
+from gstar.storage.transactions import ROOT, Reading, is_whole
+
+_SECONDS_A_CALL = 0.25
+
+
+@dataclass
+class Order:
+    """Some snapshots of a request, for one worker or for a team."""
+
+    id: str
+    root: bytes
+    """The state of the store to answer from."""
+    request: Request
+    numbers: Longs
+    peers: Mapping[int, Any]
+    owners: list[int] | None = None
+    """For a team, the worker of each part."""
+
+
+@dataclass
+class Reply:
+    digests: list[tuple[int, Any]]
+    """Each with the number of snapshots that it covers."""
+    stats: Stats
+    measured: Measured
+    error: GStarError | None = None
+
+
+@dataclass
+class _Session:
+    alone: bool
+    watch: progress.Watch = field(default_factory=progress.Watch)
+    stats: Stats = field(default_factory=Stats)
+    measured: Measured = field(default_factory=Measured)
+    digests: Any = None
+    mail: dict[int, dict[int, Any]] = field(default_factory=lambda: defaultdict(dict))
+    arrived: threading.Condition = field(default_factory=threading.Condition)
+
+
+def folder_of(given: str) -> Path:
+    """A relative name lies under GSTAR_WORKER_DIR, or the user's data folder."""
+    return Path(os.environ.get("GSTAR_WORKER_DIR") or platformdirs.user_data_dir("gstar"), given)
+
+
+class Worker:
+    def __init__(self, number: int, folder: str, threads: int) -> None:
+        self._number, self._folder, self._threads = number, folder_of(folder), threads
+        self._folder.mkdir(parents=True, exist_ok=True)
+        try:
+            self._lmdb = environment(self._folder)
+        except (lmdb.Error, DamageError):  # its copies are rebuilt from the others
+            (self._folder / "data.mdb").replace(self._folder / "damaged.mdb")
+            self._lmdb = environment(self._folder)
+        self._cache, self._turn = Cache(64 << 20), threading.Lock()
+        self._sessions: dict[str, _Session] = {}
+
+    def describe(self) -> tuple[int, int]:
+        """Its process id and free bytes. This fails if its disk is gone."""
+        (self._folder / "data.mdb").stat()
+        return os.getpid(), shutil.disk_usage(self._folder).free
+
+    def keys(self, verify: bool = False) -> list[bytes]:
+        """With `verify`, damaged blocks are deleted first."""
+        with self._lmdb.begin() as state:
+            damaged = (
+                [key for key, value in state.cursor() if is_block(key) and not is_whole(key, value)]
+                if verify
+                else []
+            )
+        if damaged:
+            self.write(dict.fromkeys(damaged))
+        with self._lmdb.begin() as state:
+            return list(state.cursor().iternext(values=False))
+
+    def read(self, keys: list[bytes]) -> dict[bytes, bytes]:
+        """Those that it has, and has whole."""
+        with self._lmdb.begin() as state:
+            found = {key: state.get(key) for key in keys}
+        return {
+            k: v for k, v in found.items() if v is not None and (not is_block(k) or is_whole(k, v))
+        }
+
+    def write(self, changes: Mapping[bytes, bytes | None]) -> None:
+        """Durably and all at once, having checked each block. None deletes."""
+        with self._lmdb.begin(write=True) as state:
+            for key, value in changes.items():
+                if value is not None and is_block(key) and not is_whole(key, value):
+                    raise StoreError("A block was damaged on its way to a worker.")
+                state.delete(key) if value is None else state.put(key, value)
+
+    def erase(self) -> None:
+        self._lmdb.close()
+        shutil.rmtree(self._folder)
+
+    def begin(self, order: Order) -> None:
+        """All members of a team begin before any advances, so that no mail comes too early."""
+        session = self._sessions[order.id] = _Session(order.owners is None)
+        session.digests = self._digests(order, session)
+
+    def advance(self, id: str) -> Reply:
+        """The next digests: a batch's in a team, else about a quarter of a second's."""
+        session, digests, error = self._sessions[id], [], None
+        with session.watch.active(), self._turn if session.alone else nullcontext():
+            started = time.perf_counter()
+            try:
+                for digest in session.digests:
+                    digests.append(digest)
+                    if not session.alone or time.perf_counter() - started > _SECONDS_A_CALL:
+                        break
+            except GStarError as failure:
+                error = failure
+            session.measured.compute += time.perf_counter() - started
+        return Reply(digests, session.stats, session.measured, error)
+
+    def end(self, id: str) -> None:
+        if session := self._sessions.pop(id, None):
+            session.watch.cancel()
+
+    def deliver(self, id: str, turn: int, sender: int, payload: Any) -> None:
+        if session := self._sessions.get(id):
+            with session.arrived:
+                session.mail[turn][sender] = payload
+                session.arrived.notify_all()
+
+    def _digests(self, order: Order, session: _Session) -> Iterator[tuple[int, Any]]:
+        reading = Reading(
+            _Shelf(self, order), self._cache, f"of worker {self._number}", self._threads
+        )
+        selection = answering.selection_of(reading, order.request)
+        if order.request.question.name == "classic":
+            listing = answers.listing(
+                selection.only(order.numbers), order.request.question, session.stats
+            )
+            tables = answering.reduced(listing, order.request.reduction)
+            yield len(order.numbers), [answers.portable(table) for table in tables]
+            return
+        job = answering.job_of(selection, order.request)
+        if order.owners is None:
+            digests = job.counted_digests(order.numbers, self._threads, session.stats)
+        else:
+            own = copy.copy(reading)
+            own.parts = {part for part, worker in enumerate(order.owners) if worker == self._number}
+            exchange = _Exchange(self._number, order, session)
+            team = spanning.Team(self._number, order.owners, exchange, session.measured)
+            digests = spanning.digests(job, own, order.numbers, team, session.stats)
+        for digest in digests:
+            session.measured.load = session.stats.loading_seconds
+            yield digest
+
+
+class _Shelf:
+    """What the worker lacks, or has only damaged, comes straight from a peer."""
+
+    def __init__(self, worker: Worker, order: Order) -> None:
+        self._worker, self._order = worker, order
+        self._peers = [peer for number, peer in order.peers.items() if number != worker._number]
+
+    def get(self, key: Block) -> bytes:
+        if key == ROOT:
+            return self._order.root
+        with self._worker._lmdb.begin() as state:
+            content = state.get(key)
+        if is_whole(key, content):
+            return content  # type: ignore[return-value]
+        for peer in list(self._peers):
+            with suppress(runtime.ray().exceptions.RayError):
+                if found := runtime.ray().get(peer.read.remote([key]), timeout=30):
+                    self._peers.sort(key=lambda one: one is not peer)
+                    return found[key]  # type: ignore[no-any-return]
+        raise UnavailableError("No live worker has a block that the query needs.")
+
+
+class _Exchange:
+    """Sends each of the others its payload, and waits for theirs."""
+
+    def __init__(self, number: int, order: Order, session: _Session) -> None:
+        self._number, self._order, self._session, self._turn = number, order, session, 0
+
+    def __call__(self, payloads: Mapping[int, Any]) -> dict[int, Any]:
+        session, turn = self._session, self._turn
+        self._turn += 1
+        for worker, payload in payloads.items():
+            self._order.peers[worker].deliver.remote(self._order.id, turn, self._number, payload)
+        with session.arrived:
+            while not session.arrived.wait_for(
+                lambda: len(session.mail[turn]) == len(payloads), 0.1
+            ):
+                progress.check()
+            return session.mail.pop(turn)
