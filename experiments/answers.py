@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 import gstar
-from experiments.jobs import JOBS, Job
+from experiments.job import Job
+from experiments.jobs import JOBS
 from experiments.timing import TOP, Case
 from experiments.workloads import GRAPH
 from gstar.model.arrays import Floats
@@ -36,7 +37,8 @@ def our_error(
             if job.table == "top":
                 errors.append(_top_error(job, _by_vertex(table, job, ids), values))
             else:
-                errors.append(_summary_error(table, values[values != np.inf]))
+                summarised = np.unique(values, return_counts=True)[1].astype(float) if job.groups else values
+                errors.append(_summary_error(table, summarised[summarised != np.inf]))
     return max(errors)
 
 
@@ -44,7 +46,8 @@ def _by_vertex(rows: pl.DataFrame, job: Job, ids: pl.Series) -> Floats:
     vector = np.full(len(ids), np.inf)
     if not rows["vertex"].is_in(ids.implode()).all() or rows["vertex"].is_duplicated().any():
         return np.full(len(ids), np.nan)
-    vector[ids.search_sorted(rows["vertex"]).to_numpy()] = rows[job.column].to_numpy()
+    values = ids.search_sorted(rows[job.column]) if job.groups else rows[job.column]
+    vector[ids.search_sorted(rows["vertex"]).to_numpy()] = values.to_numpy()
     return vector
 
 

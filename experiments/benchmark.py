@@ -1,6 +1,6 @@
 """Times gstar beside its peers, checks the answers, prints Markdown tables and saves raw JSON.
 
-    python -m experiments.benchmark                           # everything
+    python -m experiments.benchmark                           # SSSP, PageRank, loading
     python -m experiments.benchmark -w churn -j sssp --alone  # gstar alone, for tuning
 
 - gstar is timed from a freshly opened store, with kernels compiled, to `summary()` or `top(10)`.
@@ -16,8 +16,8 @@ import sys
 import time
 from pathlib import Path
 
-from experiments import answers, costs, histories, report
-from experiments.jobs import JOBS
+from experiments import answers, costs, histories, querying, reading, report, serving, spreading, storing
+from experiments.jobs import JOBS, LIBRARY
 from experiments.peers import PEERS
 from experiments.processes import CORES, fresh
 from experiments.report import Measurement, Run
@@ -25,25 +25,30 @@ from experiments.timing import Case, PeerTiming, time_ours, time_peer
 from experiments.workloads import WORKLOADS, prepare, scratch
 
 COSTS = ("load", "startup")
+SUITES = {"store": storing.figures, "readers": reading.figures, "sql": querying.figures, "http": serving.figures, "cluster": spreading.figures}
 
 
 def main(arguments: list[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     run = Run(report.machine(), options.scale)
-    jobs = [name for name in options.job if name in JOBS]
+    jobs = [name for name in JOBS if name in options.job or (name in LIBRARY and "library" in options.job)]
     peers = [] if options.alone else options.peer
     for name in _workloads(options.workload) if jobs else ():
         _say(f"{name}: preparing")
         workload = fresh(CORES, prepare, name, options.scale, rebuild=options.rebuild)
         count = len(workload.edges)
         case = Case(workload, range(count if options.last else 1, count + 1), options.patience)
-        run.measurements += measure(case, jobs, peers, sorted(set(options.threads)))
+        suited = [job for job in jobs if job != "reachability" or not WORKLOADS[name].cumulative]
+        run.measurements += measure(case, suited, peers, sorted(set(options.threads)))
     if "load" in options.job:
         _say("paper: loading")
         run.loads = costs.loads(options.scale, with_raphtory="raphtory" in peers)
     if "startup" in options.job:
         _say("start-up")
         run.startup = costs.startup()
+    for name in (name for name in SUITES if name in options.job):
+        _say(name)
+        run.suites[name] = fresh(CORES, SUITES[name], options.scale)
     print(report.markdown(run))
     options.output.parent.mkdir(parents=True, exist_ok=True)
     options.output.write_bytes(report.raw(run))
@@ -63,7 +68,7 @@ def measure(case: Case, jobs: list[str], peers: list[str], threads: list[int]) -
         for count in threads if job.all_cores else threads[:1]:
             ours.append(fresh(count, time_ours, case, name, count))
             _say(f"{case.workload.name}: {name} took {ours[-1].seconds:.3f} s on {count} thread(s)")
-        if theirs := timings.get(name, []):
+        if (theirs := timings.get(name, [])) and job.compared:
             expected = next(t.answers for t in theirs if t.peer == job.reference)
             error = answers.our_error(case, name, [timing.table for timing in ours], expected)
             for timing in theirs:
@@ -108,7 +113,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     add = parser.add_argument
     add("-w", "--workload", nargs="+", choices=[*WORKLOADS, "real"], default=list(WORKLOADS))
-    add("-j", "--job", nargs="+", choices=[*JOBS, *COSTS], default=[*JOBS, *COSTS])
+    add("-j", "--job", nargs="+", choices=[*JOBS, *COSTS, *SUITES, "library"], default=["sssp", "pagerank", *COSTS])
     add("-p", "--peer", nargs="+", choices=list(PEERS), default=list(PEERS))
     add("-t", "--threads", nargs="+", type=int, default=[1, CORES], help="default: 1 and all")
     add("--alone", action="store_true", help="time gstar alone: no peers, so no check")

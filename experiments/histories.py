@@ -56,6 +56,34 @@ def roads(scale: float) -> pl.DataFrame:
     return _table(src[road], dst[road], random.uniform(1, 10, len(road)), first, stop)
 
 
+def tiny(scale: float) -> pl.DataFrame:
+    """10,000 cumulative snapshots of 10 new edges each."""
+    random, count = np.random.default_rng(SEED), 10 * _scaled(10_000, scale)
+    return _cumulative(random, *_power_law(random, count, lambda draw: 9 + draw / 5), 10)
+
+
+def text(scale: float) -> pl.DataFrame:
+    """A fifth of `paper`, with ids like e-mail addresses."""
+    return paper(scale / 5).with_columns(pl.format("user{}@example.org", end).alias(end) for end in ("src", "dst"))
+
+
+def unrelated(scale: float) -> pl.DataFrame:
+    """64 snapshots of 200,000 edges on 40,000 vertices, each drawn afresh."""
+    return _afresh(64, _scaled(200_000, scale), _scaled(40_000, scale))
+
+
+def dense(scale: float) -> pl.DataFrame:
+    """200 snapshots of 20,000 contacts among 400 people, each drawn afresh."""
+    return _afresh(_scaled(200, scale), 20_000, 400)
+
+
+def _afresh(snapshots: int, edges: int, vertices: int) -> pl.DataFrame:
+    random, first = np.random.default_rng(SEED), np.repeat(np.arange(1, snapshots + 1), edges)
+    src, dst = ((vertices * random.random(len(first)) ** 1.5).astype(np.int64) for _ in range(2))
+    table = _table(src, dst, random.integers(1, 101, len(first)), first, first + 1)
+    return table.unique(["src", "dst", "first"], keep="first", maintain_order=True)
+
+
 def mathoverflow_events(scale: float) -> pl.DataFrame:
     """src, dst, time, and the number of the week, from Monday."""
     path = DATA / "snap" / "sx-mathoverflow.txt.gz"

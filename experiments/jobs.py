@@ -1,54 +1,17 @@
 """What the benchmark times. To add an algorithm, add a `Job` with a `Call` for each peer."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-import gstar
-from experiments.peers import both_ways
-from experiments.workloads import Prepared, Snapshot
+from experiments.job import Call, Job, l1_distance, loopless, plain, simple, unweighted
+from experiments.workloads import Snapshot
 from gstar.model.arrays import Floats
 
 TOL = 1e-6
-
-
-@dataclass(frozen=True)
-class Call:
-    run: Callable[[Any, Any, Snapshot], Any]
-    """The timed part: from the peer's module, its graph and the snapshot, an answer."""
-    read: Callable[[Any], Any] = lambda answer: answer
-    """The answer as a sequence by vertex, or a mapping from vertex. Infinity means no row."""
-
-
-def largest_difference(found: Floats, expected: Floats) -> float:
-    return float(np.abs(found - expected).max(initial=0))
-
-
-def l1_distance(found: Floats, expected: Floats) -> float:
-    return float(np.abs(found - expected).sum())
-
-
-@dataclass(frozen=True)
-class Job:
-    ours: Callable[[gstar.View, Prepared], gstar.Result]
-    column: str
-    table: Literal["summary", "top"]
-    """gstar is timed up to `summary()` or `top(10)`."""
-    calls: Mapping[str, Call]
-    """By peer. The first gives the reference answer."""
-    error: Callable[[Floats, Floats], float] = largest_difference
-    tolerance: float = 0.0
-    form: Callable[[Snapshot], Snapshot] = both_ways
-    """The snapshot as the peers need it for this job."""
-    building_counts: bool = False
-    """Whether the ratio counts the time that peers take to build their graphs."""
-    all_cores: bool = True
-
-    @property
-    def reference(self) -> str:
-        return next(iter(self.calls))
+SAMPLES = 16
 
 
 def _networkit_pagerank(networkit: Any, graph: Any, _: Snapshot) -> Any:
@@ -66,11 +29,6 @@ def _networkit_distances(search: Any) -> Floats:
 
 def _raphtory_values(column: str) -> Callable[[Any], dict[int, float]]:
     return lambda state: {node.id: value[column] for node, value in state.items()}
-
-
-def unweighted(snapshot: Snapshot) -> Snapshot:
-    both = both_ways(snapshot)
-    return replace(both, weight=np.ones_like(both.weight))
 
 
 SSSP = Job(
@@ -120,7 +78,131 @@ PAGERANK = Job(
     },
 )
 
+
+def _scipy_components(connection: str) -> Call:
+    return Call(lambda scipy, g, s: scipy.sparse.csgraph.connected_components(g, connection=connection)[1])
+
+
+def _summarised(name: str, column: str, calls: dict[str, Call], form: Any = plain, **more: Any) -> Job:
+    arguments = more.pop("arguments", {})
+
+    def ours(graph: Any, _: object) -> Any:
+        return getattr(graph, name)(**arguments)
+
+    return Job(ours, column, "summary", calls, form=form, all_cores=False, **more)
+
+
+def _networkit_clustering(networkit: Any, graph: Any, s: Snapshot) -> Any:
+    return graph, networkit.centrality.LocalClusteringCoefficient(graph, True).run()
+
+
+def _networkit_triangles(answer: Any) -> Floats:
+    degrees = np.array([answer[0].degree(vertex) for vertex in answer[0].iterNodes()])
+    return np.round(answer[1].scores() * degrees * (degrees - 1) / 2)  # type: ignore[no-any-return]
+
+
+def _igraph_triangles(answer: Any) -> Floats:
+    degrees = np.array(answer[0].degree())
+    return np.round(answer[1] * degrees * (degrees - 1) / 2)  # type: ignore[no-any-return]
+
+
+def _sample(snapshot: Snapshot) -> list[int]:
+    return np.random.default_rng(0).permutation(len(snapshot))[:SAMPLES].tolist()  # type: ignore[no-any-return]
+
+
+_TRIANGLES = {
+    "igraph": Call(lambda _, g, s: (g, g.transitivity_local_undirected(mode="zero")), _igraph_triangles),
+    "networkit": Call(_networkit_clustering, _networkit_triangles),
+}
+_WRAPPED = {"building_counts": True, "compared": False}
+LIBRARY = {
+    "bfs": replace(
+        SSSP,
+        ours=lambda graph, workload: graph.bfs(workload.source),
+        column="hops",
+        form=unweighted,
+        all_cores=False,
+        calls={
+            "igraph": Call(lambda _, g, s: g.distances(s.source)[0]),
+            "networkit": Call(lambda nk, g, s: nk.distance.BFS(g, s.source, storePaths=False).run(), _networkit_distances),
+        },
+    ),
+    "degrees": _summarised(
+        "degrees",
+        "degree",
+        {
+            "igraph": Call(lambda _, g, s: g.degree()),
+            "scipy": Call(
+                lambda _, g, s: np.diff(g.indptr) + (np.bincount(g.indices, minlength=len(s)) if s.directed else g.diagonal())
+            ),
+        },
+        building_counts=True,
+    ),
+    "components": _summarised(
+        "components",
+        "component",
+        {"scipy": _scipy_components("weak"), "igraph": Call(lambda _, g, s: g.connected_components("weak").membership)},
+        groups=True,
+    ),
+    "strong_components": _summarised(
+        "strong_components", "component", {"scipy": _scipy_components("strong")}, groups=True, building_counts=True
+    ),
+    "triangles": _summarised("triangles", "triangles", _TRIANGLES, simple),
+    # For a directed graph, the peers' coefficient ignores direction.
+    "clustering": _summarised("clustering", "clustering", _TRIANGLES, simple, compared=False),
+    "core_numbers": _summarised(
+        "core_numbers",
+        "core",
+        {
+            "igraph": Call(lambda _, g, s: g.coreness()),
+            "networkit": Call(lambda nk, g, s: nk.centrality.CoreDecomposition(g).run(), lambda done: done.scores()),
+        },
+        loopless,
+    ),
+    "label_propagation": _summarised(
+        "label_propagation",
+        "label",
+        {"networkit": Call(lambda nk, g, s: nk.community.PLP(g, maxIterations=10).run())},
+        simple,
+        compared=False,
+    ),
+    "hits": _summarised(
+        "hits",
+        "authority",
+        {"igraph": Call(lambda _, g, s: g.authority_score(), lambda scores: np.divide(scores, sum(scores)))},
+        unweighted,
+        tolerance=1e-6,
+    ),
+    "betweenness": _summarised(
+        "betweenness",
+        "betweenness",
+        {"igraph": Call(lambda _, g, s: g.betweenness(sources=_sample(s)))},
+        arguments={"samples": SAMPLES},
+        **_WRAPPED,
+    ),
+    "closeness": _summarised(
+        "closeness",
+        "closeness",
+        {"igraph": Call(lambda _, g, s: g.distances(_sample(s)))},
+        arguments={"samples": SAMPLES},
+        compared=False,
+    ),
+    "communities": _summarised(
+        "communities", "community", {"igraph": Call(lambda _, g, s: g.community_leiden("modularity"))}, simple, **_WRAPPED
+    ),
+    # A loop would search each snapshot once.
+    "reachability": Job(
+        lambda graph, workload: graph.reachability(workload.source),
+        "arrival",
+        "summary",
+        {"scipy": Call(lambda scipy, g, s: scipy.sparse.csgraph.breadth_first_order(g, s.source))},
+        compared=False,
+        all_cores=False,
+    ),
+}
+
 JOBS = {
+    **LIBRARY,
     "sssp": SSSP,
     "pagerank": PAGERANK,
     # igraph's solver has no setting and stops at 1e-10, so the two may be twice that apart.

@@ -68,6 +68,7 @@ class Run:
     measurements: list[Measurement] = field(default_factory=list)
     loads: list[Load] = field(default_factory=list)
     startup: dict[str, float] = field(default_factory=dict)
+    suites: dict[str, dict[str, str]] = field(default_factory=dict)
 
 
 def differs(timing: PeerTiming) -> bool:
@@ -119,6 +120,7 @@ def markdown(run: Run) -> str:
         ),
         "Start-up": table("Command|Time", ((c, _time(s)) for c, s in run.startup.items())),
     }
+    sections |= {name: table("Measure|Figure", figures.items()) for name, figures in run.suites.items()}
     parts = [f"Scale {run.scale:g}; seed {run.seed}; {setting}."]
     parts += [f"## {title}\n\n{body}" for title, body in sections.items() if body]
     if any(not timing.evenly_spaced for m in measured for timing in m.peers):
@@ -152,7 +154,7 @@ def _ratio_rows(m: Measurement) -> Iterable[Sequence[object]]:
                 f"{peer.peer} {_time(m.counted(peer))}",
                 f"{m.counted(peer) / ours.seconds:.1f}x",
                 f"{(peer.seconds + peer.building_seconds) / ours.seconds:.1f}x",
-                f"{m.error:.1g}{' WRONG' * m.wrong}",
+                "not compared" if m.error is None else f"{m.error:.1g}{' WRONG' * m.wrong}",
             )
 
 

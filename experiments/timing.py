@@ -122,7 +122,9 @@ def time_peer(
                 for name in (name for name in names if JOBS[name].calls[peer_name] is call):
                     timings[name].seconds += seconds * factor
                     timings[name].building_seconds += building * factor
-                    timings[name].answers[number] = _vector(call.read(answer), snapshot)
+                    if JOBS[name].compared:
+                        vector = _vector(call.read(answer), snapshot)
+                        timings[name].answers[number] = _first_of_each(vector) if JOBS[name].groups else vector
     return timings
 
 
@@ -134,6 +136,11 @@ def _timed(work: Callable[[], Any]) -> tuple[Any, float]:
         answer = work()
         runs.append(time.perf_counter() - start)
     return answer, statistics.median_low(runs)
+
+
+def _first_of_each(labels: Floats) -> Floats:
+    _, first, group = np.unique(labels, return_index=True, return_inverse=True)
+    return first[group].astype(float)
 
 
 def _vector(answer: Any, snapshot: Snapshot) -> Floats:

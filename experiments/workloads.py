@@ -32,6 +32,7 @@ class Workload:
     """Stores the graph at a scale, with a folder for its files, and returns the history."""
     directed: bool = True
     real: bool = False
+    cumulative: bool = False
     keeps_vertices: bool = False
     """Whether every vertex is in every snapshot, even without an edge."""
 
@@ -92,6 +93,12 @@ def _loaded(
     return history
 
 
+def _windowed(make: Callable[[float], pl.DataFrame], store: gstar.Store, scale: float, _: Path) -> pl.DataFrame:
+    history = make(scale)
+    store.load(GRAPH, history.select("src", "dst", "weight", time="first"), every=1, window=1)
+    return history
+
+
 def _committed(history: pl.DataFrame, store: gstar.Store, directed: bool) -> pl.DataFrame:
     graph = store.create(GRAPH, directed=directed)
     born, ended = (history.partition_by(column, as_dict=True) for column in ("first", "stop"))
@@ -130,11 +137,15 @@ def _england(store: gstar.Store, scale: float, _: Path) -> pl.DataFrame:
 
 
 WORKLOADS = {
-    "paper": Workload(partial(_loaded, histories.paper)),
-    "tree": Workload(partial(_loaded, histories.tree)),
+    "paper": Workload(partial(_loaded, histories.paper), cumulative=True),
+    "tree": Workload(partial(_loaded, histories.tree), cumulative=True),
     "churn": Workload(_churn, keeps_vertices=True),
     "roads": Workload(_roads, directed=False, keeps_vertices=True),
-    "mathoverflow": Workload(partial(_mathoverflow, None), real=True),
+    "unrelated": Workload(partial(_windowed, histories.unrelated)),
+    "tiny": Workload(partial(_loaded, histories.tiny), cumulative=True),
+    "dense": Workload(partial(_windowed, histories.dense)),
+    "text": Workload(partial(_loaded, histories.text), cumulative=True),
+    "mathoverflow": Workload(partial(_mathoverflow, None), real=True, cumulative=True),
     "mathoverflow-window": Workload(partial(_mathoverflow, 26), real=True),
     "as-733": Workload(_as733, directed=False, real=True),
     "england": Workload(_england, real=True),
@@ -182,8 +193,8 @@ def _source(history: pl.DataFrame, workload: Workload) -> int | str:
     degrees = pl.concat(history.select(vertex=side, life=life) for side in sides)
     ranked = degrees.group_by("vertex").sum().sort("life", "vertex", descending=[True, False])
     at_start = _ends(_alive(history.lazy(), 1).collect())
-    vertex: int | str
-    for vertex in ranked["vertex"].filter(ranked["vertex"].is_in(at_start.implode())):
+    candidates: list[int | str] = ranked["vertex"].filter(ranked["vertex"].is_in(at_start.implode())).to_list()
+    for vertex in candidates:
         counts = _live_counts(history.filter((pl.col("src") == vertex) | (pl.col("dst") == vertex)))
         if workload.keeps_vertices or np.isin(everywhere, np.flatnonzero(counts)).all():
             return vertex

@@ -18,7 +18,9 @@ _OPEN = ("/", "/healthz")
 _PAGE = "/studio/"
 """The web page's own files hold no data, and a browser cannot send a token for them."""
 _POLICY = (
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data: blob:; "
+    "default-src 'none'; script-src 'self'; img-src 'self'; "
+    # The hash is that of nothing: Plotly adds its rules to an empty style element.
+    "style-src 'self' 'sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU='; "
     "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 )
 _HEADERS = [

@@ -1,0 +1,64 @@
+"""The cluster against one worker and the embedded engine, and what rebalancing gains."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import gstar
+from experiments.clock import against, seconds
+from experiments.workloads import GRAPH, prepare
+from gstar.cluster.backend import ClusterBackend
+from gstar.cluster.census import placement_of
+
+
+@contextmanager
+def copy_of(workload: str, scale: float, **options: Any) -> Iterator[gstar.Store]:
+    """A copy of a workload's store, opened with these options."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = shutil.copytree(prepare(workload, scale).store, Path(folder, "store"))
+        with gstar.open(path, **options) as store:
+            yield store
+        if options.get("ray_address"):
+            gstar.open(path, workers=0).close()
+
+
+def pile_up(store: gstar.Store) -> None:
+    """The worst placement: every segment on one worker."""
+    assert isinstance(store.backend, ClusterBackend)
+    with store.backend.reading() as reading:
+        placed = placement_of(reading)
+    store.backend.move(dict.fromkeys(placed, (0,)))
+
+
+def _every(store: gstar.Store) -> float:
+    return seconds(store[GRAPH].pagerank().top, 2)
+
+
+def _last(store: gstar.Store) -> float:
+    return seconds(store[GRAPH].select("last").pagerank().top)
+
+
+def figures(scale: float) -> dict[str, str]:
+    with copy_of("paper", scale, threads=2) as store:
+        embedded = _every(store)
+    with copy_of("paper", scale, workers=2, threads=1, layout="wide") as store:
+        wide = _last(store)
+    with copy_of("paper", scale, workers=2, threads=1, layout="narrow") as store:
+        two, narrow = _every(store), _last(store)
+        pile_up(store)
+        one = _every(store)
+        estimates = [store.cluster.patterns()["seconds"][0]]
+        store.cluster.rebalance()
+        estimates.append(store.cluster.patterns()["seconds"][0])
+        balanced = _every(store)
+    return {
+        "PageRank on all snapshots: one worker against two": against(one, two),
+        "Two workers against two embedded threads": against(two, embedded),
+        "PageRank on the last snapshot: narrow against wide": against(narrow, wide),
+        "All on one worker, against rebalanced": against(one, balanced),
+        "Estimate against measured, before": against(estimates[0], one),
+        "Estimate against measured, after": against(estimates[1], balanced),
+    }

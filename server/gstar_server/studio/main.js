@@ -1,0 +1,67 @@
+// Sign-in, theme, and the choice of view. The address after # holds all that a view needs.
+import { get, token } from "./api.js";
+import { card, el, empty, field, fill, form, select } from "./dom.js";
+import explore from "./explore.js";
+import graphs from "./graphs.js";
+import query from "./query.js";
+import storage from "./storage.js";
+
+const VIEWS = { graphs, explore, query, storage };
+const $ = (selector) => document.querySelector(selector);
+let leaving = new AbortController();
+
+function signIn(refusal) {
+  const input = el("input", { type: "password", required: true, autofocus: true });
+  const submit = () => {
+    token.set(input.value.trim());
+    show();
+  };
+  const hint = el("p.note", "Open the link that gstar serve prints, or paste its token.");
+  const wrong = refusal && el("p.error", { role: "alert" }, "The server does not know that token.");
+  return el(".narrow", card("Sign in", hint, form(submit, field("Token", input), el("button.main", "Sign in")), wrong));
+}
+
+async function page(name, state, signal) {
+  if (!token.get()) return signIn();
+  const listed = await get("/graphs", signal).catch((error) => (error.code === "unauthorized" ? null : Promise.reject(error)));
+  if (!listed) return signIn(true);
+  const names = listed.graphs.map((graph) => graph.name);
+  const graph = listed.graphs.find((one) => one.name === (state.get("graph") ?? names[0]));
+  const link = (view, name = graph?.name) => `#/${view}${name ? `?${new URLSearchParams({ graph: name })}` : ""}`;
+  const tab = (view) => el("a", { href: link(view), ariaCurrent: view === name ? "page" : null }, view[0].toUpperCase() + view.slice(1));
+  $("nav").replaceChildren(...Object.keys(VIEWS).map(tab));
+  const chooser = Object.assign(select(names, graph?.name, (other) => (location.hash = link(name, other))), { ariaLabel: "Graph" });
+  $("#chooser").replaceChildren(...(names.length ? [chooser] : []));
+  if (!graph && name !== "graphs") return empty(names.length ? "There is no such graph. " : "There are no graphs yet. ", el("a", { href: "#/graphs" }, "Load one."));
+  const remember = (changes) => {
+    for (const [key, value] of Object.entries({ graph: graph?.name, ...changes })) value ? state.set(key, value) : state.delete(key);
+    if (!signal.aborted) history.replaceState(null, "", `#/${name}?${state}`);
+  };
+  return VIEWS[name]({ graph, state, signal, remember, link });
+}
+
+function show() {
+  const given = new URLSearchParams(location.hash.slice(1)).get("token");
+  if (given && location.hash.startsWith("#token=")) {
+    token.set(given);
+    history.replaceState(null, "", "#/graphs");
+  }
+  leaving.abort();
+  leaving = new AbortController();
+  const [, name, search] = location.hash.match(/^#\/(\w+)\??(.*)$/) ?? [];
+  $("#leave").hidden = !token.get();
+  fill($("main"), () => page(Object.hasOwn(VIEWS, name) ? name : "graphs", new URLSearchParams(search), leaving.signal));
+}
+
+const { dataset } = document.documentElement;
+dataset.theme = localStorage.getItem("gstar-theme") ?? (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light");
+$("#theme").onclick = () => {
+  localStorage.setItem("gstar-theme", (dataset.theme = dataset.theme === "dark" ? "light" : "dark"));
+  show();
+};
+$("#leave").onclick = () => {
+  token.clear();
+  show();
+};
+addEventListener("hashchange", show);
+show();
