@@ -37,7 +37,9 @@ def our_error(
             if job.table == "top":
                 errors.append(_top_error(job, _by_vertex(table, job, ids), values))
             else:
-                summarised = np.unique(values, return_counts=True)[1].astype(float) if job.groups else values
+                summarised = (
+                    np.unique(values, return_counts=True)[1].astype(float) if job.groups else values
+                )
                 errors.append(_summary_error(table, summarised[summarised != np.inf]))
     return max(errors)
 

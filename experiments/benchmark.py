@@ -16,7 +16,17 @@ import sys
 import time
 from pathlib import Path
 
-from experiments import answers, costs, histories, querying, reading, report, serving, spreading, storing
+from experiments import (
+    answers,
+    costs,
+    histories,
+    querying,
+    reading,
+    report,
+    serving,
+    spreading,
+    storing,
+)
 from experiments.jobs import JOBS, LIBRARY
 from experiments.peers import PEERS
 from experiments.processes import CORES, fresh
@@ -25,13 +35,23 @@ from experiments.timing import Case, PeerTiming, time_ours, time_peer
 from experiments.workloads import WORKLOADS, prepare, scratch
 
 COSTS = ("load", "startup")
-SUITES = {"store": storing.figures, "readers": reading.figures, "sql": querying.figures, "http": serving.figures, "cluster": spreading.figures}
+SUITES = {
+    "store": storing.figures,
+    "readers": reading.figures,
+    "sql": querying.figures,
+    "http": serving.figures,
+    "cluster": spreading.figures,
+}
 
 
 def main(arguments: list[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     run = Run(report.machine(), options.scale)
-    jobs = [name for name in JOBS if name in options.job or (name in LIBRARY and "library" in options.job)]
+    jobs = [
+        name
+        for name in JOBS
+        if name in options.job or (name in LIBRARY and "library" in options.job)
+    ]
     peers = [] if options.alone else options.peer
     for name in _workloads(options.workload) if jobs else ():
         _say(f"{name}: preparing")
@@ -113,7 +133,13 @@ def _parser() -> argparse.ArgumentParser:
     )
     add = parser.add_argument
     add("-w", "--workload", nargs="+", choices=[*WORKLOADS, "real"], default=list(WORKLOADS))
-    add("-j", "--job", nargs="+", choices=[*JOBS, *COSTS, *SUITES, "library"], default=["sssp", "pagerank", *COSTS])
+    add(
+        "-j",
+        "--job",
+        nargs="+",
+        choices=[*JOBS, *COSTS, *SUITES, "library"],
+        default=["sssp", "pagerank", *COSTS],
+    )
     add("-p", "--peer", nargs="+", choices=list(PEERS), default=list(PEERS))
     add("-t", "--threads", nargs="+", type=int, default=[1, CORES], help="default: 1 and all")
     add("--alone", action="store_true", help="time gstar alone: no peers, so no check")

@@ -64,7 +64,9 @@ def tiny(scale: float) -> pl.DataFrame:
 
 def text(scale: float) -> pl.DataFrame:
     """A fifth of `paper`, with ids like e-mail addresses."""
-    return paper(scale / 5).with_columns(pl.format("user{}@example.org", end).alias(end) for end in ("src", "dst"))
+    return paper(scale / 5).with_columns(
+        pl.format("user{}@example.org", end).alias(end) for end in ("src", "dst")
+    )
 
 
 def unrelated(scale: float) -> pl.DataFrame:

@@ -13,7 +13,6 @@ from experiments.workloads import Prepared, Snapshot
 from gstar.model.arrays import Floats
 
 
-
 @dataclass(frozen=True)
 class Call:
     run: Callable[[Any, Any, Snapshot], Any]
@@ -66,11 +65,20 @@ def plain(snapshot: Snapshot) -> Snapshot:
 
 def loopless(snapshot: Snapshot) -> Snapshot:
     proper = snapshot.src != snapshot.dst
-    return replace(snapshot, src=snapshot.src[proper], dst=snapshot.dst[proper], weight=np.ones(proper.sum()))
+    return replace(
+        snapshot, src=snapshot.src[proper], dst=snapshot.dst[proper], weight=np.ones(proper.sum())
+    )
 
 
 def simple(snapshot: Snapshot) -> Snapshot:
     """Undirected, without loops or repeats."""
     s = loopless(snapshot)
-    keys = pl.Series(np.minimum(s.src, s.dst) << 32 | np.maximum(s.src, s.dst)).unique().sort().to_numpy()
-    return replace(s, src=keys >> 32, dst=keys & 0xFFFFFFFF, weight=np.ones(len(keys)), directed=False)
+    keys = (
+        pl.Series(np.minimum(s.src, s.dst) << 32 | np.maximum(s.src, s.dst))
+        .unique()
+        .sort()
+        .to_numpy()
+    )
+    return replace(
+        s, src=keys >> 32, dst=keys & 0xFFFFFFFF, weight=np.ones(len(keys)), directed=False
+    )

@@ -80,10 +80,14 @@ PAGERANK = Job(
 
 
 def _scipy_components(connection: str) -> Call:
-    return Call(lambda scipy, g, s: scipy.sparse.csgraph.connected_components(g, connection=connection)[1])
+    return Call(
+        lambda scipy, g, s: scipy.sparse.csgraph.connected_components(g, connection=connection)[1]
+    )
 
 
-def _summarised(name: str, column: str, calls: dict[str, Call], form: Any = plain, **more: Any) -> Job:
+def _summarised(
+    name: str, column: str, calls: dict[str, Call], form: Any = plain, **more: Any
+) -> Job:
     arguments = more.pop("arguments", {})
 
     def ours(graph: Any, _: object) -> Any:
@@ -111,7 +115,9 @@ def _sample(snapshot: Snapshot) -> list[int]:
 
 
 _TRIANGLES = {
-    "igraph": Call(lambda _, g, s: (g, g.transitivity_local_undirected(mode="zero")), _igraph_triangles),
+    "igraph": Call(
+        lambda _, g, s: (g, g.transitivity_local_undirected(mode="zero")), _igraph_triangles
+    ),
     "networkit": Call(_networkit_clustering, _networkit_triangles),
 }
 _WRAPPED = {"building_counts": True, "compared": False}
@@ -124,7 +130,10 @@ LIBRARY = {
         all_cores=False,
         calls={
             "igraph": Call(lambda _, g, s: g.distances(s.source)[0]),
-            "networkit": Call(lambda nk, g, s: nk.distance.BFS(g, s.source, storePaths=False).run(), _networkit_distances),
+            "networkit": Call(
+                lambda nk, g, s: nk.distance.BFS(g, s.source, storePaths=False).run(),
+                _networkit_distances,
+            ),
         },
     ),
     "degrees": _summarised(
@@ -133,7 +142,10 @@ LIBRARY = {
         {
             "igraph": Call(lambda _, g, s: g.degree()),
             "scipy": Call(
-                lambda _, g, s: np.diff(g.indptr) + (np.bincount(g.indices, minlength=len(s)) if s.directed else g.diagonal())
+                lambda _, g, s: (
+                    np.diff(g.indptr)
+                    + (np.bincount(g.indices, minlength=len(s)) if s.directed else g.diagonal())
+                )
             ),
         },
         building_counts=True,
@@ -141,11 +153,18 @@ LIBRARY = {
     "components": _summarised(
         "components",
         "component",
-        {"scipy": _scipy_components("weak"), "igraph": Call(lambda _, g, s: g.connected_components("weak").membership)},
+        {
+            "scipy": _scipy_components("weak"),
+            "igraph": Call(lambda _, g, s: g.connected_components("weak").membership),
+        },
         groups=True,
     ),
     "strong_components": _summarised(
-        "strong_components", "component", {"scipy": _scipy_components("strong")}, groups=True, building_counts=True
+        "strong_components",
+        "component",
+        {"scipy": _scipy_components("strong")},
+        groups=True,
+        building_counts=True,
     ),
     "triangles": _summarised("triangles", "triangles", _TRIANGLES, simple),
     # For a directed graph, the peers' coefficient ignores direction.
@@ -155,7 +174,10 @@ LIBRARY = {
         "core",
         {
             "igraph": Call(lambda _, g, s: g.coreness()),
-            "networkit": Call(lambda nk, g, s: nk.centrality.CoreDecomposition(g).run(), lambda done: done.scores()),
+            "networkit": Call(
+                lambda nk, g, s: nk.centrality.CoreDecomposition(g).run(),
+                lambda done: done.scores(),
+            ),
         },
         loopless,
     ),
@@ -169,7 +191,11 @@ LIBRARY = {
     "hits": _summarised(
         "hits",
         "authority",
-        {"igraph": Call(lambda _, g, s: g.authority_score(), lambda scores: np.divide(scores, sum(scores)))},
+        {
+            "igraph": Call(
+                lambda _, g, s: g.authority_score(), lambda scores: np.divide(scores, sum(scores))
+            )
+        },
         unweighted,
         tolerance=1e-6,
     ),
@@ -188,7 +214,11 @@ LIBRARY = {
         compared=False,
     ),
     "communities": _summarised(
-        "communities", "community", {"igraph": Call(lambda _, g, s: g.community_leiden("modularity"))}, simple, **_WRAPPED
+        "communities",
+        "community",
+        {"igraph": Call(lambda _, g, s: g.community_leiden("modularity"))},
+        simple,
+        **_WRAPPED,
     ),
     # A loop would search each snapshot once.
     "reachability": Job(

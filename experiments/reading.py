@@ -29,7 +29,9 @@ QUESTIONS: dict[str, Callable[[gstar.View], object]] = {
 def _files(rows: pl.DataFrame, folder: Path) -> dict[str, tuple[Path, dict[str, Any]]]:
     dated = rows.with_columns(
         *(pl.format("user{}", end).alias(end) for end in ("src", "dst")),
-        time=pl.from_epoch(pl.col("time") * 86_400 + pl.int_range(pl.len()) % 86_400 + 1_600_000_000).dt.to_string("%FT%TZ"),
+        time=pl.from_epoch(
+            pl.col("time") * 86_400 + pl.int_range(pl.len()) % 86_400 + 1_600_000_000
+        ).dt.to_string("%FT%TZ"),
     )
     rows.write_csv(folder / "a.csv")
     rows.write_csv(folder / "a.txt", separator=" ", include_header=False)
@@ -38,17 +40,35 @@ def _files(rows: pl.DataFrame, folder: Path) -> dict[str, tuple[Path, dict[str, 
     rows.write_ndjson(folder / "a.jsonl")
     few = rows.head(rows.height // 20)
     few.write_excel(folder / "a.xlsx")
-    arcs = rows.select(pl.col("src", "dst") + 1, "weight").write_csv(separator=" ", include_header=False)
+    arcs = rows.select(pl.col("src", "dst") + 1, "weight").write_csv(
+        separator=" ", include_header=False
+    )
     size = rows.select(pl.max_horizontal("src", "dst").max()).item() + 1
-    (folder / "a.mtx").write_text(f"%%MatrixMarket matrix coordinate integer general\n{size} {size} {rows.height}\n{arcs}")
+    (folder / "a.mtx").write_text(
+        f"%%MatrixMarket matrix coordinate integer general\n{size} {size} {rows.height}\n{arcs}"
+    )
     (folder / "a.gr").write_text(f"p sp {size} {rows.height}\na " + arcs[:-1].replace("\n", "\na "))
-    (folder / "a.hama").write_text("\n".join(rows.select(pl.format("{}\t{}:{}", "src", "dst", "weight")).to_series()))
+    (folder / "a.hama").write_text(
+        "\n".join(rows.select(pl.format("{}\t{}:{}", "src", "dst", "weight")).to_series())
+    )
     with gstar.open(folder / "few") as store:
         graph = store.load(GRAPH, few.drop("time"))
         for ending in ("graphml", "gexf"):
             graph.export(folder / f"a.{ending}")
-    timed = {"CSV, integers": "a.csv", "Whitespace, integers": "a.txt", "Parquet": "a.parquet", "JSON Lines": "a.jsonl", "Excel": "a.xlsx"}
-    whole = {"Matrix Market": "a.mtx", "DIMACS": "a.gr", "Hama": "a.hama", "GraphML": "a.graphml", "GEXF": "a.gexf"}
+    timed = {
+        "CSV, integers": "a.csv",
+        "Whitespace, integers": "a.txt",
+        "Parquet": "a.parquet",
+        "JSON Lines": "a.jsonl",
+        "Excel": "a.xlsx",
+    }
+    whole = {
+        "Matrix Market": "a.mtx",
+        "DIMACS": "a.gr",
+        "Hama": "a.hama",
+        "GraphML": "a.graphml",
+        "GEXF": "a.gexf",
+    }
     return {
         "CSV, text ids and ISO dates": (folder / "b.csv", {"every": "1d"}),
         **{label: (folder / name, {"every": 1}) for label, name in timed.items()},
@@ -59,14 +79,21 @@ def _files(rows: pl.DataFrame, folder: Path) -> dict[str, tuple[Path, dict[str, 
 def figures(scale: float) -> dict[str, str]:
     found: dict[str, list[str]] = {}
     for share in (scale / 500, scale / 5):
-        rows, names = histories.paper(share).select("src", "dst", "weight", time="first"), map(str, itertools.count())
+        rows, names = (
+            histories.paper(share).select("src", "dst", "weight", time="first"),
+            map(str, itertools.count()),
+        )
         with tempfile.TemporaryDirectory() as folder, gstar.open(Path(folder, "store")) as store:
             for label, (path, options) in _files(rows, Path(folder)).items():
                 reports = [store.load(next(names), path, **options).report for _ in range(2)]
                 count, taken = min((r.rows, r.seconds) for r in reports if r)
-                found.setdefault(label, []).append(f"{count:,} rows at {count / taken / 1e6:.2f}M/s")
+                found.setdefault(label, []).append(
+                    f"{count:,} rows at {count / taken / 1e6:.2f}M/s"
+                )
         with gstar.open(prepare("churn", share).store) as store:
             for label, ask in QUESTIONS.items():
                 taken = seconds(lambda: ask(store[GRAPH]), 1)  # noqa: B023
-                found.setdefault(f"{label} on churn", []).append(f"{share * 2e6:,.0f} edges: {shown(taken)}")
+                found.setdefault(f"{label} on churn", []).append(
+                    f"{share * 2e6:,.0f} edges: {shown(taken)}"
+                )
     return {label: "; ".join(parts) for label, parts in found.items()}

@@ -120,7 +120,9 @@ def markdown(run: Run) -> str:
         ),
         "Start-up": table("Command|Time", ((c, _time(s)) for c, s in run.startup.items())),
     }
-    sections |= {name: table("Measure|Figure", figures.items()) for name, figures in run.suites.items()}
+    sections |= {
+        name: table("Measure|Figure", figures.items()) for name, figures in run.suites.items()
+    }
     parts = [f"Scale {run.scale:g}; seed {run.seed}; {setting}."]
     parts += [f"## {title}\n\n{body}" for title, body in sections.items() if body]
     if any(not timing.evenly_spaced for m in measured for timing in m.peers):

@@ -27,7 +27,9 @@ TOKEN, JSON = "benchmark", "application/json"
 @contextmanager
 def _served(store: Path) -> Iterator[str]:
     command = [sys.executable, "-m", "gstar", "serve", str(store), "--port", "0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env={**os.environ, "GSTAR_TOKEN": TOKEN}) as server:
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, text=True, env={**os.environ, "GSTAR_TOKEN": TOKEN}
+    ) as server:
         try:
             assert server.stdout
             yield server.stdout.readline().split("://")[-1].strip()
@@ -41,7 +43,12 @@ def _send(address: str, path: str, media: str, bodies: Sequence[bytes | None]) -
     with closing(http.client.HTTPConnection(address)) as connection:
         for body in bodies:
             start = time.perf_counter()
-            connection.request("POST" if body else "GET", path, body, {"Authorization": f"Bearer {TOKEN}", "Content-Type": media})
+            connection.request(
+                "POST" if body else "GET",
+                path,
+                body,
+                {"Authorization": f"Bearer {TOKEN}", "Content-Type": media},
+            )
             response = connection.getresponse()
             if (answer := response.read()) and response.status >= 300:
                 raise AssertionError(answer)
@@ -52,37 +59,70 @@ def _send(address: str, path: str, media: str, bodies: Sequence[bytes | None]) -
 def figures(scale: float) -> dict[str, str]:
     rows, found = histories.paper(scale / 10).select("src", "dst", "weight"), {}
     bodies = {
-        JSON: [msgspec.json.encode({"add_edges": batch.rows()}) for batch in rows.iter_slices(10_000)],
+        JSON: [
+            msgspec.json.encode({"add_edges": batch.rows()}) for batch in rows.iter_slices(10_000)
+        ],
         ARROW: [batch.write_ipc_stream(None).getvalue() for batch in rows.iter_slices(100_000)],
         "text/csv": [batch.write_csv().encode() for batch in rows.iter_slices(100_000)],
     }
     small = bytes(msgspec.json.encode({"add_edges": rows.head(10).rows()}))
     with tempfile.TemporaryDirectory() as folder:
         path = shutil.copytree(prepare("paper", scale).store, Path(folder, "store"))
-        with _served(path) as address, gstar.open(f"http://{address}", token=TOKEN) as remote, gstar.open(path) as local:
+        with (
+            _served(path) as address,
+            gstar.open(f"http://{address}", token=TOKEN) as remote,
+            gstar.open(path) as local,
+        ):
             remote.create("warm").commit(rows.head(99))
             remote["warm"].commit(rows.head(99))
             for index, (media, batches) in enumerate(bodies.items()):
                 graph = remote.create(f"g{index}")
                 _send(address, "/graphs/warm/updates", media, batches[:1])
-                staging, sealing = sum(_send(address, f"/graphs/g{index}/updates", media, batches)), seconds(graph.commit, 1, False)
-                found[f"Edges a second as {media}"] = f"{rows.height / staging:,.0f}; {rows.height / (staging + sealing):,.0f} with sealing"
+                staging, sealing = (
+                    sum(_send(address, f"/graphs/g{index}/updates", media, batches)),
+                    seconds(graph.commit, 1, False),
+                )
+                found[f"Edges a second as {media}"] = (
+                    f"{rows.height / staging:,.0f}; {rows.height / (staging + sealing):,.0f} with "
+                    "sealing"
+                )
             with ThreadPoolExecutor(16) as pool:
-                taken = seconds(lambda: list(pool.map(lambda _: _send(address, "/graphs/warm/updates", JSON, [small] * 200), range(16))), 1)
+                taken = seconds(
+                    lambda: list(
+                        pool.map(
+                            lambda _: _send(address, "/graphs/warm/updates", JSON, [small] * 200),
+                            range(16),
+                        )
+                    ),
+                    1,
+                )
             found["Batches of 10 edges a second, from 16 clients"] = f"{3200 / taken:,.0f}"
-            for name, ask in (("SSSP on all snapshots", lambda s: s[GRAPH].sssp(0).summary()), ("Neighbours", lambda s: s[GRAPH].neighbours(0, 1))):
-                found[f"{name}: HTTP against local"] = against(*(seconds(partial(ask, store), 5) for store in (remote, local)))
+            for name, ask in (
+                ("SSSP on all snapshots", lambda s: s[GRAPH].sssp(0).summary()),
+                ("Neighbours", lambda s: s[GRAPH].neighbours(0, 1)),
+            ):
+                found[f"{name}: HTTP against local"] = against(
+                    *(seconds(partial(ask, store), 5) for store in (remote, local))
+                )
             found["During PageRank"] = _meanwhile(address, small, remote[GRAPH].pagerank().top)
             more = histories.paper(scale / 2).select("src", "dst")
 
             def grow_until_split() -> None:
                 parts = remote.info().filter(graph=GRAPH)["parts"].item()
-                remote[GRAPH].commit(more.with_columns(more["src"].shuffle(1), weight=more["dst"].sqrt()))
+                remote[GRAPH].commit(
+                    more.with_columns(more["src"].shuffle(1), weight=more["dst"].sqrt())
+                )
                 deadline = time.monotonic() + 30
-                while remote.info().filter(graph=GRAPH)["parts"].item() == parts and time.monotonic() < deadline and scale >= 1:
+                while (
+                    remote.info().filter(graph=GRAPH)["parts"].item() == parts
+                    and time.monotonic() < deadline
+                    and scale >= 1
+                ):
                     time.sleep(0.2)
 
-            found["During a large commit and its METIS split"] = _meanwhile(address, small, grow_until_split)
+            found["During a large commit and its METIS split"] = _meanwhile(
+                address, small, grow_until_split
+            )
     return found
 
 
@@ -102,5 +142,11 @@ def _meanwhile(address: str, batch: bytes, work: object) -> str:
             health += _send(address, "/healthz", JSON, [None])
             time.sleep(0.02)
         busy.result(), writer.result()
-    rate, usual = len(ingest) / (time.perf_counter() - start), sorted(health)[len(health) * 95 // 100]
-    return f"/healthz {shown(usual)} at p95, {shown(max(health))} at worst; {rate:,.0f} batches/s, slowest {shown(max(ingest, default=0))}"
+    rate, usual = (
+        len(ingest) / (time.perf_counter() - start),
+        sorted(health)[len(health) * 95 // 100],
+    )
+    return (
+        f"/healthz {shown(usual)} at p95, {shown(max(health))} at worst; {rate:,.0f} batches/s, "
+        f"slowest {shown(max(ingest, default=0))}"
+    )

@@ -19,7 +19,12 @@ from experiments.workloads import GRAPH, prepare
 def figures(scale: float) -> dict[str, str]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        return _commits(folder, scale) | _many_commits(folder, scale) | _one_of_many(folder, scale) | _loads(folder, scale)
+        return (
+            _commits(folder, scale)
+            | _many_commits(folder, scale)
+            | _one_of_many(folder, scale)
+            | _loads(folder, scale)
+        )
 
 
 def _commit_seconds(graph: gstar.Graph, vertices: int) -> float:
@@ -28,19 +33,31 @@ def _commit_seconds(graph: gstar.Graph, vertices: int) -> float:
     return seconds(lambda: graph.commit(next(batches)), 60)
 
 
+def _neighbour_seconds(graph: gstar.Graph) -> float:
+    ids = itertools.cycle(graph.select(1).vertices().to_polars()["vertex"][-30:])
+    return seconds(lambda: graph.neighbours(next(ids)), 90)
+
+
 def _commits(folder: Path, scale: float) -> dict[str, str]:
     found = {}
     for share in (scale / 100, scale):
         workload = prepare("paper", share)
-        path, size = shutil.copytree(workload.store, folder / str(share)), f"{workload.edges[-1]:,} edges"
+        path, size = (
+            shutil.copytree(workload.store, folder / str(share)),
+            f"{workload.edges[-1]:,} edges",
+        )
         found[f"Open and close, {size}"] = shown(seconds(lambda: gstar.open(path).close(), 9))  # noqa: B023
         with gstar.open(path) as store:
-            graph, ids = store[GRAPH], itertools.cycle(store[GRAPH].select(1).vertices().to_polars()["vertex"][-30:])
-            found[f"Commit of 100 edges with its sync, {size}"] = shown(_commit_seconds(graph, workload.vertices))
-            found[f"Neighbours of a vertex, warm, {size}"] = shown(seconds(lambda: graph.neighbours(next(ids)), 90))  # noqa: B023
+            graph = store[GRAPH]
+            found[f"Commit of 100 edges with its sync, {size}"] = shown(
+                _commit_seconds(graph, workload.vertices)
+            )
+            found[f"Neighbours of a vertex, warm, {size}"] = shown(_neighbour_seconds(graph))
             before = store.info()["bytes"].item()
             found[f"Commit of nothing, {size}"] = shown(seconds(graph.commit, 99))
-            found[f"Bytes of an unchanged snapshot, {size}"] = f"{(store.info()['bytes'].item() - before) / 100:.0f}"
+            found[f"Bytes of an unchanged snapshot, {size}"] = (
+                f"{(store.info()['bytes'].item() - before) / 100:.0f}"
+            )
     return found
 
 
@@ -54,9 +71,13 @@ def _many_commits(folder: Path, scale: float) -> dict[str, str]:
         times = (seconds(graph.sssp(0).summary) for graph in graphs)
         count = f"{history.height // 10:,} commits"
         return {
-            f"File after {count}, against one load": f"{sizes[0]:,} against {sizes[1]:,} bytes ({sizes[0] / sizes[1]:.2f}x)",
+            f"File after {count}, against one load": (
+                f"{sizes[0]:,} against {sizes[1]:,} bytes ({sizes[0] / sizes[1]:.2f}x)"
+            ),
             f"SSSP after {count}, against one load": against(*times),
-            f"Commit of 100 edges after {count}": shown(_commit_seconds(graphs[0], history.height // 5)),
+            f"Commit of 100 edges after {count}": shown(
+                _commit_seconds(graphs[0], history.height // 5)
+            ),
         }
 
 
@@ -66,7 +87,9 @@ def _one_of_many(folder: Path, scale: float) -> dict[str, str]:
         for number in (100, 256):
             snapshot = store[GRAPH].select(number)
             alone = other.load(f"G{number}", snapshot.edges().to_polars().drop("snapshot"))
-            found[f"Read G{number} of churn, against it stored alone"] = against(*(seconds(g.edges().summary) for g in (snapshot, alone)))
+            found[f"Read G{number} of churn, against it stored alone"] = against(
+                *(seconds(g.edges().summary) for g in (snapshot, alone))
+            )
     return found
 
 
@@ -81,8 +104,12 @@ def _loads(folder: Path, scale: float) -> dict[str, str]:
     for copies in (1, 10):
         with (path := folder / f"{copies}.csv").open("wb") as file:
             for copy in range(copies):
-                events.with_columns(pl.col("src", "dst") + copy * 10**6).collect().write_csv(file, include_header=not copy)
+                events.with_columns(pl.col("src", "dst") + copy * 10**6).collect().write_csv(
+                    file, include_header=not copy
+                )
         taken, peak = fresh(CORES, _load, path)
-        found[f"Load {copies * 10 * scale:g}M edges"] = f"{shown(taken)}, peak {(peak or 0) / 1e9:.2f} GB"
+        found[f"Load {copies * 10 * scale:g}M edges"] = (
+            f"{shown(taken)}, peak {(peak or 0) / 1e9:.2f} GB"
+        )
         path.unlink()
     return found

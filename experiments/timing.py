@@ -124,7 +124,9 @@ def time_peer(
                     timings[name].building_seconds += building * factor
                     if JOBS[name].compared:
                         vector = _vector(call.read(answer), snapshot)
-                        timings[name].answers[number] = _first_of_each(vector) if JOBS[name].groups else vector
+                        timings[name].answers[number] = (
+                            _first_of_each(vector) if JOBS[name].groups else vector
+                        )
     return timings
 
 

@@ -93,7 +93,9 @@ def _loaded(
     return history
 
 
-def _windowed(make: Callable[[float], pl.DataFrame], store: gstar.Store, scale: float, _: Path) -> pl.DataFrame:
+def _windowed(
+    make: Callable[[float], pl.DataFrame], store: gstar.Store, scale: float, _: Path
+) -> pl.DataFrame:
     history = make(scale)
     store.load(GRAPH, history.select("src", "dst", "weight", time="first"), every=1, window=1)
     return history
@@ -193,7 +195,9 @@ def _source(history: pl.DataFrame, workload: Workload) -> int | str:
     degrees = pl.concat(history.select(vertex=side, life=life) for side in sides)
     ranked = degrees.group_by("vertex").sum().sort("life", "vertex", descending=[True, False])
     at_start = _ends(_alive(history.lazy(), 1).collect())
-    candidates: list[int | str] = ranked["vertex"].filter(ranked["vertex"].is_in(at_start.implode())).to_list()
+    candidates: list[int | str] = (
+        ranked["vertex"].filter(ranked["vertex"].is_in(at_start.implode())).to_list()
+    )
     for vertex in candidates:
         counts = _live_counts(history.filter((pl.col("src") == vertex) | (pl.col("dst") == vertex)))
         if workload.keeps_vertices or np.isin(everywhere, np.flatnonzero(counts)).all():

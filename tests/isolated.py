@@ -7,6 +7,7 @@ import struct
 import subprocess
 import sys
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import gstar
@@ -21,9 +22,16 @@ def local(folder):
             sockets = [line.split() for line in Path("/proc/net", table).read_text().splitlines()]
             assert all("0100007F:" in row[1] for row in sockets if row[3] == "0A"), sockets
         address = runtime.ray().get_runtime_context().gcs_address
-        probe = f"from ray._raylet import GcsClient; GcsClient(address={address!r}).internal_kv_keys(b'', None, 5)"
+        probe = (
+            "from ray._raylet import GcsClient; "
+            f"GcsClient(address={address!r}).internal_kv_keys(b'', None, 5)"
+        )
         for token, admitted in ((os.environ["RAY_AUTH_TOKEN"], True), ("wrong", False)):
-            done = subprocess.run([sys.executable, "-c", probe], env={**os.environ, "RAY_AUTH_TOKEN": token}, capture_output=True)
+            done = subprocess.run(
+                [sys.executable, "-c", probe],
+                env={**os.environ, "RAY_AUTH_TOKEN": token},
+                capture_output=True,
+            )
             assert (done.returncode == 0) == admitted, done.stderr
 
 
@@ -35,26 +43,40 @@ def nodes(folder):
         cluster, started = Cluster(), {}
         for name in "abc":
             os.environ["GSTAR_WORKER_DIR"] = str(folder / name)
-            options = {**runtime.NODE_OPTIONS, "object_store_memory": 100 << 20, "node_ip_address": "127.0.0.1"}
-            started[name] = cluster.add_node(labels={runtime.NODE_LABEL: name}, num_cpus=0, **options)
-        try:
-            with gstar.open(folder / "s", workers=4, replicas=2, ray_address=cluster.address) as store:
+            options = {
+                **runtime.NODE_OPTIONS,
+                "object_store_memory": 100 << 20,
+                "node_ip_address": "127.0.0.1",
+            }
+            started[name] = cluster.add_node(
+                labels={runtime.NODE_LABEL: name}, num_cpus=0, **options
+            )
+        with ExitStack() as stack:
+            stack.callback(cluster.shutdown)
+            stack.enter_context(runtime.connected(cluster.address))
+            with gstar.open(
+                folder / "s", workers=4, replicas=2, ray_address=cluster.address
+            ) as store:
                 toy = demo.toy(store)
                 places = store.cluster.placement().join(store.cluster.workers(), "worker")
                 assert places["part", "node"].n_unique() == places.height
-                assert [len(list((folder / name).glob("*/*/data.mdb"))) for name in "abc"] == [2, 1, 1]
+                assert [len(list((folder / name).glob("*/*/data.mdb"))) for name in "abc"] == [
+                    2,
+                    1,
+                    1,
+                ]
                 cluster.remove_node(started["b"])
                 toy.commit([("f", "g")])
             (folder / "s" / "data.mdb").unlink()
             recovery.rebuild(folder / "s", cluster.address)
             with gstar.open(folder / "s") as store:
                 assert store["toy"].bfs("a").summary()["max"].to_list() == [2, 2, 3, 4]
-        finally:
-            cluster.shutdown()
 
 
 def running():
-    states = (path.read_text() for path in Path("/proc").glob("[0-9]*/stat") if path.parent.name != "1")
+    states = (
+        path.read_text() for path in Path("/proc").glob("[0-9]*/stat") if path.parent.name != "1"
+    )
     return [state for state in states if ") Z " not in state]
 
 

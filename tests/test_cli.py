@@ -119,7 +119,10 @@ def test_ctrl_c_stops_a_query(store, threads):
 
 
 def test_help_imports_nothing_heavy():
-    script = "import sys, gstar.cli; gstar.cli.application(); print({'numpy', 'polars', 'numba'} & set(sys.modules))"
+    script = (
+        "import sys, gstar.cli; gstar.cli.application(); print({'numpy', 'polars', 'numba'} & "
+        "set(sys.modules))"
+    )
     assert (
         subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
         == "set()\n"

@@ -15,10 +15,18 @@ import gstar
 from examples import classic, fast
 from gstar import demo
 from gstar.cluster import recovery, runtime
+from gstar.cluster.census import census, placement_of
 from gstar.cluster.crew import Crew
 from gstar.model.changes import Changes
 from gstar.storage.receipts import Once
-from tests import test_algorithms, test_classic, test_engine, test_history, test_programs, test_views
+from tests import (
+    test_algorithms,
+    test_classic,
+    test_engine,
+    test_history,
+    test_programs,
+    test_views,
+)
 from tests.model import assert_same, distances, graphs_of, history, values
 from tests.servers import Server
 
@@ -34,7 +42,9 @@ def one_ray():
 
 @pytest.fixture(scope="module", params=["narrow", "wide"])
 def laid_out(request, tmp_path_factory):
-    with gstar.open(tmp_path_factory.mktemp("c") / "s", workers=3, layout=request.param, group_size=24) as store:
+    with gstar.open(
+        tmp_path_factory.mktemp("c") / "s", workers=3, layout=request.param, group_size=24
+    ) as store:
         yield store
 
 
@@ -47,14 +57,22 @@ def spread(laid_out):
 
 SINGLE_MACHINE = {
     "distances": lambda s: test_engine.test_distances_equal_dijkstras(s, None, "", 4, 40, True),
-    "undirected distances": lambda s: test_engine.test_distances_equal_dijkstras(s, None, "", 2, 20, False),
+    "undirected distances": lambda s: test_engine.test_distances_equal_dijkstras(
+        s, None, "", 2, 20, False
+    ),
     "pagerank": lambda s: test_engine.test_pagerank_is_within_its_bound(s, None, 1, 40, True, {}),
-    "weighted pagerank": lambda s: test_engine.test_pagerank_is_within_its_bound(s, None, 2, 20, False, {"weight": "weight"}),
+    "weighted pagerank": lambda s: test_engine.test_pagerank_is_within_its_bound(
+        s, None, 2, 20, False, {"weight": "weight"}
+    ),
     "iterations": test_engine.test_pagerank_runs_exactly_the_iterations_asked_for,
     "reductions": lambda s: test_engine.test_reductions_agree_with_the_rows(s, None, True),
     "paths": lambda s: test_engine.test_paths_are_shortest_routes(s, "", True),
-    "algorithms": lambda s: test_algorithms.test_algorithms_match_their_references(s, None, 1, 30, True),
-    "communities": lambda s: test_algorithms.test_communities_are_chained_whatever_is_selected(s, None),
+    "algorithms": lambda s: test_algorithms.test_algorithms_match_their_references(
+        s, None, 1, 30, True
+    ),
+    "communities": lambda s: test_algorithms.test_communities_are_chained_whatever_is_selected(
+        s, None
+    ),
     "fast programs": test_programs.test_several_fields_and_synchronous_supersteps,
     "classic programs": test_classic.test_maximum_value_and_pagerank,
     "mutations": test_classic.test_mutations_apply_in_pregels_order_with_handlers,
@@ -70,10 +88,16 @@ def test_single_machine_answers(spread, name):
 
 
 def test_layouts_stats_views_and_errors(spread):
-    graph, wide = demo.growing(spread, days=48, daily=200), "wide" in spread.cluster.placement()["layout"]
+    graph, wide = (
+        demo.growing(spread, days=48, daily=200),
+        "wide" in spread.cluster.placement()["layout"],
+    )
     result = graph.select("G1..G20").where(edges="weight > 2").run(fast.WidestPath(0))
     assert result.summary()["count"][-1] > 100
-    assert len(result.stats.workers) == (3 if wide else 1) and ("bytes_sent" in result.stats.counts) == wide
+    assert (
+        len(result.stats.workers) == (3 if wide else 1)
+        and ("bytes_sent" in result.stats.counts) == wide
+    )
     assert graph.rolling(3).ego(0).bfs(0).summary()["max"][-1] >= 1
     assert "replica: 0, workers: 0" in spread.query("EXPLAIN FROM pagerank('growing')")["plan"][-2]
     held = spread.cluster.workers()["bytes"]
@@ -98,8 +122,14 @@ def check(model):
 
 
 def assert_replicated(store, replicas):
-    copies = store.cluster.placement().group_by("graph", "group", "part").agg(pl.col("worker").n_unique())
-    assert set(copies["worker"]) == {replicas} and set(store.cluster.workers()["state"]) == {"alive"}
+    copies = (
+        store.cluster.placement()
+        .group_by("graph", "group", "part")
+        .agg(pl.col("worker").n_unique())
+    )
+    assert set(copies["worker"]) == {replicas} and set(store.cluster.workers()["state"]) == {
+        "alive"
+    }
 
 
 @pytest.fixture
@@ -120,21 +150,30 @@ def test_workers_destroyed_during_ingest_query_split_and_move(tmp_path, sabotage
     with gstar.open(tmp_path / "s", workers=3, replicas=2, group_size=8) as store:
         model = history(store, 1, 20, size=40)
 
+        def kill(crew, worker):
+            destroy(store, worker, crew.live[worker].pid)
+
+        def ingest():
+            sabotage["write"] = kill
+            model.commit(add_edges=[(0, 99, 1.0)])
+
+        def query():
+            sabotage["advance"] = kill
+            check(model)
+
         def split():
-            store.backend.configure(1024, None)
+            with pytest.MonkeyPatch.context() as patch:
+                patch.setattr(
+                    store.backend, "schedule", lambda work: (sabotage.update(write=kill), work())
+                )
+                store.backend.configure(1024, None)
 
         def move():
-            store.cluster.patterns([{"graph": "g", "snapshots": "G3"}])
+            sabotage["write"] = kill
             store.backend.move({})
 
-        stages = [("write", lambda: model.commit(add_edges=[(0, 99, 1.0)])), ("advance", lambda: check(model)), ("write", split), ("write", move)]
-        for method, act in stages:
-            if act is split:
-                store.backend.schedule = lambda work: (sabotage.update(write=kill), work())
-            kill = lambda crew, worker: destroy(store, worker, crew.live[worker].pid)  # noqa: E731
-            sabotage.update({} if act is split else {method: kill})
+        for act in (ingest, query, split, move):
             act()
-            store.backend.schedule = lambda work: work()
             assert not sabotage and store.cluster.workers()["state"].to_list().count("dead") == 1
             check(model)
             store.cluster.repair()
@@ -144,18 +183,22 @@ def test_workers_destroyed_during_ingest_query_split_and_move(tmp_path, sabotage
 
 
 def test_hung_damaged_and_too_many_lost(tmp_path, sabotage, monkeypatch):
+    monkeypatch.setattr("gstar.storage.table.LEAST_RETIRED_ROWS", 4)
+    monkeypatch.setattr("gstar.storage.arrangement.LEAST_EPOCH_ROWS", 6)
     with gstar.open(tmp_path / "s", workers=3, replicas=2, layout="narrow", group_size=8) as store:
         model = history(store, 2, 24)
         check(model)
         with monkeypatch.context() as patch:
             patch.setattr("gstar.cluster.crew.HUNG_SECONDS", 3)
-            sabotage["advance"] = lambda crew, worker: os.kill(crew.live[worker].pid, signal.SIGSTOP)
+            sabotage["advance"] = lambda crew, worker: os.kill(
+                crew.live[worker].pid, signal.SIGSTOP
+            )
             check(model)
         store.cluster.repair()
         with store.backend.reading() as reading:
-            from gstar.cluster.census import census
-
-            content = reading.get(max(census(reading).blocks["g", 0, 0], key=lambda block: block[8:12]))
+            content = reading.get(
+                max(census(reading).blocks["g", 0, 0], key=lambda block: block[8:12])
+            )
         with (tmp_path / "s/workers/0/data.mdb").open("r+b") as file:
             file.seek(file.read().rindex(content))
             file.write(bytes(4))
@@ -166,7 +209,7 @@ def test_hung_damaged_and_too_many_lost(tmp_path, sabotage, monkeypatch):
         for pid in pids:
             os.kill(pid, signal.SIGKILL)
         for result in (model.graph.sssp(0), model.graph.edges()):
-            with pytest.raises(gstar.UnavailableError, match="<G1..G8> of 'g' are out of reach"):
+            with pytest.raises(gstar.UnavailableError, match=r"<G1..G8> of 'g' are out of reach"):
                 result.summary()
         assert model.graph.select("G9..G24").sssp(0).summary().height == 16
         with pytest.raises(gstar.UnavailableError, match="needs 2 live workers"):
@@ -179,7 +222,9 @@ def test_spread_restart_recover_resize_and_gather(tmp_path):
     path, once = tmp_path / "s", Once("key", b"request")
     with gstar.open(path, group_size=8) as store:
         model = history(store, 3, 20, attributes=True)
-        store.load("timed", pl.DataFrame({"src": [1], "dst": [2], "time": [5]}), every=10, combine="count")
+        store.load(
+            "timed", pl.DataFrame({"src": [1], "dst": [2], "time": [5]}), every=10, combine="count"
+        )
     with gstar.open(path, workers=2, replicas=2) as store:
         store.backend.stage("timed", [Changes.of(add_vertices=[7])], once)
         with pytest.raises(gstar.ConflictError, match="running elsewhere"):
@@ -202,28 +247,35 @@ def test_spread_restart_recover_resize_and_gather(tmp_path):
 
 
 def test_rebalancing_under_queries_and_ingest(tmp_path):
-    with gstar.open(tmp_path / "s", workers=2, group_size=16, partitioner=lambda id: id % 2) as store:
+    with gstar.open(
+        tmp_path / "s", workers=2, group_size=16, partitioner=lambda id: id % 2
+    ) as store:
         graph = demo.growing(store, days=64, daily=2000)
         assert graph.segments()["cut"].sum() < 0.1 * graph.segments()["edges"].sum()
         expected = graph.sssp(0).summary()
         with store.backend.reading() as reading:
-            from gstar.cluster.census import placement_of
-
             store.backend.move(dict.fromkeys(placement_of(reading), (0,)))
         planned, pinned = store.cluster.rebalance(dry_run=True), graph.edges().batches()
         assert planned["benefit"].min() > 0 and set(store.cluster.placement()["worker"]) == {0}
         first = next(pinned)
         with ThreadPoolExecutor(2) as pool:
-            busy = pool.submit(lambda: [graph.select("G1..G64").sssp(0).summary() for _ in range(4)])
+            busy = pool.submit(
+                lambda: [graph.select("G1..G64").sssp(0).summary() for _ in range(4)]
+            )
             other = pool.submit(lambda: [store.create(f"g{n}").commit([(1, 2)]) for n in range(9)])
             assert store.cluster.rebalance().height
-            assert all(table.equals(expected) for table in busy.result()) and len(other.result()) == 9
+            assert (
+                all(table.equals(expected) for table in busy.result()) and len(other.result()) == 9
+            )
         assert first.height + sum(map(len, pinned)) == graph.snapshots()["edges"].sum()
         assert set(store.cluster.placement().filter(graph="growing")["worker"]) == {0, 1}
 
 
 def test_a_served_cluster(tmp_path):
-    with Server(tmp_path / "s", "--workers", "2", "--replicas", "2") as server, server.client() as store:
+    with (
+        Server(tmp_path / "s", "--workers", "2", "--replicas", "2") as server,
+        server.client() as store,
+    ):
         toy = demo.toy(store)
         assert toy.bfs("a").summary()["max"].to_list() == [2, 2, 3]
         assert_replicated(store, 2)
@@ -237,7 +289,15 @@ def test_a_served_cluster(tmp_path):
 
 @pytest.mark.parametrize("scenario", ["local", "nodes"])
 def test_ray_keeps_to_loopback_needs_a_token_and_leaves_no_process(tmp_path, scenario):
-    isolated = ["unshare", "--map-root-user", "--net", "--pid", "--fork", "--mount-proc", "--kill-child"]
+    isolated = [
+        "unshare",
+        "--map-root-user",
+        "--net",
+        "--pid",
+        "--fork",
+        "--mount-proc",
+        "--kill-child",
+    ]
     if not shutil.which("unshare") or subprocess.run([*isolated, "true"]).returncode:
         pytest.skip("this machine cannot make a network namespace")
     environment = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}

@@ -152,7 +152,10 @@ def test_options_settle_what_is_ambiguous(store, file):
     assert graph.select("2024-02-01").edges().to_polars()["weight"].to_list() == [1.234]
 
 
-HAMA = "Berlin\tFrankfurt:20\tMunich:50\nFrankfurt\tBerlin:20\tMunich:10\nMunich\nBad Tölz\tNowhere:1\n"
+HAMA = (
+    "Berlin\tFrankfurt:20\tMunich:50\nFrankfurt\tBerlin:20\tMunich:10\nMunich\nBad "
+    "Tölz\tNowhere:1\n"
+)
 SAMPLES = {
     "a.csv": CLEAN,
     "a.txt": "% sym\n1 2 1 5\n2 3 1 6\n",

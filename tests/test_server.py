@@ -310,7 +310,10 @@ def test_acknowledged_batches_survive_kills_exactly_once(tmp_path):
 
 def test_a_generated_token_is_private_and_lasts_and_tls_works(tmp_path, monkeypatch):
     key, certificate = tmp_path / "key.pem", tmp_path / "cert.pem"
-    command = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    command = (
+        "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext "
+        "subjectAltName=IP:127.0.0.1"
+    )
     subprocess.run(
         [*command.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True
     )
@@ -340,7 +343,10 @@ def test_schemathesis_finds_no_server_error(tmp_path):
         (tmp_path / "schemathesis.toml").write_text(
             '[parameters]\n"path.g" = "toy"\n"body.iterations" = 2\n'
         )
-        options = "--checks not_a_server_error --phases fuzzing --max-examples 12 --seed 1 --exclude-method DELETE"
+        options = (
+            "--checks not_a_server_error --phases fuzzing --max-examples 12 --seed 1 "
+            "--exclude-method DELETE"
+        )
         command = [
             sys.executable,
             "-m",

@@ -28,6 +28,7 @@ def test_golden(anywhere, script):
     assert found == script.read_text()
 
 
+AGGREGATES = ["count", "sum", "avg", "min", "max"]
 SCANS = {
     "vertices('g')": ["out_degree", "in_degree", "degree", "age", "vertex"],
     "vertices('g', edges => 'weight > 0.5', rolling => 3)": ["out_degree", "age", "vertex"],
@@ -52,11 +53,11 @@ def random_query(rng):
         "snapshot > 99",
         f"(snapshot < 5 OR {names[0]} = 1)",
     ]
-    source = f"FROM {scan} t WHERE {' AND '.join(rng.sample(tests, rng.randrange(3))) or 'true'}".removesuffix(
-        "WHERE true"
-    )
+    source = (
+        f"FROM {scan} t WHERE {' AND '.join(rng.sample(tests, rng.randrange(3))) or 'true'}"
+    ).removesuffix("WHERE true")
     measures = [
-        f"{rng.choice(['count', 'sum', 'avg', 'min', 'max'])}({rng.choice(names)}{rng.choice(['', '', ' * 2'])})"
+        f"{rng.choice(AGGREGATES)}({rng.choice(names)}{rng.choice(['', '', ' * 2'])})"
         for _ in range(2)
     ]
     keys = rng.choice(
@@ -68,14 +69,18 @@ def random_query(rng):
     return rng.choice(
         [
             *[
-                f"SELECT {', '.join([*keys, *rng.sample([*measures, 'count(*)'], rng.randrange(1, 4))])} {source} GROUP BY ALL"
+                "SELECT "
+                f"{', '.join([*keys, *rng.sample([*measures, 'count(*)'], rng.randrange(1, 4))])} "
+                f"{source} GROUP BY ALL"
             ]
             * 4,
             f"SELECT snapshot, {measures[0]} AS m {source} GROUP BY 1 HAVING count(*) > 2",
             f"SELECT snapshot, {names[0]} {source} QUALIFY {ranked} <= 2",
             f"SELECT {names[0]} {source} ORDER BY {names[0]} DESC LIMIT 4",
-            f"WITH c AS (SELECT snapshot, {measures[0]} AS m {source} GROUP BY ALL) FROM c a JOIN c b ON a.snapshot = b.snapshot + 1",
-            f"SELECT a.snapshot, count(*) FROM {scan} a LEFT JOIN {scan} b ON a.snapshot = b.snapshot + 1 WHERE b.snapshot IS NULL GROUP BY 1",
+            f"WITH c AS (SELECT snapshot, {measures[0]} AS m {source} GROUP BY ALL) FROM c a JOIN "
+            "c b ON a.snapshot = b.snapshot + 1",
+            f"SELECT a.snapshot, count(*) FROM {scan} a LEFT JOIN {scan} b ON a.snapshot = "
+            "b.snapshot + 1 WHERE b.snapshot IS NULL GROUP BY 1",
             f"SELECT * {source}",
         ]
     )
@@ -117,7 +122,8 @@ def test_functions_give_the_librarys_tables(store, sizes, directed):
 
 def test_time_predicates_are_pushed(store):
     demo.growing(store, days=20, daily=50)
-    sql = """SELECT count(*) FROM pagerank('growing') WHERE start >= '2024-01-18' AND "end" <= DATE '2024-01-20'"""
+    sql = """SELECT count(*) FROM pagerank('growing')
+        WHERE start >= '2024-01-18' AND "end" <= DATE '2024-01-20'"""
     assert "<G18,G19>" in store.query(f"EXPLAIN {sql}")["plan"][2]
     assert (
         store.query(sql).item() == store["growing"].select("G18..G19").snapshots()["vertices"].sum()

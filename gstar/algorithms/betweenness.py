@@ -16,8 +16,9 @@ def plan(graph: Source, weight: str | None, samples: int | None, seed: int) -> P
         edges = scene.edges(weight)
         if edges.weights.min(initial=1) <= 0:
             raise InputError(
-                f"{scene.describe(edges, int(edges.weights.argmin()))} has a {weight} of 0 or less, "
-                f"which betweenness cannot use. Leave such edges out with where(edges='{weight} > 0')."
+                f"{scene.describe(edges, int(edges.weights.argmin()))} has a {weight} of 0 or "
+                "less, which betweenness cannot use. Leave such edges out with "
+                f"where(edges='{weight} > 0')."
             )
 
         def solve(snapshot: singly.Snapshot) -> list[Floats]:

@@ -1,6 +1,7 @@
 """Closeness, with Wasserman and Faust's scaling for graphs that are not connected.
 
-Without weights, 64 searches run at once, a bit each (Then et al. 2014). With weights, SciPy runs them.
+Without weights, 64 searches run at once, a bit each (Then et al. 2014). With weights, SciPy runs
+them.
 """
 
 import numpy as np
@@ -41,7 +42,9 @@ def _closeness(snapshot: singly.Snapshot, sources: Longs) -> Floats:
     others = np.full(snapshot.size, len(sources))
     others[sources] -= 1
     reached[sources] -= 1
-    return np.divide(reached**2, total * others, out=np.zeros(snapshot.size), where=total > 0)
+    scores = np.zeros(snapshot.size)
+    np.divide(reached**2, total * others, out=scores, where=total > 0)
+    return scores
 
 
 @kernel

@@ -86,7 +86,9 @@ def _following(before: _State, snapshot: singly.Snapshot, resolution: float, see
     weights = np.ones(len(low)) if snapshot.weights is None else snapshot.weights
     rows = stable_order(low, high, (ends[0] > ends[1]).astype(np.int32))
     edges = low[rows], high[rows], weights[rows]
-    if all(map(np.array_equal, (order, *edges), (before.order, *before.edges))):
+    if np.array_equal(order, before.order) and all(
+        np.array_equal(edges[at], before.edges[at]) for at in range(3)
+    ):
         return before
     _, now, then = np.intersect1d(order, before.order, assume_unique=True, return_indices=True)
     start = np.arange(len(order)) + before.next_label
@@ -119,11 +121,15 @@ def _leiden(edges: tuple[Ints, Ints, Floats], start: Longs, resolution: float, s
 
 
 def _inherited(new: Longs, old: Longs, count: int) -> Longs:
-    """For each new community, the earlier id that it keeps, or -1: each must be the other's best."""
+    """For each new community, the earlier id that it keeps, or -1: each must be the other's
+    best.
+    """
     pairs, shared = np.unique(new << 32 | old, return_counts=True)
     pairs = pairs[np.argsort(-shared, kind="stable")]
     new, old = pairs >> 32, pairs & 0xFFFFFFFF
-    mutual = np.intersect1d(*(np.unique(side, return_index=True)[1] for side in (new, old)))
+    mutual = np.intersect1d(
+        np.unique(new, return_index=True)[1], np.unique(old, return_index=True)[1]
+    )
     labels = np.full(count, -1)
     labels[new[mutual]] = old[mutual]
     return labels

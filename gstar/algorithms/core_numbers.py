@@ -31,10 +31,10 @@ def _rules(width: int, kind: str) -> Rules:
     place = Place("degree", kind)
     degree: Any = load(place)
     level = load(Place("level", "one", None))
-    falls = MASK & (degree > level)  # type: ignore[operator]
+    falls = MASK & (degree > level)
     routines = {
         "least": Routine((), "least", select(MASK, degree, np.inf)),
-        "ready": Routine((), "bits", MASK & (degree <= level)),  # type: ignore[operator]
+        "ready": Routine((), "bits", MASK & (degree <= level)),
         "lower": Routine(
             [(place, select(falls, degree - 1, degree))], "bits", falls & (degree - 1 <= level)
         ),

@@ -36,7 +36,7 @@ def _vote(offsets: Longs, others: Ints, previous: Ints, labels: Ints, votes: Int
         for other in neighbours:
             label = np.uint32(previous[np.uint32(other)])
             votes[label] += 1
-            best = max(best, (np.int64(votes[label]) << 32) - np.int64(label))
+            best = max(best, votes[label] * 2**32 - previous[np.uint32(other)])
         for other in neighbours:
             votes[np.uint32(previous[np.uint32(other)])] = 0
         if best:

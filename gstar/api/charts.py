@@ -102,7 +102,7 @@ def of_result(result: "Result", title: str, kind: str, k: int, vertices: Any) ->
         .agg(rank=(k + 1 - pl.col("rank")).sum())
         .sort("rank", "vertex", descending=[True, False])
     )
-    return of_table(result.trajectory(points["vertex"].head(k)), title)
+    return of_table(result.trajectory(points["vertex"].head(k).to_list()), title)
 
 
 def drawing(snapshot: "View", limit: int) -> Any:

@@ -32,7 +32,9 @@ class Cluster:
         return self._ask("patterns", given=given)
 
     def rebalance(self, dry_run: bool = False) -> pl.DataFrame:
-        """Move segments while that lowers the expected query time. Returns each move and its benefit."""
+        """Move segments while that lowers the expected query time. Returns each move and its
+        benefit.
+        """
         return self._ask("rebalance", dry_run=dry_run)
 
     def repair(self) -> pl.DataFrame:

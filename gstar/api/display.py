@@ -11,4 +11,7 @@ def card(
 ) -> str:
     listed = ", ".join(f"{name} = {value!r:.60}" for name, value in facts.items())
     shown = "" if table is None else table._repr_html_()
-    return f"<div><b>{escape(title)}</b> <code>{escape(listed)}</code><p>{escape(note)}</p>{shown}</div>"
+    return (
+        f"<div><b>{escape(title)}</b> "
+        f"<code>{escape(listed)}</code><p>{escape(note)}</p>{shown}</div>"
+    )

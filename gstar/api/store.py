@@ -48,7 +48,8 @@ class Store:
         )
 
     def load(self, name: str, source: Any, **options: Any) -> Graph:
-        """Load files, a folder or a DataFrame into a new graph, or append to one. See `LoadOptions`.
+        """Load files, a folder or a DataFrame into a new graph, or append to one. See
+        `LoadOptions`.
 
         All of it is stored, or nothing. The graph's `report` says how the input was read.
         """
@@ -75,7 +76,9 @@ class Store:
         self.backend.drop(name, None)
 
     def info(self) -> pl.DataFrame:
-        """Each graph's size, and an estimate of its size if every snapshot were stored separately."""
+        """Each graph's size, and an estimate of its size if every snapshot were stored
+        separately.
+        """
         return self.backend.info()
 
     def verify(self) -> pl.DataFrame:

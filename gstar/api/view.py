@@ -77,7 +77,9 @@ class View(Algorithms, Tables, Views):
         max_iterations: int | None = None,
         active_direction: str = "out",
     ) -> Result:
-        """Pregel with GraphX's signature. `initial` is each vertex's first value, or a function of its id."""
+        """Pregel with GraphX's signature. `initial` is each vertex's first value, or a function
+        of its id.
+        """
         from gstar.pregel.graphx import GraphX
 
         return self.run(
@@ -112,7 +114,9 @@ class View(Algorithms, Tables, Views):
             yield View(self._backend, self._pinned(views=(*self._request.views, step)))
 
     def map(self, function: Callable[["View"], Any]) -> pl.DataFrame:
-        """Call `function` with each snapshot as a view. A dict gives several columns, else `value`."""
+        """Call `function` with each snapshot as a view. A dict gives several columns, else
+        `value`.
+        """
         if not self._backend.runs_python:
             raise ProgramError(
                 "map runs Python code, so it is not offered over HTTP. Open the store by its path."
@@ -152,13 +156,17 @@ class View(Algorithms, Tables, Views):
         return interchange.to_scipy(self._one(snapshot), weight)
 
     def export(self, path: str | PathLike[str], format: str | None = None) -> None:
-        """Write all snapshots as parquet, csv or gexf, or the last as graphml, by the file's ending."""
+        """Write all snapshots as parquet, csv or gexf, or the last as graphml, by the file's
+        ending.
+        """
         from gstar.api import interchange
 
         interchange.export(View(self._backend, self._pinned()), Path(path), format)
 
     def plot(self, snapshot: Selector | None = None, limit: int = 300) -> Any:
-        """A Plotly drawing of one snapshot. Of a larger one it shows the `limit` of highest degree."""
+        """A Plotly drawing of one snapshot. Of a larger one it shows the `limit` of highest
+        degree.
+        """
         from gstar.api import charts
 
         return charts.drawing(self._one(snapshot), limit)

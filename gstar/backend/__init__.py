@@ -1,1 +1,3 @@
-"""Where requests are carried out. `protocol` is the contract; `local` serves a store on this machine."""
+"""Where requests are carried out. `protocol` is the contract; `local` serves a store on this
+machine.
+"""

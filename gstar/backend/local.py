@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import polars as pl
 
-from gstar import progress
-from gstar.backend import answering, upkeep
+from gstar import answering, progress
+from gstar.backend import upkeep
 from gstar.backend.protocol import Tables
 from gstar.errors import CancelledError, ConflictError, InputError, StoreError
 from gstar.interface.entries import Request
@@ -293,14 +293,15 @@ class LocalBackend:
 
 def _described(graph: StoredGraph) -> GraphInfo:
     manifest = graph.manifest
-    schemas = dict(manifest.edges.schema), dict(manifest.vertices.schema)
-    staged = manifest.staged_updates, manifest.seal_updates, manifest.seal_seconds
     return GraphInfo(
-        graph.name,
-        graph.directed,
-        manifest.identity,
-        graph.tip,
-        manifest.cumulative,
-        *schemas,
-        *staged,
+        name=graph.name,
+        directed=graph.directed,
+        identity=manifest.identity,
+        last_snapshot=graph.tip,
+        cumulative=manifest.cumulative,
+        edge_attributes=dict(manifest.edges.schema),
+        vertex_attributes=dict(manifest.vertices.schema),
+        staged=manifest.staged_updates,
+        seal_updates=manifest.seal_updates,
+        seal_seconds=manifest.seal_seconds,
     )

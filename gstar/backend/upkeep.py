@@ -29,7 +29,7 @@ def info(reading: Reading) -> pl.DataFrame:
         separate += _copies(graph.vertex_table, table["vertices"], stored - edge_bytes)
         counts = table.height, head.vertices, head.edges, graph.manifest.parts
         rows.append((name, graph.directed, *counts, stored, separate))
-    return pl.DataFrame(rows, _INFO, orient="row")  # type: ignore[arg-type]
+    return pl.DataFrame(rows, _INFO, orient="row")
 
 
 def _copies(table: Table, counts: pl.Series, size: int) -> int:

@@ -1,4 +1,6 @@
-"""The `gstar` command. It only translates arguments for the library, and tables for the terminal."""
+"""The `gstar` command. It only translates arguments for the library, and tables for the
+terminal.
+"""
 
 import os
 import sys

@@ -43,7 +43,8 @@ def _tour(store: Any) -> None:
     _section("A generated graph of 300 daily snapshots lies in these segments:", graph.segments())
     sizes = store.info().filter(graph="growing").row(0, named=True)
     print(
-        f"\nIt takes {size_text(sizes['bytes'])}; separate copies would take about {size_text(sizes['separate_bytes'])}."
+        f"\nIt takes {size_text(sizes['bytes'])}; separate copies would take about "
+        f"{size_text(sizes['separate_bytes'])}."
     )
     for name, result, reduction in (
         ("SSSP from vertex 0", graph.sssp(0), "summary"),

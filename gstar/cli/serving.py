@@ -1,7 +1,7 @@
 """The command that starts the server."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -46,8 +46,12 @@ def serve(
     """Serve a store over HTTP, with Studio, its web page."""
     from gstar_server import running
 
-    sizes = {"segment_bytes": segment_bytes, "group_size": group_size, "threads": threads}
+    sizes: dict[str, Any] = {
+        "segment_bytes": segment_bytes,
+        "group_size": group_size,
+        "threads": threads,
+    }
     with gstar.open(
         store, workers=workers, replicas=replicas, layout=layout, ray_address=ray_address, **sizes
-    ) as opened:  # type: ignore[arg-type]
+    ) as opened:
         running.serve(opened, host, port, tls_cert, tls_key, browser)

@@ -15,7 +15,10 @@ from gstar.cli.terminal import Format, Output, Plot, StoreName, Threads
 from gstar.errors import GStarError
 from gstar.interface import flat
 
-_KEYWORDS = "SELECT FROM WHERE GROUP ORDER BY HAVING QUALIFY LIMIT JOIN USING WITH OVER PARTITION EXPLAIN ANALYZE DESC"
+_KEYWORDS = (
+    "SELECT FROM WHERE GROUP ORDER BY HAVING QUALIFY LIMIT JOIN USING WITH OVER PARTITION "
+    "EXPLAIN ANALYZE DESC"
+)
 
 
 def register(app: typer.Typer) -> None:

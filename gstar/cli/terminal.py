@@ -71,7 +71,8 @@ _bars = ExitStack()
 @contextmanager
 def _progress() -> Iterator[None]:
     """A bar appears once work has taken half a second."""
-    started, shown = time.monotonic(), []
+    started = time.monotonic()
+    shown: list[Any] = []
 
     def listen(stage: str, done: int, total: int | None) -> None:
         if not shown and time.monotonic() - started > 0.5:
@@ -134,7 +135,8 @@ def show(tables: Iterable["pl.DataFrame"]) -> None:
     print("\n".join(map(aligned, [["─" * width for width in widths], *lines[1:]])), flush=True)
     if len(rows) > SHOWN_ROWS:
         say(
-            f"These are the first {SHOWN_ROWS:,} rows. For all, use a pipe, --format csv or --output FILE."
+            f"These are the first {SHOWN_ROWS:,} rows. For all, use a pipe, --format csv or "
+            "--output FILE."
         )
 
 

@@ -7,7 +7,7 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import parse_qs, urlsplit
 
 import httpx
@@ -21,6 +21,7 @@ from gstar.errors import InputError, StoreError, UnavailableError
 from gstar.formats import wire
 from gstar.interface.outcomes import Stats
 
+Value = TypeVar("Value")
 PAUSES = (0.1, 0.3, 1.0, 2.0, 4.0)
 """The seconds before each retry."""
 
@@ -91,8 +92,13 @@ class Connection:
             )
 
     def json(
-        self, method: str, path: str, answer: Any, kind: str = "application/json", **request: Any
-    ) -> Any:
+        self,
+        method: str,
+        path: str,
+        answer: type[Value],
+        kind: str = "application/json",
+        **request: Any,
+    ) -> Value:
         with self._response(method, path, "application/json", kind, **request) as response:
             return msgspec.json.decode(response.content, type=answer)
 

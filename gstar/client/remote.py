@@ -13,7 +13,7 @@ import polars as pl
 
 from gstar.backend.protocol import Tables
 from gstar.client.conditions import as_sql
-from gstar.client.connection import Connection, encoded
+from gstar.client.connection import Connection, Value, encoded
 from gstar.errors import InputError, NotFoundError, ProgramError
 from gstar.formats import inputs, wire
 from gstar.interface.entries import Request, Step
@@ -48,12 +48,13 @@ class RemoteBackend:
         ]
 
     def describe(self, name: str) -> GraphInfo:
-        return self._server.json("GET", _graph(name), GraphInfo)  # type: ignore[no-any-return]
+        return self._server.json("GET", _graph(name), GraphInfo)
 
     def tables(self, request: Request, stats: Stats) -> Tables:
         if "program" in request.question.arguments:
             raise ProgramError(
-                "A server never runs Python from a client. Open the store by its path to run a program."
+                "A server never runs Python from a client. Open the store by its path to run a "
+                "program."
             )
         views = tuple(
             Step(v.name, {name: as_sql(value) for name, value in v.arguments.items()})
@@ -74,7 +75,7 @@ class RemoteBackend:
         body = _given(
             name=name, directed=directed, seal_updates=seal_updates, seal_seconds=seal_seconds
         )
-        return self._server.json("POST", "/graphs", GraphInfo, content=encoded(body))  # type: ignore[no-any-return]
+        return self._server.json("POST", "/graphs", GraphInfo, content=encoded(body))
 
     def commit(self, graph: str, changes: Changes, name: str | None, parent: str | None) -> Commit:
         if not isinstance(name, str | None):
@@ -83,18 +84,18 @@ class RemoteBackend:
         content = wire.pack_tables(changes.tables())
         return self._server.json(
             "POST", f"{_graph(graph)}/snapshots", Commit, wire.ARROW, content=content, params=query
-        )  # type: ignore[no-any-return]
+        )
 
     def stage(self, graph: str, batches: Sequence[Changes]) -> Staged:
         (changes,) = batches
         content = wire.pack_tables(changes.tables())
         return self._server.json(
             "POST", f"{_graph(graph)}/updates", Staged, wire.ARROW, content=content
-        )  # type: ignore[no-any-return]
+        )
 
     def _upload(
-        self, name: str, source: Any, options: LoadOptions, answer: Any, dry_run: bool
-    ) -> Any:
+        self, name: str, source: Any, options: LoadOptions, answer: type[Value], dry_run: bool
+    ) -> Value:
         query = _given(
             **{f.name: getattr(options, f.name) for f in dataclasses.fields(options)},
             dry_run=dry_run,
@@ -111,7 +112,7 @@ class RemoteBackend:
             )
 
     def load(self, name: str, source: Any, options: LoadOptions) -> LoadReport:
-        return self._upload(name, source, options, LoadReport, False)  # type: ignore[no-any-return]
+        return self._upload(name, source, options, LoadReport, False)
 
     def preview(self, name: str, source: Any, options: LoadOptions) -> Preview:
         answer = self._upload(name, source, options, dict[str, Any], True)
@@ -122,7 +123,7 @@ class RemoteBackend:
 
     def drop(self, name: str, snapshots: str | None) -> GraphInfo:
         path = _graph(name) + ("" if snapshots is None else "/snapshots")
-        return self._server.json("DELETE", path, GraphInfo, params=_given(snapshots=snapshots))  # type: ignore[no-any-return]
+        return self._server.json("DELETE", path, GraphInfo, params=_given(snapshots=snapshots))
 
     def info(self) -> pl.DataFrame:
         return pl.concat(self._server.tables("GET", "/info"))

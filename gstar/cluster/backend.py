@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from gstar.backend import answering
+from gstar import answering
 from gstar.backend.local import LocalBackend
 from gstar.cluster import balancing, placement, runtime
 from gstar.cluster.census import census
@@ -184,7 +184,8 @@ class ClusterBackend(LocalBackend):
         with self._caring, ExitStack() as stack:
             if len(self.crew.live.keys() - {worker}) < len(settings.layouts):
                 raise ConflictError(
-                    f"{len(settings.layouts)} replicas need as many other live workers. Add one first."
+                    f"{len(settings.layouts)} replicas need as many other live workers. Add one "
+                    "first."
                 )
             self._replicator.excluded.add(worker)
             stack.callback(self._replicator.excluded.discard, worker)
@@ -192,7 +193,8 @@ class ClusterBackend(LocalBackend):
             with self.reading() as reading:
                 if (balancing.workers(reading, self.crew)["state"] == "incomplete").any():
                     raise UnavailableError(
-                        f"Worker {worker} may have the only copy of a segment, so it stays. Repair the cluster first."
+                        f"Worker {worker} may have the only copy of a segment, so it stays. "
+                        "Repair the cluster first."
                     )
             self.crew.retire(worker)
             self._settle()

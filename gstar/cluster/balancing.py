@@ -147,7 +147,8 @@ def given_patterns(reading: Reading, workload: Workload, given: Any) -> list[Pat
         checked = msgspec.convert(given, list[Given])
     except msgspec.ValidationError as error:
         raise InputError(
-            f"A pattern is like {{'graph': 'g', 'snapshots': 'G1..G9', 'probability': 0.5}}: {error}."
+            f"A pattern is like {{'graph': 'g', 'snapshots': 'G1..G9', 'probability': 0.5}}: "
+            f"{error}."
         ) from None
     found = []
     for one in checked:

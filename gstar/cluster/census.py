@@ -38,9 +38,7 @@ def census(reading: Reading) -> Census:
     total = Census(set(reading.catalogue.notes.values()))
     for name, manifest in reading.catalogue.graphs.items():
         key = manifest, reading.catalogue.group_size, "census"
-        one = reading.cache.get(
-            key, 200 * size_of(manifest), partial(_of_graph, reading, name)
-        )
+        one = reading.cache.get(key, 200 * size_of(manifest), partial(_of_graph, reading, name))
         total.metadata |= one.metadata
         total.blocks |= one.blocks
         total.rows |= one.rows

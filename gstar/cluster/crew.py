@@ -78,7 +78,9 @@ class Crew:
         patience: float | None = None,
         enough: Callable[[Any], bool] = lambda answer: False,
     ) -> dict[int, Any]:
-        """Each worker's answer, or those up to one that is `enough`. A failed worker is marked dead."""
+        """Each worker's answer, or those up to one that is `enough`. A failed worker is marked
+        dead.
+        """
         members = {number: self.live.get(number) for number in arguments}
         if not all(members.values()):
             raise WorkerLostError
@@ -115,7 +117,9 @@ class Crew:
         return []
 
     def check(self) -> None:
-        """Notice workers that have died or lost their disk. A busy one gets the benefit of the doubt."""
+        """Notice workers that have died or lost their disk. A busy one gets the benefit of the
+        doubt.
+        """
         ray = runtime.ray()
         pings = [(n, m, m.actor.describe.remote()) for n, m in list(self.live.items())]
         if pings:

@@ -1,4 +1,6 @@
-"""Sends one query to the workers, group by group, and redoes what a lost worker leaves unfinished."""
+"""Sends one query to the workers, group by group, and redoes what a lost worker leaves
+unfinished.
+"""
 
 import uuid
 from collections import Counter
@@ -9,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from gstar import progress, threads
-from gstar.backend.answering import Job, stored_numbers
+from gstar.answering import Job, stored_numbers
 from gstar.cluster import costs
 from gstar.cluster.census import census, placement_of
 from gstar.cluster.crew import Crew, WorkerLostError
@@ -72,7 +74,9 @@ class Dispatch:
         self.estimate = min(estimates)
 
     def _holders(self, numbers: Longs, replica: int) -> dict[Segment, int]:
-        """For each segment needed, a live worker that has all of it: that of this replica if possible."""
+        """For each segment needed, a live worker that has all of it: that of this replica if
+        possible.
+        """
         stored = stored_numbers(self._selection.source, numbers)[1]
         groups, live, holders, lost = (
             set(((stored - 1) // self._group_size).tolist()),
@@ -94,9 +98,9 @@ class Dispatch:
                     holders[segment] = holder
         if lost:
             raise UnavailableError(
-                f"The snapshots {tag(stored[np.isin((stored - 1) // self._group_size, lost)])} of {self._request.graph!r} "
-                "are out of reach: no live worker has a copy of one of their segments. Bring a worker back, then "
-                "run `gstar cluster repair`."
+                f"The snapshots {tag(stored[np.isin((stored - 1) // self._group_size, lost)])} of "
+                f"{self._request.graph!r} are out of reach: no live worker has a copy of one of "
+                "their segments. Bring a worker back, then run `gstar cluster repair`."
             )
         return holders
 
@@ -108,10 +112,8 @@ class Dispatch:
             return [numbers] if len(numbers) else []
         size = self._group_size
         if job and not job.reducer.merges:  # its digests are as large as its rows
-            size = min(
-                size,
-                max(16, _PIECE_CELLS // max(self._selection.table["vertices"].max(), 1) // 16 * 16),
-            )  # type: ignore[operator, type-var]
+            vertices = int(self._selection.table["vertices"].to_numpy().max(initial=1))
+            size = min(size, max(16, _PIECE_CELLS // vertices // 16 * 16))
         labels = (numbers - 1) // self._group_size * self._group_size + (
             numbers - 1
         ) % self._group_size // size
@@ -209,7 +211,9 @@ class Dispatch:
         return replies
 
     def _take_stock(self) -> None:
-        """A worker could not get a block. If what the workers hold is not as thought, plan again."""
+        """A worker could not get a block. If what the workers hold is not as thought, plan
+        again.
+        """
         before = {number: set(member.blocks) for number, member in list(self._crew.live.items())}
         self._crew.take_stock()
         if before != {number: member.blocks for number, member in list(self._crew.live.items())}:

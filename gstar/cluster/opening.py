@@ -43,7 +43,8 @@ def _layouts(kept: list[str], replicas: int | None, layout: str | None) -> list[
     count = replicas or (len(names) if len(names) > 1 else len(kept) or 1)
     if not set(names) <= set(LAYOUTS) or len(names) not in (1, count):
         raise InputError(
-            f"layout cannot be {layout!r}. Use narrow or wide, or one for each of the {count} replicas."
+            f"layout cannot be {layout!r}. Use narrow or wide, or one for each of the {count} "
+            "replicas."
         )
     return names * (count // len(names))
 
@@ -61,7 +62,8 @@ def open_cluster(
     settings = kept or Settings([], {}, folder_for(database.path), ray_address)
     if kept and ray_address and not kept.ray_address:
         raise ConflictError(
-            "The store has local workers. Gather it with workers=0, then spread it over the Ray cluster."
+            "The store has local workers. Gather it with workers=0, then spread it over the Ray "
+            "cluster."
         )
     count, layouts = workers or len(settings.nodes), _layouts(settings.layouts, replicas, layout)
     if count < len(layouts):

@@ -125,7 +125,9 @@ def _blend(old: float | None, new: float) -> float:
 
 
 def categories(patterns: Sequence[Pattern], layouts: Sequence[str]) -> list[list[Pattern]]:
-    """The patterns for each replica: those within one group go to wide ones, others to narrow ones."""
+    """The patterns for each replica: those within one group go to wide ones, others to narrow
+    ones.
+    """
     shares: list[list[Pattern]] = [[] for _ in layouts]
     for pattern in patterns:
         suited = "wide" if len(pattern.batches) == 1 else "narrow"

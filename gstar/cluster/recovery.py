@@ -50,7 +50,8 @@ def rebuild(store: Path, ray_address: str | None = None) -> None:
         }
         if not stamps:
             raise NotFoundError(
-                f"No worker has a copy of {store}. Give the path that it had, and any `ray_address`."
+                f"No worker has a copy of {store}. Give the path that it had, and any "
+                "`ray_address`."
             )
         newest = max(stamps, key=stamps.__getitem__)
         others = [

@@ -44,7 +44,8 @@ class _Shelf:
             and (content := self._replicator.fetch([key]).get(key)) is None
         ):
             raise UnavailableError(
-                "No live worker has a block that this needs. `gstar cluster status` shows the workers."
+                "No live worker has a block that this needs. `gstar cluster status` shows the "
+                "workers."
             )
         return content
 
@@ -112,8 +113,8 @@ class Replicator(Hooks):
         assert isinstance(shelf, _Shelf)
         if len(usable := live.keys() - self.excluded) < len(settings.layouts):
             raise UnavailableError(
-                f"A write needs {len(settings.layouts)} live workers, and there are {len(usable)}. Nothing was "
-                "changed. Run `gstar cluster repair`."
+                f"A write needs {len(settings.layouts)} live workers, and there are "
+                f"{len(usable)}. Nothing was changed. Run `gstar cluster repair`."
             )
         before = placement_of(writing)
         if (
@@ -184,4 +185,4 @@ class Replicator(Hooks):
     def receipts(self, reading: Reading) -> Iterator[tuple[bytes, bytes]]:
         assert isinstance(reading.shelf, _Shelf)
         cursor = reading.shelf.transaction.cursor()
-        return cursor.iternext() if cursor.set_range(b"\x01") else iter(())  # type: ignore[no-any-return]
+        return cursor.iternext() if cursor.set_range(b"\x01") else iter(())

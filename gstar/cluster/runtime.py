@@ -54,11 +54,14 @@ def _import() -> None:
 
 @contextmanager
 def private_environment() -> Iterator[Path]:
-    """Inside, Ray is imported, and the processes that it starts keep to loopback and need a token."""
+    """Inside, Ray is imported, and the processes that it starts keep to loopback and need a
+    token.
+    """
     constants = sys.modules.get("ray._private.ray_constants")
     if constants and constants.ENABLE_RAY_CLUSTER:
         raise ConflictError(
-            "Ray was imported before gstar could keep it on loopback. Open the store first, or give `ray_address`."
+            "Ray was imported before gstar could keep it on loopback. Open the store first, or "
+            "give `ray_address`."
         )
     folder = Path(tempfile.mkdtemp(prefix="gs", dir="/tmp"))  # its sockets need a short path
     _running.callback(shutil.rmtree, folder, True)
@@ -102,7 +105,9 @@ def _connect(address: str | None) -> None:
 
 @contextmanager
 def connected(address: str | None) -> Iterator[None]:
-    """Ray runs for as long as any store needs it. One that the program joined itself is left alone."""
+    """Ray runs for as long as any store needs it. One that the program joined itself is left
+    alone.
+    """
     with _lock:
         if +_users and address not in +_users:
             raise ConflictError(
@@ -125,7 +130,9 @@ def connected(address: str | None) -> Iterator[None]:
 
 
 def nodes() -> dict[str, str]:
-    """Ray's id of each live node, by a name that lasts when Ray restarts: its label, or its host's."""
+    """Ray's id of each live node, by a name that lasts when Ray restarts: its label, or its
+    host's.
+    """
     alive = (node for node in ray().nodes() if node["Alive"])
     return {
         node.get("Labels", {}).get(NODE_LABEL) or node["NodeManagerHostname"]: node["NodeID"]

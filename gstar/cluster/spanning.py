@@ -4,7 +4,7 @@ Each worker runs the engine's own kernel on its own vertices. An edge to another
 served in whichever way sends fewer values:
 
     combined    u1, u2, u3 -> v     the sender merges the three messages, and sends one for v
-    mirrored    u -> v1, v2, v3     the receiver is given the edges once; then u's value travels once
+    mirrored    u -> v1, v2, v3     the receiver is handed the edges, and u sends one value
 
 After each superstep every worker sends every other one payload, with its share of the aggregators
 too. All therefore reach the same verdict on when to stop, and the coordinator is not involved.
@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from gstar.backend import answering
+from gstar import answering
 from gstar.cluster.patterns import Measured
 from gstar.engine.adjacency import arcs, group
 from gstar.engine.batch import Batch, width_for

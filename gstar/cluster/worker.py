@@ -15,8 +15,7 @@ from typing import Any
 import lmdb
 import platformdirs
 
-from gstar import progress
-from gstar.backend import answering
+from gstar import answering, progress
 from gstar.cluster import runtime, spanning
 from gstar.cluster.patterns import Measured
 from gstar.errors import DamageError, GStarError, StoreError, UnavailableError
@@ -152,9 +151,8 @@ class Worker:
                 session.arrived.notify_all()
 
     def _digests(self, order: Order, session: _Session) -> Iterator[tuple[int, Any]]:
-        reading = Reading(
-            _Shelf(self, order), self._cache, f"of worker {self._number}", self._threads
-        )
+        shelf: Any = _Shelf(self, order)
+        reading = Reading(shelf, self._cache, f"of worker {self._number}", self._threads)
         selection = answering.selection_of(reading, order.request)
         if order.request.question.name == "classic":
             listing = answers.listing(

@@ -47,8 +47,8 @@ class Batch:
             kept[extra] = True
         self.vertices: Ints = np.flatnonzero(kept).astype(np.int32)
         self.present: Masks = present[self.vertices]
-        self.local = np.zeros(size, np.int32)
-        """For each code, its row."""
+        self.local = np.full(size, -1, np.int32)
+        """For each code, its row, or -1."""
         self.local[self.vertices] = np.arange(len(self.vertices), dtype=np.int32)
 
     def __len__(self) -> int:
@@ -66,7 +66,8 @@ class Batch:
                 adjacency.offsets, np.zeros(rows, np.int32), np.empty(rows, np.uint16), weights
             )
         links = room._replace(offsets=np.zeros(len(self) + 1, np.int64))
-        _compact(*adjacency, *self.span, self.vertices, self.local, *links)
+        arrays: tuple[Any, ...] = *adjacency, *self.span, self.vertices, self.local, *links
+        _compact(*arrays)
         return links
 
     def tally(self, rows: Versions, by: Ints, weighted: bool = False) -> NDArray[Any]:
@@ -148,6 +149,6 @@ def _tally(
             vertex, amount = np.uint32(by[row]), weights[row] if len(weights) else 1
             if first[row] <= low and stop[row] >= high:
                 everywhere[vertex] += amount
-            else:
+            elif local[vertex] >= 0:
                 for lane in range(max(first[row], low) - low, min(stop[row], high) - low):
                     table[local[vertex], lane] += amount

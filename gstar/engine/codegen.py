@@ -78,7 +78,7 @@ class Rules:
         roots += [] if routine.value is None else [routine.value]
         seen: set[int] = set()
         line: dict[int, int] = {}
-        steps = []
+        steps: list[tuple[str, Any, list[int]]] = []
         for part in (part for root in roots for part in root.walk(seen)):
             operation, detail = part.operation, part.detail
             if operation == "constant" and repr(detail) not in _BUILT_IN_CONSTANTS:
@@ -99,7 +99,7 @@ def lanes_table(rows: int, width: int, kind: Any = np.float64, fill: float = 0) 
     size = rows * width * np.dtype(kind).itemsize
     memory = np.empty(size + 64, np.uint8)
     start = -memory.ctypes.data % 64
-    table = memory[start : start + size].view(kind).reshape(rows, width)
+    table: NDArray[Any] = memory[start : start + size].view(kind).reshape(rows, width)
     table.fill(fill)
     return table
 

@@ -39,7 +39,7 @@ class Expression:
 
     __int__ = __index__ = __hash__ = __float__  # type: ignore[assignment]
 
-    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any) -> "Expression":
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any) -> Any:
         if method != "__call__" or ufunc.__name__ not in FUNCTIONS:
             raise UntraceableError(f"{ufunc.__name__} is not among the functions that compile")
         return FUNCTIONS[ufunc.__name__](*inputs)
@@ -53,7 +53,7 @@ class Expression:
             yield self
 
 
-def number(value: Any) -> Expression:
+def number(value: Any) -> Any:
     if isinstance(value, Expression):
         return Expression("number", value) if value.operation in CONDITIONS else value
     if isinstance(value, numbers.Real) or type(value).__name__ == "bool":
@@ -76,11 +76,11 @@ def select(test: Any, then: Any, otherwise: Any) -> Expression:
     )
 
 
-def _arithmetic(operation: str) -> Callable[..., Expression]:
+def _arithmetic(operation: str) -> Callable[..., Any]:
     return lambda *values: Expression(operation, *map(number, values))
 
 
-def _logic(operation: str) -> Callable[..., Expression]:
+def _logic(operation: str) -> Callable[..., Any]:
     def join(*values: Any) -> Expression:
         if not all(
             isinstance(v, bool) or getattr(v, "operation", "") in CONDITIONS for v in values
@@ -91,16 +91,16 @@ def _logic(operation: str) -> Callable[..., Expression]:
     return join
 
 
-def _swapped(function: Callable[..., Expression]) -> Callable[..., Expression]:
+def _swapped(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda left, right: function(right, left)
 
 
-def _power(base: Any, exponent: Any) -> Expression:
+def _power(base: Any, exponent: Any) -> Any:
     square = isinstance(exponent, int | float) and exponent == 2
     return _arithmetic("mul")(base, base) if square else _arithmetic("pow")(base, exponent)
 
 
-FUNCTIONS: dict[str, Callable[..., Expression]] = {
+FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: _arithmetic(name) for name in ("add", "sqrt", "exp", "log", "log2", "log10")},
     **{name: _arithmetic(name) for name in ("floor", "ceil", "trunc", "sin", "cos", "fabs")},
     "subtract": _arithmetic("sub"),
@@ -120,7 +120,7 @@ FUNCTIONS: dict[str, Callable[..., Expression]] = {
     "greater_equal": _swapped(_arithmetic("le")),
     "equal": _arithmetic("eq"),
     "not_equal": _arithmetic("ne"),
-    "isinf": lambda a: abs(number(a)) == math.inf,  # type: ignore[arg-type, dict-item]
+    "isinf": lambda a: abs(number(a)) == math.inf,
     "isfinite": lambda a: FUNCTIONS["fabs"](a) < math.inf,
     "isnan": lambda a: _arithmetic("ne")(a, a),
     "tanh": lambda a: 1 - 2 / (FUNCTIONS["exp"](2 * a) + 1),
@@ -158,7 +158,8 @@ class _Path:
         if len(self.tests) > len(self.choices):
             if next(self._budget, None) is None:
                 raise UntraceableError(
-                    f"the rule has over {MAX_PATHS} ways through it; a loop may not depend on a value"
+                    f"the rule has over {MAX_PATHS} ways through it; a loop may not depend on a "
+                    "value"
                 )
             self.choices.append(True)
         return self.choices[len(self.tests) - 1]
@@ -191,7 +192,9 @@ def explore(
 def substitute(
     expression: Expression, change: Callable[[Expression], Expression | None]
 ) -> Expression:
-    """The expression with each part replaced for which `change` gives something, outermost first."""
+    """The expression with each part replaced for which `change` gives something, outermost
+    first.
+    """
     rebuilt: dict[int, Expression] = {}
 
     def visit(part: Expression) -> Expression:

@@ -77,8 +77,9 @@ class Scene:
             negative = np.flatnonzero(edges.weight < 0)
             row = int(negative[edges.first[negative].argmin()])
             raise InputError(
-                f"{self.describe(edges, row)} has the negative {weight} {edges.weight[row]:g}, which "
-                f"{algorithm} cannot use. Leave such edges out with where(edges='{weight} >= 0')."
+                f"{self.describe(edges, row)} has the negative {weight} {edges.weight[row]:g}, "
+                f"which {algorithm} cannot use. Leave such edges out with where(edges='{weight} "
+                ">= 0')."
             )
 
     def describe(self, edges: Versions, row: int) -> str:

@@ -23,7 +23,9 @@ LEAST_SHARED_ROWS = 20_000
 
 
 class Sheet(NamedTuple):
-    """The values of some consecutive positions. It may be overwritten once the next is asked for."""
+    """The values of some consecutive positions. It may be overwritten once the next is asked
+    for.
+    """
 
     positions: range
     vertices: Ints

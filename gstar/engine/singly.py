@@ -69,7 +69,9 @@ def task(
     parallel: bool = True,
     width: int = 1,
 ) -> Task:
-    """`solve` gives a value for each row, in each of `width` columns. It is not asked about an empty snapshot."""
+    """`solve` gives a value for each row, in each of `width` columns. It is not asked about an
+    empty snapshot.
+    """
     for_thread = cutter(scene, ways)
 
     def runner() -> Runner:

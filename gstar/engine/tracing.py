@@ -55,7 +55,7 @@ class Vertex:
     def order(self) -> Expression:
         return self._give(self._ids.rank.astype(float))
 
-    def among(self, vertices: Any) -> Expression:
+    def among(self, vertices: Any) -> Any:
         return FUNCTIONS["equal"](self.lookup(dict.fromkeys(one_or_more(vertices), 1)), 1)
 
     def lookup(self, values: Mapping[Any, float], default: float = 0.0) -> Expression:

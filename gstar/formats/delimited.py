@@ -41,8 +41,8 @@ def read(
     if konect := _KONECT.match(first):
         if konect[1] == "bip" and not options.columns:
             raise InputError(
-                f"{name} is bipartite: its two columns number different vertices, each from 1. Give "
-                "one side a prefix, or set `columns` to read both as one set of ids."
+                f"{name} is bipartite: its two columns number different vertices, each from 1. "
+                "Give one side a prefix, or set `columns` to read both as one set of ids."
             )
         parsed.format, parsed.directed = "konect", konect[1] == "asym"
     elif snap := re.match(r"#\s*(un)?directed graph", first, re.IGNORECASE):
@@ -132,6 +132,7 @@ def _bad_quote(name: str, block: str, separator: str, line: int) -> InputError:
     good = re.match(rf"(?:{cell}(?:{mark}{cell})*+\n)*+", block)
     start = good.end() if good else 0
     return InputError(
-        f"{name}, line {line + block.count(chr(10), 0, start)}: {block[start:].partition(chr(10))[0][:80]!r} has a stray "
+        f"{name}, line {line + block.count(chr(10), 0, start)}: "
+        f"{block[start:].partition(chr(10))[0][:80]!r} has a stray "
         'double quote. Put the whole field in quotes, and write a quote inside it as "".'
     )

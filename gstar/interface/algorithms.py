@@ -87,7 +87,8 @@ class Algorithms:
 
     @ALGORITHMS.entry("clustering")
     def clustering(self) -> Result:
-        """The local clustering coefficient: the share of possible edges among a vertex's neighbours.
+        """The local clustering coefficient: the share of possible edges among a vertex's
+        neighbours.
 
         In a directed graph, neighbours are on either side and each direction between two counts.
         """
@@ -123,7 +124,9 @@ class Algorithms:
     def closeness(
         self, *, weight: Lengths = None, samples: Samples = None, seed: Seed = 0
     ) -> Result:
-        """The inverse of the mean distance to a vertex, times the share of vertices that reach it."""
+        """The inverse of the mean distance to a vertex, times the share of vertices that reach
+        it.
+        """
 
     @ALGORITHMS.entry("arrival")
     def reachability(self, source: Sources) -> Result:

@@ -1,4 +1,6 @@
-"""Registries whose entries are methods: the signature gives the arguments, the docstring the help."""
+"""Registries whose entries are methods: the signature gives the arguments, the docstring the
+help.
+"""
 
 import functools
 import inspect
@@ -135,8 +137,10 @@ def _argument(parameter: inspect.Parameter, method: Callable[..., Any]) -> Argum
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, str | int | float | None):
-        return value.item() if hasattr(value, "item") else value
+    if type(value) in (str, int, float, bool, type(None)):
+        return value
+    if isinstance(value, str):
+        return str(value)
     if isinstance(value, date):
         return value.isoformat()
     if isinstance(value, Mapping):

@@ -90,7 +90,7 @@ def request_of(graph: str, name: str, given: Mapping[str, Any]) -> Request:
     every = replace(entry, arguments=tuple(options_of(entry))).checked(given)
     options = {n: v for n, v in every.items() if n not in own and v is not None and v is not False}
     views = []
-    if conditions := {n: options.pop(n) for n in ("edges", "vertices") if n in options}:
+    if conditions := {n: options.pop(n) for n in list(options) if n in ("edges", "vertices")}:
         views.append(Step("where", conditions))
     for view in ("subgraph", "rolling", "expanding", "ego"):
         if view in options:

@@ -40,7 +40,9 @@ class LoadReport:
         files = self.files[0] if len(self.files) == 1 else f"{len(self.files):,} files"
         kind = "directed" if self.directed else "undirected"
         lines = {
-            "Read": f"{files} ({self.format}, {size_text(self.bytes_read)}) in {self.seconds:.1f} s",
+            "Read": (
+                f"{files} ({self.format}, {size_text(self.bytes_read)}) in {self.seconds:.1f} s"
+            ),
             "Columns": ", ".join(f"{role} = {name}" for role, name in self.columns.items()),
             "Attributes": ", ".join(f"{name} ({kind})" for name, kind in self.attributes.items()),
             "Rows": f"{self.rows:,} read, {self.merged:,} merged, {self.skipped:,} skipped",

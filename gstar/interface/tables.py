@@ -42,7 +42,9 @@ class Tables:
         a: Annotated[int | str, "The snapshot to start from."],
         b: Annotated[int | str, "The snapshot to compare it with."],
     ) -> pl.DataFrame:
-        """The vertices and edges that are added, removed or changed from one snapshot to another."""
+        """The vertices and edges that are added, removed or changed from one snapshot to
+        another.
+        """
 
     @TABLES.entry()
     def turnover(
@@ -77,4 +79,6 @@ class Tables:
 
     @TABLES.entry()
     def vertex_versions(self) -> pl.DataFrame:
-        """Each vertex with each set of out-neighbours that it has had, and the snapshots sharing it."""
+        """Each vertex with each set of out-neighbours that it has had, and the snapshots sharing
+        it.
+        """

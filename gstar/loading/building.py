@@ -205,7 +205,9 @@ class Builder:
 
 
 def _next_removal(rows: Versions) -> Ints:
-    """For each row of a log, the position of the next removal of its edge. A removal has stop -1."""
+    """For each row of a log, the position of the next removal of its edge. A removal has stop
+    -1.
+    """
     edge = np.cumsum(starts(rows.keys)) << 32
     marks = edge + np.where(rows.stop < 0, rows.first, OPEN)
-    return (np.minimum.accumulate(marks[::-1])[::-1] - edge).astype(np.int32)
+    return np.asarray(np.minimum.accumulate(marks[::-1])[::-1] - edge, np.int32)

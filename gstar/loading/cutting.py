@@ -69,8 +69,8 @@ class Span:
         )
         if count <= 0 or not usable or not text.strip():
             raise InputError(
-                f"{option} cannot be {given!r}. Use 30s, 15min, 1h, 1d, 1w, 1mo, 1q, 1y or a multiple, "
-                "or a number of ticks above 0."
+                f"{option} cannot be {given!r}. Use 30s, 15min, 1h, 1d, 1w, 1mo, 1q, 1y or a "
+                "multiple, or a number of ticks above 0."
             )
         return cls(int(count) if count % 1 == 0 else count, unit or None)
 
@@ -120,8 +120,8 @@ class Periods:
 def check_count(every: Span, low: float, high: float) -> None:
     if (high - low) / every.length >= MAX_SNAPSHOTS:
         raise LimitError(
-            f"every={every} would make about {int((high - low) / every.length):,} snapshots; the limit "
-            f"is {MAX_SNAPSHOTS:,}. Use a longer step: a number is ticks, and 1d is a day."
+            f"every={every} would make about {int((high - low) / every.length):,} snapshots; the "
+            f"limit is {MAX_SNAPSHOTS:,}. Use a longer step: a number is ticks, and 1d is a day."
         )
 
 

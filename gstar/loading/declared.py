@@ -50,7 +50,9 @@ def vertex_table(name: str, parsed: Parsed, events: Events, known: dict[str, str
 def versions(
     draft: Draft, events: Events, timeline: Timeline, table: pl.DataFrame | None
 ) -> Versions:
-    """All declared vertices, by position. Those that last are kept for the next load of a timed graph."""
+    """All declared vertices, by position. Those that last are kept for the next load of a timed
+    graph.
+    """
     pieces = []
     if note := draft.note("declared"):
         pieces.append(_coded(draft, codec.unpack_table(note)))

@@ -1,7 +1,8 @@
 """The first pass of a load: rows are checked and set aside as events, before the store is touched.
 
 An event has src and dst (places in its chunk's list of ids) and `file`, and may have weight, time,
-end and action (true to remove). Attributes wait as they came, since their types depend on every row.
+end and action (true to remove). Attributes wait as they came, since their types depend on every
+row.
 """
 
 from collections.abc import Iterator
@@ -123,8 +124,8 @@ class Events:
         )
         if self.roles and differing:
             raise InputError(
-                f"{name} and {self.files[0].name} differ: only one has a column for the {min(differing)}. "
-                "Give the files the same columns."
+                f"{name} and {self.files[0].name} differ: only one has a column for the "
+                f"{min(differing)}. Give the files the same columns."
             )
         self.roles = roles | self.roles
 
@@ -200,7 +201,8 @@ class Events:
         dates = bool(self.options.time_format) or not numeric
         if self.dates not in (None, dates):
             raise InputError(
-                f"{place} has times such as {some[0]!r}, unlike those before it. Write all in one way."
+                f"{place} has times such as {some[0]!r}, unlike those before it. Write all in one "
+                "way."
             )
         self.dates = dates
         return (
@@ -212,7 +214,7 @@ class Events:
     def _note_span(self, file: File, table: pl.DataFrame, where: str) -> None:
         low: Any = table["time"].min()
         highs = [table[name].max() for name in ("time", "end") if name in table.columns]
-        high: Any = max(one for one in highs if one is not None)  # type: ignore[type-var]
+        high: Any = max(one for one in highs if one is not None)
         self.span = (min(low, self.span[0]), max(high, self.span[1])) if self.span else (low, high)
         file.earliest = min((low, where), file.earliest or (low, where))
 
@@ -246,7 +248,10 @@ class Events:
         row = bad.arg_max() or 0
         role = next(role for role in (EXTRA, *_WANTED) if role in faults and faults[role][row])
         if role == EXTRA:
-            cause = f"column {len(parsed.names) + 1}: {chunk[EXTRA][row]!r} is beyond the {len(parsed.names)} columns of the other rows"
+            cause = (
+                f"column {len(parsed.names) + 1}: {chunk[EXTRA][row]!r} is beyond the "
+                f"{len(parsed.names)} columns of the other rows"
+            )
         else:
             cell, column = chunk[chosen.roles[role]][row], chosen.roles[role]
             found = "it is empty, but must be" if cell is None else f"{cell!r} is not"
@@ -269,7 +274,7 @@ def _is_number(cell: str) -> bool:
 
 
 def _finite(numbers: pl.Series) -> pl.Series:
-    return numbers.set(~numbers.is_finite(), None) if numbers.dtype.is_float() else numbers  # type: ignore[arg-type]
+    return numbers.set(~numbers.is_finite(), None) if numbers.dtype.is_float() else numbers
 
 
 def _numbered(ids: pl.Series) -> tuple[pl.Series, Ints]:

@@ -1,4 +1,6 @@
-"""A load from start to end: `prepare` reads the input, and `Load.store` writes it in one transaction."""
+"""A load from start to end: `prepare` reads the input, and `Load.store` writes it in one
+transaction.
+"""
 
 import time
 from contextlib import ExitStack, closing

@@ -51,8 +51,8 @@ def decide(
         roles, others = _by_default(place, parsed.names, sample, options, dated), {}
     if options.every is not None and "time" not in roles and not dated:
         raise InputError(
-            f"`every` needs times, but {place} has only the columns {', '.join(parsed.names)}. Name "
-            "the times with `time` or `columns`, or leave `every` out."
+            f"`every` needs times, but {place} has only the columns {', '.join(parsed.names)}. "
+            "Name the times with `time` or `columns`, or leave `every` out."
         )
     if options.every is None:  # times then cut nothing, so they are kept as attributes
         others |= {c if parsed.named else r: c for r in ("time", "end") if (c := roles.get(r))}
@@ -85,8 +85,8 @@ def _by_position(
     ]
     if len(given) > len(names) or len(dict(used)) < len(used) or not {"src", "dst"} <= set(given):
         raise InputError(
-            f"columns={','.join(given)!r} does not fit the {len(names)} columns of {place}. Name src, "
-            "dst and any others once each, with _ for a column to skip."
+            f"columns={','.join(given)!r} does not fit the {len(names)} columns of {place}. Name "
+            "src, dst and any others once each, with _ for a column to skip."
         )
     return {n: c for n, c in used if n in ROLES}, {n: c for n, c in used if n not in ROLES}
 
@@ -110,8 +110,9 @@ def _by_name(place: str, parsed: Parsed, options: LoadOptions, dated: bool) -> d
     missing = [role for role in ("src", "dst") if role not in roles]
     if missing and len(free) != len(missing):
         raise InputError(
-            f"The header of {place} ({', '.join(names)}) does not show where edges start and end. Name "
-            "them with `src` and `dst`, or use `columns`. If that row is data, set `header` to false."
+            f"The header of {place} ({', '.join(names)}) does not show where edges start and end. "
+            "Name them with `src` and `dst`, or use `columns`. If that row is data, set `header` "
+            "to false."
         )
     roles |= dict(zip(missing, free, strict=False))
     if roles["src"] == roles["dst"]:
@@ -128,8 +129,8 @@ def _by_default(
         )
     if not 2 <= len(names) <= 4:
         raise InputError(
-            f"{place} has {len(names)} column{'s' * (len(names) != 1)} and no header. Say what each is "
-            "with `columns`, such as time,src,dst,_,_, or name the `separator`."
+            f"{place} has {len(names)} column{'s' * (len(names) != 1)} and no header. Say what "
+            "each is with `columns`, such as time,src,dst,_,_, or name the `separator`."
         )
     timely = [_looks_like_times(sample[name]) for name in names]
     timed = options.every is not None and not (dated and not timely[-1] and not options.time_unit)
@@ -147,13 +148,13 @@ def _by_default(
                 else "Say"
             )
             raise InputError(
-                f"Column {name} of {place} would be the {role}, but {sample[name][0]} looks like a time. "
-                f"{remedy} what each column is with `columns`."
+                f"Column {name} of {place} would be the {role}, but {sample[name][0]} looks like "
+                f"a time. {remedy} what each column is with `columns`."
             )
     if "time" in roles and not timely[-1] and _first_is_the_time(sample, names):
         raise InputError(
-            f"Column 1 of {place} looks like the time, and column {names[-1]} does not. Say what each "
-            f"is with `columns`, such as time,src,dst or {','.join(order)}."
+            f"Column 1 of {place} looks like the time, and column {names[-1]} does not. Say what "
+            f"each is with `columns`, such as time,src,dst or {','.join(order)}."
         )
     return roles
 

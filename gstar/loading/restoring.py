@@ -56,7 +56,8 @@ class Restore:
         started, header = time.perf_counter(), self.header
         if self.name in writing.catalogue.graphs:
             raise ConflictError(
-                f"{self.file.name} is a whole graph, and {self.name!r} exists. Load it under a new name."
+                f"{self.file.name} is a whole graph, and {self.name!r} exists. Load it under a "
+                "new name."
             )
         draft = Draft.create(writing, self.name, header.directed)
         draft.manifest.zone, draft.manifest.cumulative = (
@@ -68,15 +69,13 @@ class Restore:
         vertices, edges = self._versions(draft, tip)
         draft.vertex_table.extend(0, 0, np.empty(0, np.int64), vertices)
         draft.edge_table.extend(0, 0, np.empty(0, np.int64), edges)
-        counts = zip(
-            vertices.counts(tip + 1),
-            edges.counts(tip + 1),
-            np.bincount(edges.first, minlength=tip + 1),
-            strict=True,
-        )
+        born = np.bincount(edges.first, minlength=tip + 1)
+        counts = np.stack([vertices.counts(tip + 1), edges.counts(tip + 1), born], axis=1).tolist()
         snapshots = [
-            Snapshot(n, None, False, *map(int, c), dropped=True) for n, c in enumerate(counts)
-        ][1:]  # type: ignore[arg-type]
+            Snapshot(n, None, False, v, e, b, dropped=True)
+            for n, (v, e, b) in enumerate(counts)
+            if n
+        ]
         for listed in header.snapshots:
             self._require(0 <= (listed.parent or 0) < listed.snapshot)
             record = snapshots[listed.snapshot - 1]
@@ -85,25 +84,23 @@ class Restore:
                 setattr(record, field, getattr(listed, field))
         draft.record(snapshots)
         draft.save()
-        last, sizes = snapshots[-1], (self.file.path.stat().st_size, writing.bytes_written)
-        described = (
-            [self.file.name],
-            "gstar export",
-            header.directed,
-            {},
-            dict(draft.manifest.edges.schema),
-        )
-        rows = (
-            len(edges) + len(vertices),
-            0,
-            0,
-            header.snapshots[0].snapshot,
-            tip,
-            last.vertices,
-            last.edges,
-        )
         return draft, LoadReport(
-            self.name, *described, *rows, *sizes, time.perf_counter() - started
+            graph=self.name,
+            files=[self.file.name],
+            format="gstar export",
+            directed=header.directed,
+            columns={},
+            attributes=dict(draft.manifest.edges.schema),
+            rows=len(edges) + len(vertices),
+            merged=0,
+            skipped=0,
+            first_snapshot=header.snapshots[0].snapshot,
+            last_snapshot=tip,
+            vertices=snapshots[-1].vertices,
+            edges=snapshots[-1].edges,
+            bytes_read=self.file.path.stat().st_size,
+            bytes_stored=writing.bytes_written,
+            seconds=time.perf_counter() - started,
         )
 
     def _versions(self, draft: Draft, tip: int) -> tuple[Versions, Versions]:
@@ -138,5 +135,6 @@ class Restore:
     def _require(self, holds: bool) -> None:
         if not holds:
             raise InputError(
-                f"{self.file.name} is a damaged export: its rows and snapshots disagree. Export the graph again."
+                f"{self.file.name} is a damaged export: its rows and snapshots disagree. Export "
+                "the graph again."
             )

@@ -49,10 +49,13 @@ def settled(options: LoadOptions, graph: StoredGraph | None) -> LoadOptions:
         n: Span.parse(v, n) for n in ("every", "window") if (v := getattr(options, n)) is not None
     }
     options = replace(options, **{name: str(span) for name, span in spans.items()})  # type: ignore[arg-type]
-    kept = Memory.of(graph).options | ({"directed": graph.directed} if graph else {})
+    kept: dict[str, Any] = Memory.of(graph).options | (
+        {"directed": graph.directed} if graph else {}
+    )
     if graph and graph.tip and options.every and not kept.get("every"):
         raise ConflictError(
-            f"The graph {graph.name!r} was not cut by time, so `every` cannot extend it. Load into a new graph."
+            f"The graph {graph.name!r} was not cut by time, so `every` cannot extend it. Load "
+            "into a new graph."
         )
     for name in _KEPT:
         if graph and name in kept and getattr(options, name) not in (None, kept[name]):
@@ -69,7 +72,8 @@ def settled(options: LoadOptions, graph: StoredGraph | None) -> LoadOptions:
         and len({Span.parse(v, "window").unit is None for v in (options.every, options.window)}) > 1
     ):
         raise InputError(
-            f"every={options.every} and window={options.window} must both be ticks, or both have units."
+            f"every={options.every} and window={options.window} must both be ticks, or both have "
+            "units."
         )
     return options
 
@@ -107,8 +111,8 @@ def plan(events: Events, graph: StoredGraph, memory: Memory) -> Timeline:
         key = file.digest if options.every else f"{file.stem} {file.digest}"
         if file.digest and key in memory.files and (file.earliest or not options.every):
             raise ConflictError(
-                f"{file.name} was loaded into {graph.name!r} before, as {memory.files[key]}. Leave it "
-                "out, or load into a new graph."
+                f"{file.name} was loaded into {graph.name!r} before, as {memory.files[key]}. "
+                "Leave it out, or load into a new graph."
             )
         memory.files[key] = file.stem or file.name
     timeline = _by_time(events, graph, memory) if options.every else _by_file(events, graph)
@@ -152,7 +156,8 @@ def _by_file(events: Events, graph: StoredGraph) -> Timeline:
         ):
             late = events.files[(starts.diff() < 0).arg_max() or 0].name
             raise InputError(
-                f"The date in the name of {late} is before that of the snapshot before it. Load in order of time."
+                f"The date in the name of {late} is before that of the snapshot before it. Load "
+                "in order of time."
             )
         for snapshot, start, end in zip(snapshots, starts, ends, strict=True):
             snapshot.start, snapshot.end = start, end
@@ -180,20 +185,21 @@ def _by_time(events: Events, graph: StoredGraph, memory: Memory) -> Timeline:
         zone=events.zone if every.unit else None,
         scale=MICROSECONDS[unit or "us"],
     )
-    shape = [role for role in ("end", "action") if role in events.roles]
+    shape: list[str] = [role for role in ("end", "action") if role in events.roles]
     if (
         len(shape) == 2
         or (shape == ["action"] and window)
         or (memory.span and shape != memory.shape)
     ):
         raise InputError(
-            "A graph takes its time in one way: events (with any `window`), start and `end` columns, or "
-            f"a log with an `action` column. These rows have {' and '.join(shape) or 'events'}."
+            "A graph takes its time in one way: events (with any `window`), start and `end` "
+            "columns, or a log with an `action` column. These rows have "
+            f"{' and '.join(shape) or 'events'}."
         )
     if every.unit and max(map(abs, events.span)) * timeline.scale >= 2**62:
         raise InputError(f"The time {events.span[1]} is too large for time_unit={unit}.")
     low, high = timeline.times(pl.Series(events.span, strict=False)).tolist()
-    first = low
+    first: Any = low
     if memory.span:
         last = graph.snapshot(memory.last)
         timeline.replaces = memory.last == graph.manifest.head
@@ -231,8 +237,9 @@ def _unit(events: Events, every: Span) -> str | None:
         return events.options.time_unit
     if len(units := units_for(*events.span)) != 1:
         raise InputError(
-            f"The times run from {events.span[0]} to {events.span[1]}, which no unit puts in 1980-2100. Set "
-            "`time_unit` (s, ms, us or ns) or `time_format`, or give `every` as a plain number of ticks."
+            f"The times run from {events.span[0]} to {events.span[1]}, which no unit puts in "
+            "1980-2100. Set `time_unit` (s, ms, us or ns) or `time_format`, or give `every` as a "
+            "plain number of ticks."
         )
     events.notes.append(f"Times were read as {units[0]} since 1970; `time_unit` sets another unit.")
     return units[0]
@@ -251,6 +258,7 @@ def _shown(time: float, zone: str | None) -> str:
 def _too_early(events: Events, timeline: Timeline, low: float, first: float) -> ConflictError:
     (_, where), name = min((file.earliest, file.name) for file in events.files if file.earliest)
     return ConflictError(
-        f"{name}, {where}: the time {_shown(low, timeline.zone)} lies in a period that is closed. The graph "
-        f"takes rows from {_shown(first, timeline.zone)} on. Load all the files into a new graph."
+        f"{name}, {where}: the time {_shown(low, timeline.zone)} lies in a period that is closed. "
+        f"The graph takes rows from {_shown(first, timeline.zone)} on. Load all the files into a "
+        "new graph."
     )

@@ -109,7 +109,7 @@ class Times:
             if attempt or not re.fullmatch(r"\d{4}-[-\d:T.+Z ]+", text[0]):
                 text = self._year_first(text.str.replace(r" ?(UTC|GMT)$", "Z"), place)
             found = self._parsed(text, self._spelling(text.head(1)))
-            found = found.set(~text.str.contains(r"\d{4}"), None)  # type: ignore[arg-type]
+            found = found.set(~text.str.contains(r"\d{4}"), None)
             times = found if len(left) == len(cells) else times.scatter(left, found)
             left = left.filter(found.is_null() & (text != text[0]))
         return times
@@ -132,8 +132,9 @@ class Times:
             first_is_day, second_is_day = ((parts[:, at] > 12).any() for at in (0, 1))
             if first_is_day == second_is_day and (parts[:, 0] != parts[:, 1]).any():
                 raise InputError(
-                    f"In {place}, dates such as {text.filter(text.str.contains(_YEAR_LAST))[0]!r} could have the "
-                    "day or the month first. Say which with `time_format`, such as %d/%m/%Y or %m/%d/%Y."
+                    f"In {place}, dates such as {text.filter(text.str.contains(_YEAR_LAST))[0]!r} "
+                    "could have the day or the month first. Say which with `time_format`, such "
+                    "as %d/%m/%Y or %m/%d/%Y."
                 )
             self.day_first = first_is_day if first_is_day != second_is_day else None
         return text.str.replace(_YEAR_LAST, "$3-$2-$1" if self.day_first else "$3-$1-$2")

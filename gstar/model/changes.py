@@ -18,7 +18,9 @@ _VERTEX_FORM = "an id, or (id, {attributes})"
 
 @dataclass(frozen=True)
 class Changes:
-    """Edges have src, dst and perhaps weight; vertices have vertex. Other columns are attributes."""
+    """Edges have src, dst and perhaps weight; vertices have vertex. Other columns are
+    attributes.
+    """
 
     remove_edges: pl.DataFrame | None = None
     remove_vertices: pl.DataFrame | None = None
@@ -28,7 +30,7 @@ class Changes:
     """Whether everything is removed first."""
 
     @classmethod
-    def of(cls, clear: bool = False, **given: Rows) -> "Changes":
+    def of(cls, clear: bool = False, /, **given: Rows) -> "Changes":
         tables: dict[str, Any] = {}
         for place, rows in given.items():
             ends = ("src", "dst") if place.endswith("edges") else ("vertex",)

@@ -61,7 +61,9 @@ def _fold(
     stop: Ints,
     weight: Floats,
 ) -> int:
-    """`alive` lists the events in force, oldest first; neighbours that leave together are merged."""
+    """`alive` lists the events in force, oldest first; neighbours that leave together are
+    merged.
+    """
     alive, values = np.empty(len(src), np.int32), np.empty(len(src))
     event = count = 0
     while event < len(src):

@@ -160,7 +160,7 @@ def one_or_more(vertices: object) -> list[object]:
     listed = list(vertices) if several else [vertices]  # type: ignore[call-overload]
     if not listed:
         raise InputError("The list of vertices is empty. Name at least one.")
-    return listed  # type: ignore[no-any-return]
+    return listed
 
 
 def canonical(vertex: object) -> int | str:

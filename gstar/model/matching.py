@@ -73,7 +73,7 @@ def match(wanted: tuple[Ints, ...], among: tuple[Ints, ...]) -> Ints:
     found = np.full(len(wanted[0]), -1, np.int32)
     if len(found) and len(among[0]):
         slots = np.full(4 << len(among[0]).bit_length() >> 1, -1, np.int32)
-        _match(*wanted[:2], wanted[-1], *among[:2], among[-1], slots, found)
+        _match(wanted[0], wanted[1], wanted[-1], among[0], among[1], among[-1], slots, found)
     return found
 
 

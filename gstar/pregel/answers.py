@@ -76,7 +76,9 @@ def _versions(source: Source, rows: list[tuple[Any, ...]]) -> Versions:
 def _values(
     graph: Topology, source: Source, program: ClassicProgram, everyone: bool
 ) -> tuple[Versions, dict[str, pl.Series]]:
-    """Polars cannot compare objects, so such a column is set aside and the rows hold places in it."""
+    """Polars cannot compare objects, so such a column is set aside and the rows hold places in
+    it.
+    """
     rows = [
         (id, id, *life, shown)
         for id, states in graph.states.items()
@@ -86,7 +88,7 @@ def _values(
         for life in runs(members)
         if shown is not None
     ]
-    values = [row[4] for row in rows]
+    values: list[Any] = [row[4] for row in rows]
     if (
         values
         and type(program).result is not ClassicProgram.result
@@ -113,7 +115,8 @@ def _edges(graph: Topology, source: Source) -> Versions:
     for src, dst, _, _, value in rows:
         if not isinstance(value, int | float):
             raise ProgramError(
-                f"The edge ({src!r}, {dst!r}) has the value {value!r:.60}, but a weight is a number."
+                f"The edge ({src!r}, {dst!r}) has the value {value!r:.60}, but a weight is a "
+                "number."
             )
     edges = replace(_versions(source, rows), weight=np.array([row[4] for row in rows], float))
     return edges if source.directed else edges[edges.src <= edges.dst]

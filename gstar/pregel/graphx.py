@@ -1,7 +1,8 @@
 """GraphX's `pregel` as a classic program.
 
 An iteration takes two supersteps. In the first, vertices with a message run `vprog` and tell their
-targets. In the second, each target, which remembers what it was told, runs `send_msg` on its in-edges.
+targets. In the second, each target, which remembers what it was told, runs `send_msg` on its
+in-edges.
 """
 
 from collections.abc import Callable

@@ -60,8 +60,8 @@ class _Run:
             self._clear()
             if superstep >= max(self._program.max_supersteps, self._program.iterations or 0):
                 raise ConvergenceError(
-                    f"{type(self._program).__name__} has not halted after {superstep:,} supersteps. "
-                    "Set `iterations` to stop it, or raise `max_supersteps`."
+                    f"{type(self._program).__name__} has not halted after {superstep:,} "
+                    "supersteps. Set `iterations` to stop it, or raise `max_supersteps`."
                 )
             for id in sorted(awake | inbox.keys(), key=id_key):
                 progress.check()

@@ -33,7 +33,7 @@ def union(items: Shared[Any]) -> int:
 
 def fingerprint(value: Any) -> Hashable:
     """Equal for two values only if no program could tell them apart."""
-    kind = type(value)
+    kind: Any = type(value)
     if kind in _ATOMS:
         return kind, value if value else repr(value)
     if kind in (tuple, list):

@@ -1,9 +1,9 @@
 """What happens to groups from one snapshot to the next.
 
 A group *flows* into each group of the next snapshot that takes at least half of its members, and
-*stems* from each that gave it at least half of its own. Several flowing into one is a merge; several
-stemming from one is a split. A group with neither tie is a birth or a death. `overlap` is the
-Jaccard index of the two sides' members.
+*stems* from each that gave it at least half of its own. Several flowing into one is a merge;
+several stemming from one is a split. A group with neither tie is a birth or a death. `overlap` is
+the Jaccard index of the two sides' members.
 """
 
 from collections.abc import Iterable, Iterator, Mapping

@@ -177,7 +177,9 @@ def neighbours(
 
 
 def vertex_versions(selection: Selection) -> pl.DataFrame:
-    """The form in which the G* paper draws its store. It lists every snapshot, so it suits small graphs."""
+    """The form in which the G* paper draws its store. It lists every snapshot, so it suits small
+    graphs.
+    """
     edges = pl.concat(listings.edges(selection).rows()).select("snapshot", vertex="src", to="dst")
     if not selection.source.directed:
         edges = pl.concat([edges, edges.select("snapshot", vertex="to", to="vertex")]).unique()

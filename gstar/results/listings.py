@@ -68,8 +68,10 @@ class Listing:
 
     def trajectory(self, vertex: int | str | Sequence[int | str]) -> Iterator[pl.DataFrame]:
         codes = self.selection.source.ids().encode(one_or_more(vertex))
-        ends = len(self.keys)
-        return self.rows(lambda rows: rows[np.isin(rows.pairs[:ends], codes).any(axis=0)])
+        both = len(self.keys) == 2
+        return self.rows(
+            lambda rows: rows[np.isin(rows.src, codes) | both & np.isin(rows.dst, codes)]
+        )
 
     def _values(self, rows: Versions, column: str | None) -> tuple[Floats, bool]:
         shape = self.frame(rows[:0]).drop(self.keys)

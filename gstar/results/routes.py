@@ -14,10 +14,10 @@ import numpy as np
 import polars as pl
 
 from gstar.compiled import kernel
-from gstar.engine.adjacency import Adjacency, arcs, group
+from gstar.engine.adjacency import arcs, group
 from gstar.engine.scene import Scene
 from gstar.engine.schedule import Kind, Sheet
-from gstar.model.arrays import Floats, Ints
+from gstar.model.arrays import Floats, Ints, Longs
 from gstar.model.ids import one_or_more
 from gstar.model.source import Selection
 from gstar.results.reducer import Reducer
@@ -42,9 +42,10 @@ class Path(Reducer):
         self._target, self._weight = self.ids.code(target), weight
         self._sources = self.ids.encode(one_or_more(source))
         self._lock = threading.Lock()
-        self._prepared: tuple[Scene, Adjacency, Any, Any] | None = None
+        self._prepared: Any = None
 
-    def _prepare(self, scene: Scene) -> tuple[Adjacency, Any, Any]:
+    def _prepare(self, scene: Scene) -> Any:
+        """In-edges, and whether each position has a source and has the target."""
         with self._lock:
             if self._prepared is None or self._prepared[0] is not scene:
                 ways, rows = arcs(scene.edges(self._weight), scene.directed), scene.vertices
@@ -69,10 +70,9 @@ class Path(Reducer):
             distance = sheet.columns[0][sheet.vertices.searchsorted(self._target), lane]
             codes = []
             if distance == distance:
-                ends = self._sources, self._target
-                codes = _route(
-                    *senders, sheet.vertices, sheet.columns[0], lane, at, *ends, self.ids.rank
-                )
+                lane_of = sheet.vertices, sheet.columns[0], lane
+                arguments = *senders, *lane_of, at, self._sources, self._target, self.ids.rank
+                codes = _route(*arguments)
             routes.append(Route("ok" if codes else "unreachable", distance, codes))
         return routes
 
@@ -173,7 +173,7 @@ class RouteChanges(Path):
 
 @kernel
 def _route(
-    offsets: Ints,
+    offsets: Longs,
     others: Ints,
     first: Ints,
     stop: Ints,
@@ -203,11 +203,12 @@ def _route(
         found = {target: target}
         for vertex in level:
             for edge in range(offsets[vertex], offsets[vertex + 1]):
-                sender, length = np.int64(others[edge]), weights[edge] if len(weights) else 1.0
+                sender, length = others[edge] + 0, weights[edge] if len(weights) else 1.0
                 alive = first[edge] <= at < stop[edge]
-                if alive and distance(sender) + length == distance(vertex) and sender not in onward:  # noqa: SIM102
-                    if sender not in found or rank[vertex] < rank[found[sender]]:
-                        found[sender] = vertex
+                tight = alive and distance(sender) + length == distance(vertex)
+                better = tight and (sender not in found or rank[vertex] < rank[found[sender]])
+                if better and sender not in onward:
+                    found[sender] = vertex
         level = [vertex for vertex in found if vertex != target]
         for vertex in level:
             onward[vertex] = found[vertex]

@@ -1,6 +1,7 @@
 """Every row of a result, or those of a few vertices."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -45,10 +46,10 @@ class AllRows(Reducer):
 
     def _slices(self, pieces: list[Rows]) -> Iterator[pl.DataFrame]:
         kinds = np.int64, np.int32, *[float] * len(self.columns)
-        arrays = pieces[0] if len(pieces) == 1 else stacked(pieces, *kinds)
+        arrays: Sequence[Any] = pieces[0] if len(pieces) == 1 else stacked(pieces, *kinds)
         for start in range(0, max(len(arrays[0]), 1), 4 * BATCH_ROWS):
             numbers, codes, *values = (array[start : start + 4 * BATCH_ROWS] for array in arrays)
-            keys = [pl.Series("snapshot", numbers), self.ids.decode(codes)]  # type: ignore[arg-type]
+            keys = [pl.Series("snapshot", numbers), self.ids.decode(codes)]
             yield self.selection.dated(
                 pl.DataFrame([*keys, *map(self.shown, self.columns, values)])
             )
@@ -68,4 +69,5 @@ class Trajectory(AllRows):
     def _wanted(self, sheet: Sheet) -> Longs:
         places = sheet.vertices.searchsorted(self._codes)
         inside = places < len(sheet.vertices)
-        return places[inside][sheet.vertices[places[inside]] == self._codes[inside]]
+        rows: Longs = places[inside]
+        return rows[np.flatnonzero(sheet.vertices[rows] == self._codes[inside])]

@@ -8,7 +8,7 @@ import polars as pl
 from gstar.compiled import kernel
 from gstar.engine.scene import Scene
 from gstar.engine.schedule import Sheet
-from gstar.model.arrays import Floats, Longs
+from gstar.model.arrays import Floats, Ints, Longs
 from gstar.results.reducer import Reducer
 
 _ACROSS = 64
@@ -70,7 +70,7 @@ def group_sizes(labels: Floats, limit: int) -> tuple[Longs, Floats]:
 
 
 @kernel
-def _number_labels(labels: Floats, slots: Longs) -> int:
+def _number_labels(labels: Floats, slots: Ints) -> int:
     count, previous = 0, -1.0
     for label in labels.reshape(-1):
         if label != previous and label == label:
@@ -84,7 +84,7 @@ def _number_labels(labels: Floats, slots: Longs) -> int:
 
 
 @kernel
-def _count_labels(labels: Floats, slots: Longs, sizes: Floats, used: Longs) -> None:
+def _count_labels(labels: Floats, slots: Ints, sizes: Floats, used: Longs) -> None:
     for lane in range(labels.shape[1]):
         previous, length = np.nan, 0
         for row in range(len(labels) + 1):

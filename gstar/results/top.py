@@ -157,7 +157,7 @@ def _best(
         for lane in range(values.shape[1]):
             key = sign * values[row, lane]
             if key >= keys[lane, 0] and (key > keys[lane, 0] or order[codes[row]] < ties[lane, 0]):
-                _sink(keys[lane], ties[lane], rows[lane], k, key, np.int64(order[codes[row]]), row)
+                _sink(keys[lane], ties[lane], rows[lane], k, key, order[codes[row]] + 0, row)
     for lane in range(len(keys)):
         for size in range(k - 1, 0, -1):
             key, tie, row = keys[lane, size], ties[lane, size], rows[lane, size]

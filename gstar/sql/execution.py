@@ -128,7 +128,7 @@ def _supply(reader: Reader, session: Session, only_explain: bool) -> None:
 @contextmanager
 def _limited(session: Session, seconds: float) -> Iterator[progress.Watch]:
     caller, finished, deadline = progress.current(), threading.Event(), time.monotonic() + seconds
-    watch = progress.Watch(caller and caller.listener, caller)
+    watch = progress.Watch(caller.listener if caller else None, caller)
 
     def guard() -> None:
         while not finished.wait(0.05):

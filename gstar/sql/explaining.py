@@ -21,7 +21,9 @@ def lines(plan: Plan, readers: list[Reader], outcome: tuple[int, float] | None) 
             f"  snapshots: {tag(reader.selection.numbers)}"
             + f", where {scan.snapshot_filter}" * bool(scan.snapshot_filter)
         )
-        yield f"  segments: {stats.counts.get('segments', 0)}, strategy: {stats.strategy or 'table'}"
+        yield (
+            f"  segments: {stats.counts.get('segments', 0)}, strategy: {stats.strategy or 'table'}"
+        )
         if stats.replica is not None:
             yield f"  replica: {stats.replica}, workers: {', '.join(map(str, stats.workers))}"
         if outcome:
@@ -31,7 +33,10 @@ def lines(plan: Plan, readers: list[Reader], outcome: tuple[int, float] | None) 
                 for name, count in stats.counts.items()
                 if name != "segments"
             }
-            yield f"  {', '.join(f'{name}: {count:,}' for name, count in work.items())}, seconds: {stats.seconds:.3f}"
+            yield (
+                f"  {', '.join(f'{name}: {count:,}' for name, count in work.items())}, seconds: "
+                f"{stats.seconds:.3f}"
+            )
     yield f"then {' '.join(plan.sql.split())}"
     if outcome:
         yield f"  rows: {outcome[0]:,}, seconds: {outcome[1]:.3f}"

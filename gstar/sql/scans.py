@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from gstar.backend import answering
+from gstar import answering
 from gstar.engine.scene import stretches
 from gstar.interface import flat
 from gstar.interface.algorithms import ALGORITHMS
@@ -82,7 +82,9 @@ class Reader:
         return next(self._ask(self.request.reduction))
 
     def narrow(self, session: Session) -> None:
-        """Apply the pushed filters. DuckDB judges them, so they mean just what they do in the query."""
+        """Apply the pushed filters. DuckDB judges them, so they mean just what they do in the
+        query.
+        """
         scan, known = self.scan, self.schema.columns
         if scan.snapshot_filter and scan.function not in TABLES:
             session.register("_outline", self.outline)

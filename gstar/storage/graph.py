@@ -208,6 +208,6 @@ class Draft(StoredGraph):
 def check_graph_name(name: object) -> None:
     if not isinstance(name, str) or not _NAME.fullmatch(name):
         raise InputError(
-            f"A graph cannot be called {name!r}. Use up to 128 letters, digits, spaces and _ . + -, "
-            "starting with a letter or digit."
+            f"A graph cannot be called {name!r}. Use up to 128 letters, digits, spaces and _ . + "
+            "-, starting with a letter or digit."
         )

@@ -13,7 +13,9 @@ OWN_PROCESS_EDGES = 20_000
 
 
 def partition(src: Ints, dst: Ints, weights: Longs, count: int) -> Longs:
-    """A part below `count` for each vertex, with about equal weight in each and few edges between."""
+    """A part below `count` for each vertex, with about equal weight in each and few edges
+    between.
+    """
     if len(src) < OWN_PROCESS_EDGES:
         return _partition(src, dst, weights, count)
     request = io.BytesIO()

@@ -57,4 +57,4 @@ def segments(graph: StoredGraph, selected: Longs) -> pl.DataFrame:
                 )
             )
     kinds = dict.fromkeys(("group", "part", "tag", "bytes", "vertices", "edges", "cut"), pl.Int64)
-    return pl.DataFrame(rows, kinds | {"tag": pl.String}, orient="row")  # type: ignore[operator]
+    return pl.DataFrame(rows, kinds | {"tag": pl.String}, orient="row")

@@ -1,7 +1,8 @@
 """Splits parts whose segments are full.
 
-The cut is found in a read transaction, so readers and writers go on meanwhile. One write transaction
-then rewrites the part's runs, once for all groups, and the index from vertices to parts.
+The cut is found in a read transaction, so readers and writers go on meanwhile. One write
+transaction then rewrites the part's runs, once for all groups, and the index from vertices to
+parts.
 """
 
 import math
@@ -88,9 +89,8 @@ def find_cut(graph: StoredGraph, part: int, numbers: Longs, size: int, count: in
     count = min(count, len(vertices), MAX_PARTS - graph.manifest.parts + 1)
     sides = np.zeros(len(vertices), np.int64)
     if count > 1:
-        sides = np.unique(
-            metis.partition(*np.concatenate(ends, axis=1), weights, count), return_inverse=True
-        )[1]  # type: ignore[call-arg]
+        src, dst = np.concatenate(ends, axis=1)
+        sides = np.unique(metis.partition(src, dst, weights, count), return_inverse=True)[1]
         if not sides.any():  # one hub outweighs all else
             sides[weights.argmax()] = 1
     return Cut(part, size, vertices, sides)

@@ -39,7 +39,8 @@ class _United(Derived):
 
         earliest = stored[np.minimum(self._starts, len(stored) - 1)]
         entered = np.diff(np.cumsum(stored["born"].to_numpy())[self._ends - 1], prepend=0)
-        return stored[self._ends - 1].with_columns(
+        latest: pl.DataFrame = stored[self._ends - 1]
+        return latest.with_columns(
             snapshot=number,
             name=pl.lit(None, pl.String),
             parent=pl.Series(number - 1).replace(0, None),

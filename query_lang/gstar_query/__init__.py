@@ -1,4 +1,5 @@
-"""SQL text to a plan: which graph functions to scan, what to push into them, and the SQL that is left.
+"""SQL text to a plan: which graph functions to scan, what to push into them, and the SQL that is
+left.
 
     parsing -> calls -> pushdown -> plan          aggregation writes the SQL of partial aggregates
 

@@ -47,7 +47,10 @@ class Partial:
     def inputs_sql(self, versions: str) -> str:
         values = [f"{value} AS _value{at}" for at, value in enumerate(self.measures)]
         where = f" WHERE {self.condition}" if self.condition else ""
-        return f"SELECT {', '.join([*self._quoted(), *values, '_first', '_stop'])} FROM {versions}{where}"
+        return (
+            f"SELECT {', '.join([*self._quoted(), *values, '_first', '_stop'])} FROM "
+            f"{versions}{where}"
+        )
 
     def _quoted(self) -> list[str]:
         return [exp.to_identifier(key, quoted=True).sql("duckdb") for key in self.keys]
@@ -62,17 +65,32 @@ class Partial:
         measures = [f"{kind}({value}) AS {name}" for name, kind, value in parts]
         inputs = f"({self.inputs_sql(versions)})"
         if not exact or any(kind in ("min", "max") for _, kind, _ in parts):
-            grouped = f"SELECT {', '.join([*keys, '_first', '_stop', *measures])} FROM {inputs} GROUP BY ALL"
-            return f"SELECT {', '.join([*keys, *names])}, unnest(range(_first, _stop)) AS _position FROM ({grouped})"
+            grouped = (
+                f"SELECT {', '.join([*keys, '_first', '_stop', *measures])} FROM {inputs} GROUP "
+                "BY ALL"
+            )
+            return (
+                f"SELECT {', '.join([*keys, *names])}, unnest(range(_first, _stop)) AS _position "
+                f"FROM ({grouped})"
+            )
         sets = ", ".join(f"({', '.join([*keys, end])})" for end in ("_first", "_stop"))
         signed = [
             f"{kind}({value}) * if(_first IS NULL, -1, 1) AS {name}" for name, kind, value in parts
         ]
-        changes = f"SELECT {', '.join([*keys, *signed])}, coalesce(_first, _stop) AS _at FROM {inputs} GROUP BY GROUPING SETS ({sets})"
+        changes = (
+            f"SELECT {', '.join([*keys, *signed])}, coalesce(_first, _stop) AS _at FROM {inputs} "
+            f"GROUP BY GROUPING SETS ({sets})"
+        )
         running = ", ".join([*keys, *(f"sum({name}) OVER so_far AS {name}" for name in names)])
         window = f"{'PARTITION BY ' * bool(keys)}{', '.join(keys)} ORDER BY _at"
-        steps = f"SELECT {running}, _at, lead(_at) OVER so_far AS _next FROM ({changes}) WINDOW so_far AS ({window})"
-        return f"SELECT {', '.join([*keys, *names])}, unnest(range(_at, _next)) AS _position FROM ({steps}) WHERE _count0 > 0"
+        steps = (
+            f"SELECT {running}, _at, lead(_at) OVER so_far AS _next FROM ({changes}) WINDOW "
+            f"so_far AS ({window})"
+        )
+        return (
+            f"SELECT {', '.join([*keys, *names])}, unnest(range(_at, _next)) AS _position FROM "
+            f"({steps}) WHERE _count0 > 0"
+        )
 
 
 def push(select: exp.Select, alias: str) -> Partial | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from sqlglot import exp
-from sqlglot.tokens import TokenType
+from sqlglot.tokenizer_core import TokenType
 
 from gstar_query.errors import PlanError, did_you_mean
 from gstar_query.parsing import Statement
@@ -154,6 +154,7 @@ def _constant(statement: Statement, node: exp.Expr) -> Any:
                 item.this.name: _constant(statement, item.expression) for item in node.expressions
             }
     raise statement.error(
-        f"{node.sql('duckdb')[:60]} is not a constant. Write a number, 'text', a [list] or a parameter.",
+        f"{node.sql('duckdb')[:60]} is not a constant. Write a number, 'text', a [list] or a "
+        "parameter.",
         node,
     )

@@ -58,7 +58,8 @@ def make_plan(
         same.setdefault(
             repr((call.function, call.graph, sorted(call.arguments.items()))), []
         ).append(call)
-    scans, edits = [], []
+    scans: list[Scan] = []
+    edits = []
     for call, *others in same.values():
         name = call.function if call.function not in taken else f"_{call.function}{len(scans)}"
         taken.add(name)

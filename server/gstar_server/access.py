@@ -100,7 +100,10 @@ class Gate:
 
         role = scope["role"] = self._tokens.role(dict(scope["headers"]).get(b"authorization", b""))
         if role is None and path not in _OPEN and not path.startswith(_PAGE):
-            message = "The token is missing or wrong. Send `Authorization: Bearer TOKEN`, or set GSTAR_TOKEN."
+            message = (
+                "The token is missing or wrong. Send `Authorization: Bearer TOKEN`, or set "
+                "GSTAR_TOKEN."
+            )
             app = errors.response(RefusalError("unauthorized", message), path)
         elif role == "reader" and not _only_reads(scope["method"], path):
             app = errors.response(

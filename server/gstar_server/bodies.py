@@ -116,12 +116,15 @@ def _too_deep() -> InputError:
 def _check_count(count: int) -> None:
     if count > limits.BATCH_UPDATES:
         raise LimitError(
-            f"A batch has at most {limits.BATCH_UPDATES:,} updates, not {count:,}. Send it in parts."
+            f"A batch has at most {limits.BATCH_UPDATES:,} updates, not {count:,}. Send it in "
+            "parts."
         )
 
 
 def batches(media: str, content: bytes, kind: str, types: Any) -> list[Changes]:
-    """`kind` is what the rows of a table are for. `types(kind)` gives the graph's attribute types."""
+    """`kind` is what the rows of a table are for. `types(kind)` gives the graph's attribute
+    types.
+    """
     if media == JSON:
         return [decoded(content, Updates).changes()]
     if media in (NDJSON, "application/jsonl"):
@@ -135,7 +138,7 @@ def batches(media: str, content: bytes, kind: str, types: Any) -> list[Changes]:
             raise InputError(
                 f"Each Arrow stream needs its own gstar.kind, out of {', '.join(KINDS)}."
             )
-        return [Changes.of(**dict(tables))]
+        return [Changes.of(False, **dict(tables))]
     if media not in (CSV, "text/tab-separated-values"):
         raise RefusalError(
             "media_type",
@@ -146,18 +149,20 @@ def batches(media: str, content: bytes, kind: str, types: Any) -> list[Changes]:
         text = content.decode("utf-8-sig")
     except UnicodeError as error:
         raise InputError(f"The body is not UTF-8 text: {error}.") from None
-    return [Changes.of(**{kind: updates.from_csv(text, kind.endswith("edges"), types(kind))})]
+    return [
+        Changes.of(False, **{kind: updates.from_csv(text, kind.endswith("edges"), types(kind))})
+    ]
 
 
 def _from_lines(content: bytes, kind: str) -> list[Changes]:
     """Each line is a row, or each is a batch."""
     lines = [(number, line) for number, line in enumerate(content.splitlines(), 1) if line.strip()]
     _check_count(len(lines))
-    first = decoded(lines[0][1], Any, f"Line {lines[0][0]}") if lines else None  # type: ignore[arg-type]
+    first = decoded(lines[0][1], Any, f"Line {lines[0][0]}") if lines else None
     if isinstance(first, dict) and first.keys() & set(KINDS):
         return [decoded(line, Updates, f"Line {number}").changes() for number, line in lines]
-    rows: list[Any] = [decoded(line, Any, f"Line {number}") for number, line in lines]  # type: ignore[arg-type]
-    return [Changes.of(**{kind: rows})]
+    rows: list[Any] = [decoded(line, Any, f"Line {number}") for number, line in lines]
+    return [Changes.of(False, **{kind: rows})]
 
 
 def once(request: Request, content: bytes = b"") -> Once | None:

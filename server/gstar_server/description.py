@@ -70,7 +70,9 @@ def route(
     parameters: Iterable[Any] = (),
     others: Any = (),
 ) -> dict[str, Any]:
-    """Keywords for a route's decorator. `body` is a type or a schema; `others` are more media types."""
+    """Keywords for a route's decorator. `body` is a type or a schema; `others` are more media
+    types.
+    """
     content = {JSON: {"schema": schema(answer)}}
     if answer is encoding.Table:
         content |= dict.fromkeys(encoding.TYPES[1:], BINARY)

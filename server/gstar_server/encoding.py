@@ -46,7 +46,9 @@ def negotiated(request: Request) -> str:
 def encode(
     tables: Iterator[pl.DataFrame], media: str, stats: Callable[[], Stats]
 ) -> Iterator[bytes]:
-    """A failure after the first bytes is named in the stream where the format allows, then raised."""
+    """A failure after the first bytes is named in the stream where the format allows, then
+    raised.
+    """
     if media == JSON:
         yield _json(tables)
     elif media == wire.ARROW:
@@ -66,7 +68,8 @@ def _json(tables: Iterator[pl.DataFrame]) -> bytes:
         count += table.height
         if count > limits.JSON_ROWS:
             raise LimitError(
-                f"JSON holds at most {limits.JSON_ROWS:,} rows. Accept {NDJSON}, {CSV} or Arrow, which stream."
+                f"JSON holds at most {limits.JSON_ROWS:,} rows. Accept {NDJSON}, {CSV} or Arrow, "
+                "which stream."
             )
         pieces += [msgspec.json.encode(rows.rows())[1:-1] for rows in table.iter_slices(10_000)]
     return b'{"columns":%b,"rows":[%b]}' % (msgspec.json.encode(table.columns), b",".join(pieces))

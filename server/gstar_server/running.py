@@ -53,7 +53,8 @@ def serve(
         print(f"Studio, signed in: {link}", flush=True)
         if not certificate and listener.getsockname()[0] not in ("127.0.0.1", "::1"):
             print(
-                "Warning: without --tls-cert, the token and the data cross the network unencrypted.",
+                "Warning: without --tls-cert, the token and the data cross the network "
+                "unencrypted.",
                 file=sys.stderr,
             )
         if browser:

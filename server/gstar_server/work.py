@@ -7,7 +7,7 @@ and pauses until one is free.
 import secrets
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -85,10 +85,12 @@ class Work:
         self,
         job: Job,
         question: Question,
-        consume: Callable[[Iterator], None],
+        consume: Callable[[Tables], None],
         finish: Callable[[], None],
-    ) -> None:  # type: ignore[type-arg]
-        """`consume` takes the tables, and then `finish` is called however it went; both on the job's thread."""
+    ) -> None:
+        """`consume` takes the tables, and then `finish` is called however it went; both on the
+        job's thread.
+        """
         if len(self.unfinished()) >= limits.QUERIES:
             raise RefusalError(
                 "busy", f"{limits.QUERIES} queries are running or waiting. Try again shortly."
@@ -107,9 +109,9 @@ class Work:
         self,
         job: Job,
         question: Question,
-        consume: Callable[[Iterator], None],
+        consume: Callable[[Tables], None],
         finish: Callable[[], None],
-    ) -> None:  # type: ignore[type-arg]
+    ) -> None:
         held = [self._starting] if self._starting.acquire(timeout=2 * limits.SHORT_SECONDS) else []
         job.state, began, pacing = "running", time.monotonic(), threading.Lock()
 

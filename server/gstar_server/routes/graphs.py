@@ -44,8 +44,8 @@ async def create_graph(request: Request) -> Response:
     new, once = bodies.decoded(content, NewGraph), bodies.once(request, content)
     with service.writing():
         return await service.call(
-            lambda: service.backend.create(*msgspec.structs.astuple(new), once), 201
-        )  # type: ignore[call-arg]
+            lambda: service.backend.create(**msgspec.structs.asdict(new), once=once), 201
+        )
 
 
 @router.get("/graphs/{g}", **route(GraphInfo))
@@ -58,7 +58,8 @@ async def describe_graph(g: str, request: Request) -> Response:
 async def drop_graph(g: str, request: Request) -> Response:
     if request.query_params:
         raise InputError(
-            "This deletes the whole graph, so it takes no parameters. To drop snapshots, add /snapshots."
+            "This deletes the whole graph, so it takes no parameters. To drop snapshots, add "
+            "/snapshots."
         )
     return await _drop(g, None, request)
 
@@ -107,7 +108,9 @@ async def seal_snapshot(
     clear: bool = False,
     kind: Kind = "add_edges",
 ) -> Response:
-    """Seal what is staged, then the body, as a snapshot. A scenario leaves staged updates waiting."""
+    """Seal what is staged, then the body, as a snapshot. A scenario leaves staged updates
+    waiting.
+    """
     service, media = service_of(request), bodies.media_type(request)
     with service.writing():
         content = await bodies.read(request, limits.BODY_BYTES)

@@ -59,7 +59,8 @@ async def load(
             parts = await _received(request, filename, stack)
 
             def work() -> LoadReport | DryRun:
-                digest, sources = xxhash.xxh3_128(), {}
+                digest = xxhash.xxh3_128()
+                sources: dict[str, list[Upload]] = {}
                 for index, (field, file) in enumerate(parts):
                     sources.setdefault(field, []).append(
                         _kept(file, Path(folder, str(index)), digest)
@@ -73,8 +74,11 @@ async def load(
                 preview = service.backend.preview(g, source, settled)
                 tables = {"rows": preview.rows, "snapshots": preview.snapshots}
                 return DryRun(
-                    preview.report, *map(Table.of, tables.values()), wire.pack_tables(tables)
-                )  # type: ignore[call-arg]
+                    preview.report,
+                    Table.of(preview.rows),
+                    Table.of(preview.snapshots),
+                    wire.pack_tables(tables),
+                )
 
             return await service.call(work, 200 if dry_run else 201)
 
@@ -114,7 +118,8 @@ async def _received(
     for field, part in form.multi_items():
         if field not in _FIELDS or not isinstance(part, UploadFile):
             raise InputError(
-                f"The form has the field {field!r}. It takes files as `file` and `vertices`; options go in the URL."
+                f"The form has the field {field!r}. It takes files as `file` and `vertices`; "
+                "options go in the URL."
             )
     return form.multi_items()  # type: ignore[return-value]
 

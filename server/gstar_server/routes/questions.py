@@ -76,7 +76,8 @@ def _table(entry: Entry) -> Callable[..., Any]:
 
 
 def _from_url(request: Request, entry: Entry) -> dict[str, Any]:
-    known, given = {option.name: option for option in flat.options_of(entry)}, {}
+    known = {option.name: option for option in flat.options_of(entry)}
+    given: dict[str, Any] = {}
     for name in request.query_params:
         texts = request.query_params.getlist(name)
         if name in known and known[name].takes_several:
@@ -89,7 +90,8 @@ def _from_url(request: Request, entry: Entry) -> dict[str, Any]:
 
 
 for _entry in flat.QUESTIONS.values():
-    _options, _common = flat.options_of(_entry), {"name": _entry.name, "description": _entry.help}
+    _options = flat.options_of(_entry)
+    _common: dict[str, Any] = {"name": _entry.name, "description": _entry.help}
     if _entry.name in ALGORITHMS:
         _path = f"/graphs/{{g}}/algorithms/{_entry.name}"
         router.post(_path, **_common, **route(body=object_of(_options)))(_algorithm(_entry.name))

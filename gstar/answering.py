@@ -160,7 +160,8 @@ def answer(reading: Reading, request: Request, stats: Stats, run: Run) -> Iterat
 def stored_numbers(source: Source, numbers: Longs) -> tuple[StoredGraph, Longs]:
     """The graph under a view, and its snapshots from which these are made."""
     while isinstance(source, Derived):
-        source, numbers = source.base, source.stored(numbers)
+        numbers = source.stored(numbers)
+        source = source.base
     assert isinstance(source, StoredGraph)
     return source, numbers
 

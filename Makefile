@@ -1,0 +1,44 @@
+# Each target sets up what it needs in .venv. Only Python 3.11+ and make must be there.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test test-slow lint benchmark experiments experiments-full
+
+demo: .venv/base
+	$(BIN)/gstar demo
+
+test: .venv/dev
+	$(BIN)/pytest
+
+test-slow: .venv/dev
+	$(BIN)/pytest -m slow
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark: .venv/peers
+	$(BIN)/python -m experiments.benchmark $(ARGS)
+
+experiments: .venv/dev
+	$(BIN)/python -m experiments.paper $(ARGS)
+
+experiments-full: .venv/dev
+	$(BIN)/python -m experiments.paper --scale 1 $(ARGS)
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/base: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+.venv/peers: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[dev,peers]'
+	touch $@
