@@ -39,8 +39,8 @@ class Katz(gstar.Program):
     def aggregate(self, value: Any, previous: Any, vertex: Any) -> Mapping[str, Any]:
         return {"change": abs(value - previous)}
 
-    def done(self, graph: Any) -> bool:
-        return bool(graph.change < self.tol)
+    def done(self, graph: Any) -> Any:
+        return graph.change < self.tol
 
 
 class Adoption(NamedTuple):

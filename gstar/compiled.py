@@ -18,6 +18,7 @@ import numba
 import platformdirs
 import xxhash
 from numba.core import caching
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -97,7 +98,7 @@ class _Cache(caching.Cache):  # type: ignore[misc]
         return caching.IndexDataCacheFile(self._cache_path, name, stamp)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
+        rtsys.initialize(context)  # all that loading needs; Numba's own cache sets up far more
         with suppress(OSError):
             if data := self._file(signature, context).load(0):
                 return self._impl.rebuild(context, data)

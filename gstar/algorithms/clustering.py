@@ -12,7 +12,7 @@ from gstar.model.versions import Versions
 
 def plan(graph: Source) -> Plan:
     def divide(batch: Batch, links: Versions, closed: Floats) -> None:
-        neighbours = batch.tally(links, links.src) + batch.tally(links, links.dst)
+        neighbours = batch.tally("src", links, links.src) + batch.tally("dst", links, links.dst)
         possible = neighbours * (neighbours - 1.0)
         closed *= 1 if graph.directed else 2
         closed /= np.maximum(possible, 1, out=possible)

@@ -38,6 +38,7 @@ def _rules(width: int, kind: str) -> Rules:
         "lower": Routine(
             [(place, select(falls, degree - 1, degree))], "bits", falls & (degree - 1 <= level)
         ),
+        "expect": Routine(prefetches=[place]),
         "finish": Routine([(Place("core"), select(MASK, degree, np.nan))]),
     }
     return Rules(width, routines)
@@ -53,13 +54,16 @@ def _task(scene: Scene) -> Task:
     rules = _rules(width, "f32" if narrow else "f64")
 
     def runner() -> Runner:
-        links = None
+        batch = Batch(width, scene.vertices, scene.size)
 
         def compute(positions: range, stats: Stats) -> Iterator[Sheet]:
-            nonlocal links
-            batch = Batch(positions, width, scene.vertices, scene.size)
-            links = batch.links(adjacency, links)
-            degree, core = batch.table(kind=np.float32 if narrow else float), batch.table()
+            batch.move_to(positions)
+            links = batch.links(adjacency)
+            degree, core = (
+                batch.table("degree", 1, np.float32 if narrow else float),
+                batch.table("core"),
+            )
+            degree.fill(0)
             _count(links.offsets, links.masks, degree)
             level = np.zeros(1)
             tables = rules.bind({"degree": degree, "level": level, "core": core})
@@ -94,12 +98,11 @@ def _peel(
     others: Ints,
     masks: Masks,
 ) -> int:
+    """A vertex that is ready in all its remaining lanes goes first, so others gather more lanes."""
     left, waiting = present.copy(), np.zeros_like(present)
     remaining, count = np.arange(len(present)).astype(np.int32), len(present)
-    ring = 1
-    while ring <= count:
-        ring *= 2
-    queue, head, tail, scanned = np.empty(ring, np.int32), 0, 0, 0
+    whole, partly = np.empty(count + 1, np.int32), np.empty(2 * count + 1, np.int32)
+    wholes = head = tail = scanned = 0
     while count:
         level[0], kept = np.inf, 0
         for vertex in remaining[:count]:
@@ -109,22 +112,26 @@ def _peel(
         count = kept
         for vertex in remaining[:count]:
             waiting[vertex] = run(rules, "ready", tables, vertex, 0, left[vertex], 0)
-            queue[tail & ring - 1] = vertex
+            whole[wholes] = partly[tail % len(partly)] = vertex
+            wholes += waiting[vertex] == left[vertex]
             tail += waiting[vertex] != 0
-        while head < tail:
-            vertex = queue[head & ring - 1]
-            head += 1
+        while wholes or head < tail:
+            vertex = whole[wholes - 1] if wholes else partly[head % len(partly)]
+            head, wholes = head + (wholes == 0), max(wholes - 1, 0)
             lanes, waiting[vertex] = waiting[vertex], 0
             left[vertex] &= ~lanes
-            scanned += offsets[vertex + 1] - offsets[vertex]
-            for edge in range(np.uint64(offsets[vertex]), np.uint64(offsets[vertex + 1])):
+            edges = range(np.uint64(offsets[vertex]), np.uint64(offsets[vertex + (lanes != 0)]))
+            scanned += (offsets[vertex + 1] - offsets[vertex]) * (lanes != 0)
+            for edge in edges:
+                run(rules, "expect", tables, others[edge], 0, 0, 0)
+            for edge in edges:
                 other = np.uint32(others[edge])
-                shared = masks[edge] & lanes & left[other]
-                ready = run(rules, "lower", tables, other, 0, shared, 0) if shared else 0
+                ready = run(rules, "lower", tables, other, 0, masks[edge] & lanes, 0)
                 if ready:
-                    queue[tail & ring - 1] = other
+                    whole[wholes] = partly[tail % len(partly)] = other
                     tail += waiting[other] == 0
                     waiting[other] |= ready
+                    wholes += waiting[other] == left[other]
     for vertex, lanes in enumerate(present):
         run(rules, "finish", tables, vertex, 0, lanes, 0)
     return scanned

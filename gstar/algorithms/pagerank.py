@@ -50,8 +50,8 @@ class PageRank(Program):
         graph, damping = vertex.graph, self.damping
         teleported = ((1 - damping) * graph.total + damping * graph.dangling) / graph.shares
         arriving = teleported * self.share(vertex) + damping * inbox
-        kept = damping * vertex.loop_weight / vertex.out_weight if vertex.loop_weight else 0
-        return arriving / (1 - kept) if self.in_place else arriving + kept * value
+        out, kept = vertex.out_weight or 1, damping * vertex.loop_weight
+        return arriving * out / (out - kept) if self.in_place else arriving + value * kept / out
 
     def aggregate(self, value: Any, previous: Any, vertex: Any) -> Mapping[str, Any]:
         return {
@@ -61,7 +61,7 @@ class PageRank(Program):
             "shares": self.share(vertex),
         }
 
-    def done(self, graph: Any) -> bool:
+    def done(self, graph: Any) -> Any:
         return not graph.shares or (self.in_place and graph.change <= self.residual * graph.total)
 
     def result(self, value: Any, vertex: Any) -> Any:

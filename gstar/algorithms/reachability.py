@@ -9,11 +9,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from gstar.compiled import kernel
-from gstar.engine.adjacency import arcs, group, index_by
+from gstar.engine.adjacency import arcs, group
 from gstar.engine.scene import Scene
 from gstar.engine.schedule import Plan, Sheet, Task
 from gstar.interface.outcomes import Stats
 from gstar.model.arrays import Ints, Longs
+from gstar.model.grouping import index_by
 from gstar.model.ids import one_or_more
 from gstar.model.source import Source
 from gstar.views.windows import refuse_cumulative

@@ -6,18 +6,20 @@ table of vertices x positions is bounded, so a long history is listed window by 
 """
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
 from gstar import progress
 from gstar.compiled import kernel
-from gstar.engine.adjacency import NO_WEIGHTS, offsets_of
+from gstar.engine.adjacency import NO_WEIGHTS
 from gstar.engine.batch import Batch, width_for
 from gstar.engine.scene import Scene
 from gstar.engine.schedule import Plan, Runner, Sheet, Task
 from gstar.interface.outcomes import Stats
 from gstar.model.arrays import Floats, Ints, Longs, Masks
 from gstar.model.folding import united
+from gstar.model.grouping import offsets_of
 from gstar.model.source import Source
 from gstar.model.versions import Versions
 
@@ -38,7 +40,7 @@ def task(scene: Scene, count_directions: bool = False, finish: Finish | None = N
     fitting = TABLE_CELLS // scene.threads // max(scene.size, 1)
     window = max(width, min(fitting, -(-len(scene) // scene.threads) + width - 1) // width * width)
 
-    def compute(positions: range, stats: Stats) -> Iterator[Sheet]:
+    def compute(batch: Batch, positions: range, stats: Stats) -> Iterator[Sheet]:
         live = links.within(positions.start, positions.stop)
         steps = np.zeros((scene.size, len(positions) + 1), np.int32)
         rows = offsets_of(live.src, scene.size), live.dst, live.first, live.stop
@@ -51,15 +53,15 @@ def task(scene: Scene, count_directions: bool = False, finish: Finish | None = N
             high = min(low + _VERTICES_A_CALL, scene.size)
             stats.edges_scanned += _list(*rows, weights, low, high, positions.start, marks, steps)
         for start in range(0, len(positions), width):
-            batch = Batch(positions[start : start + width], width, scene.vertices, scene.size)
-            counts = batch.table(fill=np.nan)
+            batch.move_to(positions[start : start + width])
+            counts = batch.table("counts")
             _sum_up(steps, start, len(batch.positions), batch.vertices, batch.present, counts)
             if finish:
                 finish(batch, live, counts)
             yield Sheet(batch.positions, batch.vertices, [counts])
 
     def runner() -> Runner:
-        return compute
+        return partial(compute, Batch(width, scene.vertices, scene.size))
 
     return Task("lifetimes", window, runner)
 
@@ -134,6 +136,6 @@ def _sum_up(
         total = 0
         for lane in range(lanes):
             total += steps[code, start + lane]
-            if present[row] >> lane & 1:
-                counts[row, lane] = total
+            counts[row, lane] = total if present[row] >> lane & 1 else np.nan
+        counts[row, lanes:] = np.nan
         steps[code, start + lanes] += total

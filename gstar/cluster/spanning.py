@@ -21,13 +21,14 @@ from gstar import answering
 from gstar.cluster.patterns import Measured
 from gstar.engine.adjacency import arcs, group
 from gstar.engine.batch import Batch, width_for
+from gstar.engine.control import Control, Outcome
 from gstar.engine.lowering import Lowered
 from gstar.engine.scene import Scene
 from gstar.engine.schedule import Sheet
-from gstar.engine.supersteps import Control, Outcome, Supersteps, count_work, degree_tables
+from gstar.engine.supersteps import Supersteps, count_work, degree_tables
 from gstar.errors import ConvergenceError
 from gstar.interface.outcomes import Stats
-from gstar.model.arrays import Ints, Longs
+from gstar.model.arrays import Floats, Ints, Longs
 from gstar.model.matching import stable_order
 from gstar.model.versions import Versions
 from gstar.storage.graph import StoredGraph
@@ -154,7 +155,7 @@ class _Share:
         lists = (
             codes for pair in (*self._sends.values(), *self._receives.values()) for codes in pair
         )
-        self._shared = np.concatenate(list(lists))
+        self._batch = Batch(self.width, self._vertices, size, np.concatenate(list(lists)))
 
     def _count(self, messages: int, size: int) -> None:
         self._stats.add(Stats(counts={"messages_sent": messages, "bytes_sent": size}))
@@ -167,51 +168,43 @@ class _Share:
                 raise
             return self._solve(positions, False)
 
+    def _swap(self, steps: Supersteps, inbox: Floats, outcome: Outcome) -> list[Outcome]:
+        """Exchange mirrored values and combined messages. Returns every worker's outcome."""
+        team, outbox, row = self._team, steps.outbox(), self._batch.local
+        started, waited = time.perf_counter(), team.measured.transmit
+
+        def payload(worker: int) -> tuple[Outcome, Floats, Floats]:
+            senders, targets = self._sends[worker]
+            values, messages = outbox.take(row[senders], 0), inbox.take(row[targets], 0)
+            self._count(len(values) + len(messages), values.nbytes + messages.nbytes)
+            return outcome, values, messages
+
+        outcomes = {team.me: outcome}
+        for worker, (its_outcome, values, messages) in team.exchange(payload).items():
+            senders, targets = (row[codes] for codes in self._receives[worker])
+            outcomes[worker], outbox[senders] = its_outcome, values
+            inbox[targets] = self._lowered.merge(inbox.take(targets, 0), messages)
+        team.measured.transmit = waited + time.perf_counter() - started
+        return [outcomes[worker] for worker in sorted(outcomes)]
+
     def _solve(self, positions: range, narrow: bool) -> Sheet:
-        scene, lowered, team = self._scene, self._lowered, self._team
-        batch = Batch(positions, self.width, self._vertices, scene.size, self._shared)
-        links, outgoing, inbox = (
-            batch.links(self._local),
-            batch.links(self._outgoing),
-            batch.table(),
-        )
+        scene, lowered, batch = self._scene, self._lowered, self._batch
+        batch.move_to(positions)
+        links, outgoing = batch.links(self._local), batch.links(self._outgoing)
         counts = scene.vertices.counts(positions.stop)[positions.start :]
-        control = Control(
-            self._program, scene.numbers[positions], np.pad(counts, (0, self.width - len(counts)))
+        counts = np.pad(counts, (0, self.width - len(counts)))
+        control, inbox = (
+            Control(self._program, scene.numbers[positions], counts),
+            batch.table("inbox"),
         )
         inputs = degree_tables(lowered.rules(self.width, narrow), batch, self._forward, self._loops)
         inputs |= {"warm": self._warm[batch.vertices], "graph": control.graph, "inbox": inbox}
         steps = Supersteps(lowered, batch, links, narrow, inputs)
-        sends, receives = (
-            {w: [batch.local[c] for c in pair] for w, pair in side.items()}
-            for side in (self._sends, self._receives)
-        )
-        outcome: Outcome = steps.start()
+        outcome = steps.start()
         while True:
             inbox.fill(lowered.neutral)
             steps.post(outgoing)
-            started, waited, outbox = time.perf_counter(), team.measured.transmit, steps.outbox()
-            payloads = {
-                w: (outcome, outbox.take(senders, 0), inbox.take(targets, 0))
-                for w, (senders, targets) in sends.items()
-            }
-            self._count(
-                *np.sum(
-                    [(len(a) + len(b), a.nbytes + b.nbytes) for _, a, b in payloads.values()],
-                    axis=0,
-                ).tolist()
-            )
-            outcomes = {team.me: outcome}
-            for worker, (outcomes[worker], values, messages) in team.exchange(
-                payloads.__getitem__
-            ).items():
-                senders, targets = receives[worker]
-                outbox[senders], inbox[targets] = (
-                    values,
-                    lowered.merge(inbox.take(targets, 0), messages),
-                )
-            team.measured.transmit = waited + time.perf_counter() - started
-            control.advance([outcomes[worker] for worker in sorted(outcomes)])
+            control.advance(self._swap(steps, inbox, outcome), steps.done)
             if not control.running:
                 break
             (outcome,) = steps.step(control.running)

@@ -5,7 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gstar.compiled import kernel
+from gstar.engine.codegen import prefetch
 from gstar.model.arrays import Floats, Ints, Longs
+from gstar.model.grouping import offsets_of
 from gstar.model.versions import Versions
 
 NO_WEIGHTS = np.empty(0)
@@ -41,36 +43,6 @@ def group(by: Ints, others: Ints, rows: Versions, size: int) -> Adjacency:
     return grouped
 
 
-def offsets_of(labels: Ints, size: int) -> Longs:
-    """Where each label's rows start once grouped. Labels from `size` up are left out."""
-    offsets = np.zeros(size + 2, np.int64)
-    _count(labels, offsets)
-    return np.cumsum(offsets, out=offsets)[:-1]
-
-
-def index_by(labels: Ints, size: int) -> tuple[Longs, Ints]:
-    """Offsets, and the rows in order of their label. Labels from `size` up are left out."""
-    offsets = offsets_of(labels, size)
-    rows = np.empty(offsets[-1], np.int32)
-    _index(labels, offsets[:-1].copy(), rows)
-    return offsets, rows
-
-
-@kernel
-def _count(labels: Ints, counts: Longs) -> None:
-    for label in labels:
-        if label < len(counts) - 2:
-            counts[label + 1] += 1
-
-
-@kernel
-def _index(labels: Ints, ends: Longs, rows: Ints) -> None:
-    for row, label in enumerate(labels):
-        if label < len(ends):
-            rows[ends[label]] = row
-            ends[label] += 1
-
-
 @kernel
 def _scatter(
     by: Ints,
@@ -85,6 +57,11 @@ def _scatter(
     new_weights: Floats,
 ) -> None:
     for row, vertex in enumerate(by):
+        coming = ends[by[min(row + 16, len(by) - 1)]]
+        prefetch(new_others, coming)
+        prefetch(new_first, coming)
+        prefetch(new_stop, coming)
+        prefetch(new_weights, coming)
         slot = ends[vertex]
         ends[vertex] += 1
         new_others[slot], new_first[slot], new_stop[slot] = others[row], first[row], stop[row]

@@ -4,6 +4,7 @@ Only what is alive somewhere in the batch is kept, and vertices are numbered afr
 a superstep follows the snapshots' size and not the history's.
 """
 
+from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,47 +35,54 @@ def width_for(snapshots: int, vertices: int) -> int:
 
 
 class Batch:
-    """`extra` names vertices to number although they are not among `vertices`."""
+    """It moves from one range of positions to the next, and uses its tables' memory again.
 
-    def __init__(
-        self, positions: range, width: int, vertices: Versions, size: int, extra: Ints | None = None
-    ) -> None:
-        self.positions, self.width = positions, width
-        self.span = positions.start, positions.stop
-        present = masks_by(vertices, self.span, size)
+    `extra` names vertices to number although they are not among `vertices`.
+    """
+
+    def __init__(self, width: int, vertices: Versions, size: int, extra: Ints | None = None):
+        self.width, self._versions, self._size, self._extra = width, vertices, size, extra
+        self._memory: dict[Hashable, Any] = {}
+
+    def move_to(self, positions: range) -> None:
+        self.positions, self.span = positions, (positions.start, positions.stop)
+        present = masks_by(self._versions, self.span, self._size)
         kept = present != 0
-        if extra is not None:
-            kept[extra] = True
+        if self._extra is not None:
+            kept[self._extra] = True
         self.vertices: Ints = np.flatnonzero(kept).astype(np.int32)
         self.present: Masks = present[self.vertices]
-        self.local = np.full(size, -1, np.int32)
+        self.local = np.full(self._size, -1, np.int32)
         """For each code, its row, or -1."""
         self.local[self.vertices] = np.arange(len(self.vertices), dtype=np.int32)
 
     def __len__(self) -> int:
         return len(self.vertices)
 
-    def table(self, columns: int = 1, kind: Any = np.float64, fill: float = 0) -> NDArray[Any]:
-        return lanes_table(len(self) * columns, self.width, kind, fill)
+    def table(self, name: str, columns: int = 1, kind: Any = np.float64) -> NDArray[Any]:
+        """It holds whatever the table of this name held before."""
+        if (key := (name, columns, np.dtype(kind))) not in self._memory:
+            self._memory[key] = lanes_table(self._size * columns, self.width, kind, None)
+        table: NDArray[Any] = self._memory[key]
+        return table[: len(self) * columns]
 
-    def links(self, adjacency: Adjacency, room: Links | None = None) -> Links:
-        """The live part of `adjacency`. `room` is an earlier result, to be overwritten."""
-        if room is None:
+    def links(self, adjacency: Adjacency) -> Links:
+        """The live part of `adjacency`."""
+        if (key := id(adjacency)) not in self._memory:
             rows = len(adjacency.others) + LOOK_AHEAD
             weights = np.empty(rows if len(adjacency.weights) else 0)
-            room = Links(
-                adjacency.offsets, np.zeros(rows, np.int32), np.empty(rows, np.uint16), weights
-            )
-        links = room._replace(offsets=np.zeros(len(self) + 1, np.int64))
+            self._memory[key] = np.zeros(rows, np.int32), np.empty(rows, np.uint16), weights
+        links = Links(np.zeros(len(self) + 1, np.int64), *self._memory[key])
         arrays: tuple[Any, ...] = *adjacency, *self.span, self.vertices, self.local, *links
         _compact(*arrays)
         return links
 
-    def tally(self, rows: Versions, by: Ints, weighted: bool = False) -> NDArray[Any]:
+    def tally(self, name: str, rows: Versions, by: Ints, weighted: bool = False) -> NDArray[Any]:
         """For each vertex and lane, how many of the rows name it in `by`, or their total weight."""
-        table = self.table(kind=np.float64 if weighted else np.int32)
+        table = self.table(name, kind=np.float64 if weighted else np.int32)
         weights = rows.weight if weighted and rows.weight is not None else NO_WEIGHTS
-        everywhere = np.zeros(len(self.local), table.dtype)
+        everywhere = np.zeros(self._size, table.dtype)
+        table.fill(0)
         _tally(by, rows.first, rows.stop, weights, *self.span, self.local, everywhere, table)
         table += everywhere[self.vertices, None]
         return table

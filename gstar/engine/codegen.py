@@ -9,7 +9,7 @@ So the disk cache serves any program, from a file or a notebook, and an edit giv
 Constants are read from a table, so that changing one compiles nothing.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -71,7 +71,9 @@ class Rules:
     def bind(self, tables: Mapping[str, NDArray[Any]]) -> Longs:
         """The tables' addresses, for `run`. The caller must keep the arrays alive."""
         every = {"constants": self._constant_table, **tables}
-        return np.array([every[name].ctypes.data for name in self._slots], np.int64)
+        return np.array(
+            [every[name].__array_interface__["data"][0] for name in self._slots], np.int64
+        )
 
     def _listing(self, routine: Routine) -> tuple[Any, ...]:
         roots = [value for _, value in routine.stores]
@@ -94,13 +96,16 @@ class Rules:
         return steps, stores, list(routine.prefetches), routine.returns, returned
 
 
-def lanes_table(rows: int, width: int, kind: Any = np.float64, fill: float = 0) -> NDArray[Any]:
+def lanes_table(
+    rows: int, width: int, kind: Any = np.float64, fill: float | None = 0
+) -> NDArray[Any]:
     """A table whose rows start on cache lines."""
     size = rows * width * np.dtype(kind).itemsize
     memory = np.empty(size + 64, np.uint8)
     start = -memory.ctypes.data % 64
     table: NDArray[Any] = memory[start : start + size].view(kind).reshape(rows, width)
-    table.fill(fill)
+    if fill is not None:
+        table.fill(fill)
     return table
 
 
@@ -142,15 +147,12 @@ class _Emitter:
             )
             self.builder.store(value, pointer, align=4)
         for place in prefetches:
-            pointer = self.builder.bitcast(self._pointer(place), cgutils.voidptr_t)
-            for offset in range(0, self.rules.width * (4 if place.kind == "f32" else 8), 64):
-                line = self.builder.gep(pointer, [_I64(offset)])
-                self._call("llvm.prefetch.p0", ir.VoidType(), [line, _I32(0), _I32(3), _I32(1)])
+            for offset in range(0, self.rules.width * {"f32": 4, "f64": 8}.get(place.kind, 1), 64):
+                _prefetch(self.builder, self._pointer(place), offset)
         if returns == "bits":
             return self.builder.zext(self.builder.bitcast(values[returned], self.bits), _I64)
         if returns == "least":
-            function = f"llvm.vector.reduce.fmin.v{self.rules.width}f64"
-            return self._call(function, _F64, [values[returned]])
+            return self._least(values[returned])
         return values[returned] if returns == "lanes" else _I64(0)
 
     def _step(self, operation: str, detail: Any, operands: list[Any]) -> Any:
@@ -206,15 +208,32 @@ class _Emitter:
 
     def _widened(self, value: Any, kind: str) -> Any:
         if kind == "one":
-            first = self.builder.insert_element(self.lanes(ir.Undefined), value, _I32(0))
-            zeros = ir.Constant(ir.VectorType(_I32, self.rules.width), None)
-            return self.builder.shuffle_vector(first, first, zeros)
+            return self._repeated(value)
         convert = {"f32": self.builder.fpext, "i32": self.builder.sitofp}.get(kind)
         return convert(value, self.lanes) if convert else value
 
+    def _repeated(self, value: Any) -> Any:
+        vector = ir.VectorType(value.type, self.rules.width)(ir.Undefined)
+        return self._picked(
+            self.builder.insert_element(vector, value, _I32(0)), [0] * self.rules.width
+        )
+
+    def _picked(self, vector: Any, lanes: Iterable[int]) -> Any:
+        places = list(lanes)
+        return self.builder.shuffle_vector(vector, vector, ir.VectorType(_I32, len(places))(places))
+
     def _condition(self, mask: Any) -> Any:
-        flags = ir.VectorType(ir.IntType(1), self.rules.width)
-        return self.builder.bitcast(self.builder.trunc(mask, self.bits), flags)
+        """Tests bits in 32-bit lanes, which AVX2 does far better than casting the mask."""
+        kind = ir.VectorType(_I32, self.rules.width)
+        bits = kind([1 << lane for lane in range(self.rules.width)])
+        word = self.builder.zext(self.builder.trunc(mask, self.bits), _I32)
+        return self.builder.icmp_unsigned("==", self.builder.and_(self._repeated(word), bits), bits)
+
+    def _least(self, vector: Any) -> Any:
+        while half := vector.type.count // 2:
+            low, high = (self._picked(vector, range(at, at + half)) for at in (0, half))
+            vector = self.builder.select(self.builder.fcmp_ordered("<", low, high), low, high)
+        return self.builder.extract_element(vector, _I32(0))
 
 
 @intrinsic(prefer_literal=True)  # type: ignore[untyped-decorator]
@@ -233,3 +252,21 @@ def run(
     returns = {"lanes": _Lanes(rules.width), "least": types.float64}
     returned = returns.get(rules.code[name.literal_value][3], types.int64)
     return returned(rules, name, tables, types.int64, types.int64, types.int64, carry), emit
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """In a kernel: ask the processor to fetch `array[index]`. Any index is safe."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        data = context.make_array(array)(context, builder, values[0]).data
+        _prefetch(builder, builder.gep(data, [values[1]]), 0)
+
+    return types.void(array, types.int64), emit
+
+
+def _prefetch(builder: Any, pointer: Any, offset: int) -> None:
+    line = builder.gep(builder.bitcast(pointer, cgutils.voidptr_t), [_I64(offset)])
+    kind = ir.FunctionType(ir.VoidType(), [line.type, _I32, _I32, _I32])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(function, [line, _I32(0), _I32(3), _I32(1)])

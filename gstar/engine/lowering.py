@@ -18,8 +18,10 @@ from gstar.model.ids import Ids
 
 BROKEN = -math.inf
 """The urgency of a value that float32 cannot hold, or that breaks the promise of `monotone`."""
+SHARED = 16
+"""The rows of the table of hoisted values."""
 
-_WEIGHT = load(Place("weights", "one", "edge"))
+_WEIGHTS = Place("weights", "one", "edge")
 Stores = list[tuple[Place, Expression]]
 
 
@@ -46,7 +48,7 @@ class Lowered:
         self._check_settings()
         self.neutral, self._combine, self.merge = COMBINES[program.combine]
         self.vertex: Any = Vertex(ids, weighted, program.aggregators)
-        self._edge = SimpleNamespace(weight=_WEIGHT if weighted else 1.0, source=self.vertex)
+        self._edge = SimpleNamespace(weight=load(_WEIGHTS) if weighted else 1.0, source=self.vertex)
         self._initial = self._tracer.fields("initial", self.vertex)
         self._require(bool(self._initial), "initial must return a value")
         if program.monotone:
@@ -167,7 +169,8 @@ class Lowered:
         if self.program.warm_start:
             warm = load(Place("warm", "one"))
             initial = {name: select(warm == warm, warm, value) for name, value in initial.items()}
-        applied = self._applied()
+        applied, shared = self._hoisted(self._applied())
+        done = self._tracer.fields("done", self.vertex.graph).get(None, number(0))
         new = {name: select(MASK, applied[name], old) for name, old in self._old.items()}
         differs: list[Any] = [applied[name] != old for name, old in self._old.items()]
         inbox = Place("inbox")
@@ -177,13 +180,31 @@ class Lowered:
                 (), "lanes", load(inbox) if self._spans_workers else number(self.neutral)
             ),
             "expect": Routine(prefetches=list(places.values())),
-            "gather": Routine((), "lanes", select(MASK, self._combine(CARRY, message), CARRY)),
+            "gather": Routine(
+                (), "lanes", self._combine(CARRY, select(MASK, message, self.neutral))
+            ),
+            "prepare": Routine(shared),
+            "done": Routine((), "bits", done != 0),
             "apply": Routine(
                 become(new, self._old), "bits", reduce(lambda a, b: a | b, differs) & MASK
             ),
             "post": Routine([(inbox, CARRY)]),
             "finish": Routine(self._outputs()),
         }
+
+    @staticmethod
+    def _hoisted(fields: Fields) -> tuple[Fields, Stores]:
+        """What depends on the graph's totals alone is computed once a superstep."""
+        stores: Stores = []
+
+        def hoist(part: Expression) -> Expression | None:
+            varies = _tables(part) != {"graph"} or CARRY.key in (p.key for p in part.walk(set()))
+            if varies or not part.operands or number(part) is not part or len(stores) == SHARED:
+                return None
+            stores.append((Place("shared", row=None, column=len(stores)), part))
+            return load(stores[-1][0])
+
+        return {name: substitute(value, hoist) for name, value in fields.items()}, stores
 
     def _applied(self) -> Fields:
         if self.program.monotone:
@@ -233,6 +254,7 @@ class Lowered:
             "urgency": Routine((), "least", urgency(initial, False)),
             "read": Routine((), "lanes", old),
             "expect": Routine(prefetches=[state]),
+            "expect_weight": Routine(prefetches=[_WEIGHTS] * ("weights" in _tables(message))),
             "improves": Routine((), "bits", better(message, old)),
             "accept": Routine(
                 [(state, select(MASK, message, old))],

@@ -61,7 +61,7 @@ class Program:
         """This vertex's share of each aggregator, which all see in the next superstep."""
         return {}
 
-    def done(self, graph: Any) -> bool:
+    def done(self, graph: Any) -> Any:
         return False
 
     def result(self, value: Any, vertex: Any) -> Any:

@@ -13,11 +13,11 @@ import numpy as np
 from gstar.compiled import inline, kernel
 from gstar.engine.adjacency import arcs, group
 from gstar.engine.batch import Batch, Links, width_for
-from gstar.engine.codegen import Rules, run
+from gstar.engine.codegen import Rules, prefetch, run
 from gstar.engine.lowering import BROKEN, Lowered
 from gstar.engine.scene import Scene
 from gstar.engine.schedule import Runner, Sheet, Task
-from gstar.engine.supersteps import finish
+from gstar.engine.supersteps import finish, own_tables
 from gstar.errors import ProgramError
 from gstar.interface.outcomes import Stats
 from gstar.model.arrays import Floats, Ints, Longs, Masks
@@ -67,12 +67,12 @@ def task(lowered: Lowered, scene: Scene, edges: Versions) -> Task:
     narrow = width > 1 and bool((sample == sample.astype(np.float32)).all())
 
     def runner() -> Runner:
-        links = None
+        batch = Batch(width, scene.vertices, scene.size)
 
         def compute(positions: range, stats: Stats) -> Iterator[Sheet]:
-            nonlocal links, narrow
-            batch = Batch(positions, width, scene.vertices, scene.size)
-            links = batch.links(adjacency, links)
+            nonlocal narrow
+            batch.move_to(positions)
+            links = batch.links(adjacency)
             sheet = _solve(lowered, batch, links, True, stats) if narrow else None
             if sheet is None:
                 narrow = False
@@ -90,16 +90,18 @@ def _solve(
     lowered: Lowered, batch: Batch, links: Links, narrow: bool, stats: Stats
 ) -> Sheet | None:
     rules, frontier = lowered.rules(batch.width, narrow), Frontier.of(len(batch))
-    results = {f"result{at}": batch.table() for at in range(len(lowered.columns))}
-    tables = {name: values[batch.vertices] for name, values in lowered.vertex.given.items()}
-    tables |= {"state": batch.table(kind=np.float32 if narrow else float), "weights": links.weights}
-    addresses = rules.bind(tables | results)
+    tables = own_tables(lowered, batch, np.float32 if narrow else np.float64)
+    addresses = rules.bind(tables | {"weights": links.weights})
     _from_scratch(rules, addresses, frontier, batch.present, *links[:3])
     frontier.report(stats)
     if frontier.counts[FAILED]:
         return None
     finish(rules, addresses, batch.present)
-    return Sheet(batch.positions, batch.vertices, list(results.values()))
+    return Sheet(
+        batch.positions,
+        batch.vertices,
+        [tables[f"result{at}"] for at in range(len(lowered.columns))],
+    )
 
 
 @kernel
@@ -194,12 +196,22 @@ def settle(
         while head < tail and not counts[FAILED]:
             sender = queue[head & ring]
             head += 1
+            if head + 2 < tail:
+                prefetch(starts, queue[head + 2 & ring])
+                run(rules, "expect", tables, queue[head + 2 & ring], 0, 0, 0)
+                coming = starts[queue[head & ring]]
+                prefetch(others, coming)
+                prefetch(masks, coming)
+                run(rules, "expect_weight", tables, 0, coming, 0, 0)
             waiting, frontier.waiting[sender] = frontier.waiting[sender], 0
             value = run(rules, "read", tables, sender, 0, 0, 0)
             if len(frontier.parents):
                 run(rules, "finish", tables, sender, 0, 1, 0)
             counts[SCANNED] += ends[sender] - starts[sender]
-            for edge in range(np.uint64(starts[sender]), np.uint64(ends[sender])):
+            edges = range(np.uint64(starts[sender]), np.uint64(ends[sender]))
+            for edge in edges:
+                run(rules, "expect", tables, others[edge], 0, 0, 0)
+            for edge in edges:
                 target = np.uint32(others[edge])
                 lanes = run(rules, "improves", tables, target, edge, masks[edge] & waiting, value)
                 if lanes:

@@ -46,12 +46,11 @@ def cutter(scene: Scene, ways: Versions) -> Callable[[], Callable[[int], Snapsho
     adjacency = group(ways.src, ways.dst, ways, scene.size)
 
     def for_thread() -> Callable[[int], Snapshot]:
-        links = None
+        batch = Batch(1, scene.vertices, scene.size)
 
         def cut(at: int) -> Snapshot:
-            nonlocal links
-            batch = Batch(range(at, at + 1), 1, scene.vertices, scene.size)
-            links = batch.links(adjacency, links)
+            batch.move_to(range(at, at + 1))
+            links = batch.links(adjacency)
             count = links.offsets[-1]
             weights = None if ways.weight is None else links.weights[:count]
             order = scene.ids.rank[batch.vertices]

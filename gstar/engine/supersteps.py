@@ -5,8 +5,6 @@ vertices spread over workers, `post` and an exchange of rows come before each su
 """
 
 from collections.abc import Callable, Iterator
-from itertools import pairwise
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -17,11 +15,11 @@ from gstar.compiled import inline, kernel
 from gstar.engine.adjacency import arcs, group
 from gstar.engine.batch import LOOK_AHEAD, Batch, Links, masks_by, width_for
 from gstar.engine.codegen import Rules, lanes_table, run
-from gstar.engine.lowering import Lowered
-from gstar.engine.program import Program
+from gstar.engine.control import Control, Outcome
+from gstar.engine.lowering import SHARED, Lowered
 from gstar.engine.scene import Scene
 from gstar.engine.schedule import Runner, Sheet, Task
-from gstar.engine.tracing import COMBINES, explained
+from gstar.engine.tracing import COMBINES
 from gstar.errors import ConvergenceError
 from gstar.interface.outcomes import Stats
 from gstar.model.arrays import Floats, Ints, Longs, Masks
@@ -30,75 +28,21 @@ from gstar.model.versions import Versions
 LEAST_SHARED_EDGES = 400_000
 """From this size, threads share the vertices of a lone batch."""
 
-Outcome = tuple[int, Floats]
-"""The lanes in which a value changed, and each aggregator by lane."""
-
-
-class Control:
-    """Merges aggregators and decides which lanes go on. `graph` is the table that rules read."""
-
-    def __init__(self, program: Program, numbers: Longs, counts: Longs) -> None:
-        self._program, self._numbers = program, numbers
-        self.graph = lanes_table(2 + len(program.aggregators), len(counts))
-        self.graph[0] = counts
-        self.superstep = 0
-        self._lanes = [lane for lane in range(len(numbers)) if counts[lane]]
-
-    @property
-    def running(self) -> int:
-        return sum(1 << lane for lane in self._lanes)
-
-    def advance(self, outcomes: list[Outcome]) -> None:
-        program, changed = self._program, 0
-        for bits, _ in outcomes:
-            changed |= bits
-        totals = outcomes[0][1]
-        for _, other in outcomes[1:]:
-            merges = (COMBINES[how][2] for how in program.aggregators.values())
-            totals = np.array([m(a, b) for m, a, b in zip(merges, totals, other, strict=True)])
-        if len(totals):
-            self.graph[2:, self._lanes] = totals[:, self._lanes]
-        if self.superstep == program.iterations:
-            self._lanes = []
-        elif self.superstep:
-            fixed = program.iterations is not None
-            rows = self.graph.T.tolist()
-            moving = (lane for lane in self._lanes if fixed or changed >> lane & 1)
-            self._lanes = [lane for lane in moving if not self._done(rows[lane])]
-        limit = max(program.max_supersteps, self.graph[0].max() + 1 if program.monotone else 0)
-        if self._lanes and self.superstep >= (program.iterations or limit):
-            raise ConvergenceError(
-                f"{type(program).__name__} did not finish G{self._numbers[self._lanes[0]]} in "
-                f"{self.superstep:,} supersteps. Allow a larger tol or max_supersteps."
-            )
-        self.superstep += bool(self._lanes)
-        self.graph[1, self._lanes] = self.superstep
-
-    def _done(self, row: list[float]) -> bool:
-        names = ("vertices", "superstep", *self._program.aggregators)
-        try:
-            return self._program.done(SimpleNamespace(**dict(zip(names, row, strict=True))))
-        except Exception as error:
-            raise explained(self._program, "done", error) from None
-
 
 class Supersteps:
-    """The tables of one batch. `edges` are those of the graph, whichever way messages go."""
+    """The tables of one batch. `inputs` are those that the caller fills."""
 
     def __init__(
         self, lowered: Lowered, batch: Batch, links: Links, narrow: bool, inputs: dict[str, Any]
     ) -> None:
         self._lowered, self.batch, self._links = lowered, batch, links
         self._rules = lowered.rules(batch.width, narrow)
-        outbox = batch.table(len(lowered.outbox), np.float32 if narrow else np.float64)
+        shape = len(lowered.outbox), np.float32 if narrow else np.float64
         self._tables = {
-            **{name: values[batch.vertices] for name, values in lowered.vertex.given.items()},
-            **{f"result{at}": batch.table() for at in range(len(lowered.columns))},
-            "state": batch.table(lowered.fields),
-            "outbox": outbox,
-            "next": outbox
-            if lowered.program.in_place
-            else batch.table(len(lowered.outbox), outbox.dtype),
+            **own_tables(lowered, batch, np.float64),
+            "outbox": batch.table("outbox", *shape),
+            "next": batch.table("outbox" if lowered.program.in_place else "next", *shape),
+            "shared": lanes_table(SHARED, batch.width),
             "weights": links.weights,
             "inbox": np.empty(0),  # only workers have one
             **inputs,
@@ -123,16 +67,22 @@ class Supersteps:
         self._turn ^= 1
         return outcome
 
+    def done(self) -> int:
+        return _done(self._rules, self._bound[0, 0][0])
+
     def step(self, running: int, shares: int = 1) -> list[Outcome]:
-        offsets = self._links.offsets
-        cuts = [0, len(self.batch)]
-        if shares > 1:
-            cuts[1:1] = offsets.searchsorted(np.arange(1, shares) * offsets[-1] // shares).tolist()
+        """With `shares`, that many threads each take a range of the vertices."""
+        edges = self._links[:3]
+        if shares == 1:
+            outcomes = [self._call(_superstep, 0, running, *edges, 0, len(self.batch))]
+        else:
+            middles = edges[0].searchsorted(np.arange(1, shares) * edges[0][-1] // shares)
+            cuts = [0, *middles.tolist(), len(self.batch)]
 
-        def work(item: tuple[int, tuple[int, int]]) -> Outcome:
-            return self._call(_superstep, item[0], running, *self._links[:3], *item[1])
+            def work(at: int) -> Outcome:
+                return self._call(_superstep, at, running, *edges, cuts[at], cuts[at + 1])
 
-        outcomes = list(threads.in_order(work, enumerate(pairwise(cuts)), shares))
+            outcomes = list(threads.in_order(work, range(shares), shares))
         self._turn ^= 1
         return outcomes
 
@@ -157,13 +107,24 @@ class Supersteps:
         return Sheet(self.batch.positions, self.batch.vertices, columns)
 
 
+def own_tables(lowered: Lowered, batch: Batch, kind: Any) -> dict[str, Any]:
+    """The state, the results and the given values. A lone result may overwrite the state."""
+    names = [f"result{at}" for at in range(len(lowered.columns))]
+    alike = lowered.fields == len(names) == 1
+    return {
+        "state": batch.table("state", lowered.fields, kind),
+        **{name: batch.table("state" if alike else name) for name in names},
+        **{name: values[batch.vertices] for name, values in lowered.vertex.given.items()},
+    }
+
+
 def degree_tables(rules: Rules, batch: Batch, edges: Versions, loops: Versions) -> dict[str, Any]:
     """The tables of degrees that the rules read. An undirected edge is in `edges` both ways."""
     makers: dict[str, Callable[[], NDArray[Any]]] = {
-        "out_degree": lambda: batch.tally(edges, edges.src),
-        "in_degree": lambda: batch.tally(edges, edges.dst),
-        "out_weight": lambda: batch.tally(edges, edges.src, weighted=True),
-        "loop_weight": lambda: batch.tally(loops, loops.src, weighted=True),
+        "out_degree": lambda: batch.tally("out", edges, edges.src),
+        "in_degree": lambda: batch.tally("in", edges, edges.dst),
+        "out_weight": lambda: batch.tally("out", edges, edges.src, weighted=True),
+        "loop_weight": lambda: batch.tally("loop", loops, loops.src, weighted=True),
         "loops": lambda: masks_by(loops, batch.span, len(batch.local))[batch.vertices],
     }
     return {name: make() for name, make in makers.items() if rules.uses(name)}
@@ -179,12 +140,11 @@ def task(lowered: Lowered, scene: Scene, edges: Versions) -> Task:
 
     def runner() -> Runner:
         warm = np.full(scene.size, np.nan)
-        links = None
+        batch = Batch(width, scene.vertices, scene.size)
 
         def compute(positions: range, stats: Stats) -> Iterator[Sheet]:
-            nonlocal links
-            batch = Batch(positions, width, scene.vertices, scene.size)
-            links = batch.links(adjacency, links)
+            batch.move_to(positions)
+            links = batch.links(adjacency)
             inputs = degree_tables(rules, batch, forward, loops) | {"warm": warm[batch.vertices]}
             try:
                 sheet = solve(batch, links, inputs, program.rounds_messages, stats)
@@ -203,10 +163,10 @@ def task(lowered: Lowered, scene: Scene, edges: Versions) -> Task:
     ) -> Sheet:
         control = Control(program, scene.numbers[slice(*batch.span)], batch.counts())
         steps = Supersteps(lowered, batch, links, narrow, {**inputs, "graph": control.graph})
-        control.advance([steps.start()])
+        control.advance([steps.start()], steps.done)
         while running := control.running:
             progress.check()
-            control.advance(steps.step(running, scene.threads if lone else 1))
+            control.advance(steps.step(running, scene.threads if lone else 1), steps.done)
         count_work(stats, control.superstep, links)
         return steps.sheet()
 
@@ -250,11 +210,17 @@ def _superstep(
     high: int,
 ) -> int:
     changed = 0
+    run(rules, "prepare", tables, 0, 0, 0, 0)
     for vertex in range(low, high):
         if present[vertex]:
             inbox = _inbox(rules, tables, offsets, others, masks, vertex)
             changed |= run(rules, "apply", tables, vertex, 0, present[vertex] & running, inbox)
     return changed
+
+
+@kernel
+def _done(rules: Rules, tables: Longs) -> int:
+    return run(rules, "done", tables, 0, 0, 0, 0)  # type: ignore[no-any-return]
 
 
 @kernel

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gstar.compiled import inline, kernel
-from gstar.engine.adjacency import NO_WEIGHTS, arcs, index_by, offsets_of
-from gstar.engine.codegen import Rules, lanes_table, run
+from gstar.engine.adjacency import NO_WEIGHTS, arcs
+from gstar.engine.codegen import Rules, lanes_table, prefetch, run
 from gstar.engine.lowering import Lowered
 from gstar.engine.relaxation import (
     FAILED,
@@ -27,7 +27,10 @@ from gstar.engine.scene import Scene
 from gstar.engine.schedule import Runner, Sheet, Task
 from gstar.interface.outcomes import Stats
 from gstar.model.arrays import Floats, Ints, Longs, Masks
+from gstar.model.grouping import index_by, offsets_of
 from gstar.model.versions import Versions
+
+_GROUP = 256
 
 
 class Timeline(NamedTuple):
@@ -130,6 +133,31 @@ def _reset(rules: Rules, tables: Longs, frontier: Frontier, vertex: int, present
     run(rules, "finish", tables, vertex, 0, present, 0)
 
 
+@inline
+def _add_edges(
+    rules: Rules, tables: Longs, frontier: Frontier, graph: Growing, edges: Timeline, rows: Ints
+) -> None:
+    """Each loop asks for the memory that the next needs, so that their cache misses overlap."""
+    for row in rows:
+        prefetch(graph.ends, edges.src[row])
+        prefetch(graph.row_weights, row)
+        run(rules, "expect", tables, edges.src[row], 0, 0, 0)
+        run(rules, "expect", tables, edges.dst[row], 0, 0, 0)
+    for row in rows:
+        prefetch(graph.others, graph.ends[edges.src[row]])
+        prefetch(graph.weights, graph.ends[edges.src[row]])
+    for row in rows:
+        sender, target = edges.src[row], edges.dst[row]
+        slot = graph.ends[sender]
+        graph.ends[sender] += 1
+        graph.others[slot] = target
+        if len(graph.weights):
+            graph.weights[slot] = graph.row_weights[row]
+        if len(graph.slots):
+            graph.slots[row] = slot
+        offer(rules, tables, frontier, sender, target, slot)
+
+
 @kernel
 def _advance(
     rules: Rules,
@@ -165,15 +193,6 @@ def _advance(
 
     born = edges.births[edges.birth_offsets[at] : edges.birth_offsets[at + 1]]
     frontier.counts[SCANNED] += len(born)
-    for row in born:
-        sender, target = edges.src[row], edges.dst[row]
-        slot = graph.ends[sender]
-        graph.ends[sender] += 1
-        graph.others[slot] = target
-        if len(graph.weights):
-            graph.weights[slot] = graph.row_weights[row]
-        if len(graph.slots):
-            graph.slots[row] = slot
-        if not frontier.waiting[sender]:
-            offer(rules, tables, frontier, sender, target, slot)
+    for start in range(0, len(born), _GROUP):
+        _add_edges(rules, tables, frontier, graph, edges, born[start : start + _GROUP])
     settle(rules, tables, frontier, graph.starts, graph.ends, graph.others, graph.alive)

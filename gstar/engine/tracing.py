@@ -90,7 +90,7 @@ class Tracer:
         except GStarError:
             raise
         except Exception as error:
-            raise explained(self.program, rule, error) from None
+            raise _explained(self.program, rule, error) from None
 
     def value(self, fields: Fields) -> Any:
         """Fields in the form in which `initial` gave them."""
@@ -119,7 +119,7 @@ def _join(test: Expression, then: Fields, otherwise: Fields) -> Fields:
     }
 
 
-def explained(program: Program, rule: str, error: Exception) -> ProgramError:
+def _explained(program: Program, rule: str, error: Exception) -> ProgramError:
     """An error that points at the last line of the user's own code."""
     frames = traceback.extract_tb(error.__traceback__)
     own = [frame for frame in frames if Path(frame.filename).parent != Path(__file__).parent]

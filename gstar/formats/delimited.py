@@ -7,7 +7,9 @@ from itertools import chain
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
+from gstar.compiled import kernel
 from gstar.errors import InputError, LimitError
 from gstar.formats.dialect import COMMENT, Dialect, detect
 from gstar.formats.parsed import EXTRA, LINE, Parsed, numbered
@@ -55,7 +57,7 @@ def _parse(name: str, block: str, dialect: Dialect, line: int, lines: int) -> pl
     if marked and '"' in block:  # a quote in a comment must not open a field
         block = re.sub(r"(?m)^[#%] .*", "", block)
     content = _tidied(block.encode(), dialect.separator)
-    if dialect.integers and not marked and _has_plain_digits(content):
+    if dialect.integers and not marked and _has_plain_digits(np.frombuffer(content, np.uint8)):
         with suppress(pl.exceptions.ComputeError):
             table = numbered(_read(content, dialect, pl.Int64()), line)
             return _without_blanks(table, dialect)
@@ -116,14 +118,15 @@ def _tidied(content: bytes, separator: str) -> bytes:
     return (codes[~spare] if spare.any() else codes).tobytes()
 
 
-def _has_plain_digits(content: bytes) -> bool:
+@kernel
+def _has_plain_digits(codes: NDArray[np.uint8]) -> bool:
     """Whether reading integers loses nothing: no 007, +7 or -0."""
-    codes = np.frombuffer(content, np.uint8)
-    digits = (codes - 48) < 10
-    leading_zero = codes[:-1] == 48
-    leading_zero &= digits[1:]
-    leading_zero[1:] &= ~digits[:-2]
-    return not (leading_zero.any() or b"+" in content or (b"-" in content and b"-0" in content))
+    odd = len(codes) > 1 and (codes[0] == 43 or (codes[0] == 48 and 48 <= codes[1] <= 57))
+    for at in range(len(codes) - 2):
+        before, here, after = codes[at], codes[at + 1], codes[at + 2]
+        opens, goes_on = (before < 48) | (before > 57), (after >= 48) & (after <= 57)
+        odd |= (here == 43) | ((here == 48) & ((before == 45) | (opens & goes_on)))
+    return not odd
 
 
 def _bad_quote(name: str, block: str, separator: str, line: int) -> InputError:

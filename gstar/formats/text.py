@@ -21,7 +21,7 @@ def blocks(source: Input, encoding: str | None, skip: int) -> Iterator[str]:
                 lines = [block, text.readline(MAX_LINE)]
                 if len(lines[1]) == MAX_LINE:
                     raise LimitError(f"{source.name} has a line of over {MAX_LINE:,} characters.")
-                quotes = block.count('"') + lines[1].count('"')
+                quotes = sum(line.count('"') for line in lines if '"' in line)
                 while quotes % 2 and len(lines) < 1000 and (line := text.readline(MAX_LINE)):
                     lines.append(line)
                     quotes += line.count('"')

@@ -12,10 +12,10 @@ from gstar.loading.events import Events
 from gstar.loading.timeline import Timeline
 from gstar.model.arrays import Ints, Longs
 from gstar.model.folding import fold, united
+from gstar.model.grouping import groups_of
 from gstar.model.matching import distinct, sortable, stable_order, starts
 from gstar.model.versions import OPEN, Versions
 from gstar.storage import codec
-from gstar.storage.arrangement import groups_of
 from gstar.storage.graph import Draft
 from gstar.storage.splicing import Splice
 

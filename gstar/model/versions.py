@@ -65,6 +65,8 @@ class Versions:
             if rows.all():
                 return self
             rows = np.flatnonzero(rows)
+        elif not isinstance(rows, slice):
+            rows = rows.astype(np.int64, copy=False)  # once, and not for each column
         weight = None if self.weight is None else self.weight[rows]
         attributes = {name: values[rows] for name, values in self.attributes.items()}
         lives = self.first[rows], self.stop[rows]

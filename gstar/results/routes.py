@@ -71,7 +71,14 @@ class Path(Reducer):
             codes = []
             if distance == distance:
                 lane_of = sheet.vertices, sheet.columns[0], lane
-                arguments = *senders, *lane_of, at, self._sources, self._target, self.ids.rank
+                arguments: tuple[Any, ...] = (
+                    *senders,
+                    *lane_of,
+                    at,
+                    self._sources,
+                    self._target,
+                    self.ids.rank,
+                )
                 codes = _route(*arguments)
             routes.append(Route("ok" if codes else "unreachable", distance, codes))
         return routes

@@ -1,39 +1,50 @@
 """The count, min, max, mean and sum of each snapshot."""
 
 from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from gstar.compiled import kernel
+from gstar.engine.codegen import Place, Routine, Rules, load, run
+from gstar.engine.expressions import select
 from gstar.engine.scene import Scene
 from gstar.engine.schedule import Sheet
 from gstar.model.arrays import Floats, Ints, Longs
 from gstar.results.reducer import Reducer
 
-_ACROSS = 64
-"""How many running totals are kept side by side, so that LLVM can use vectors."""
+_ACROSS = 16
+_EMPTY, _NO_ROWS = np.repeat([0, np.inf, -np.inf, 0], _ACROSS), np.full(_ACROSS, np.nan)
 
 
 class Summary(Reducer):
     def digest(self, scene: Scene, sheet: Sheet) -> Floats:
+        """By [measure, share of the rows, lane]."""
         values = sheet.columns[self.index]
         if self.names_groups:
             values = group_sizes(values, len(self.ids))[1]
-        totals = np.empty((values.shape[1], 4))
-        _summarise(values.reshape(-1), totals)
-        return totals[: len(sheet.positions)]
+        cells, running = values.reshape(-1), _EMPTY.copy()
+        rows, left = divmod(len(cells), _ACROSS)
+        for piece, count in ((cells, rows), (np.append(cells[rows * _ACROSS :], _NO_ROWS), 1))[
+            : 1 + bool(left)
+        ]:
+            _add_rows(_RULES, _RULES.bind({"values": piece, "totals": running}), count)
+        return running.reshape(4, -1, values.shape[1])[:, :, : len(sheet.positions)]
 
     @property
     def merges(self) -> bool:
         return not self.names_groups
 
     def merged(self, digests: list[Floats]) -> Floats:
-        count, least, most, total = np.transpose(digests)
-        return np.transpose([count.sum(1), least.min(1), most.max(1), total.sum(1)])
+        return np.concatenate(digests, axis=1)
 
     def tables(self, digests: Iterable[Floats]) -> Iterator[pl.DataFrame]:
-        totals = np.concatenate([np.empty((0, 4)), *digests]).T
+        totals = np.empty((4, 0))
+        for _, alike in groupby(digests, lambda digest: digest.shape[1]):
+            count, least, most, total = np.concatenate(list(alike), axis=2)
+            totals = np.hstack([totals, [count.sum(0), least.min(0), most.max(0), total.sum(0)]])
         whole = self.columns[self.column] != "float"
         yield self.selection.dated(summary_table(self.selection.numbers, totals, whole))
 
@@ -97,23 +108,24 @@ def _count_labels(labels: Floats, slots: Ints, sizes: Floats, used: Longs) -> No
             length += label == previous
 
 
+def _rules() -> Rules:
+    """Numba does not vectorise a minimum that skips NaN, so this is a routine on lanes."""
+    value: Any = load(Place("values"))
+    places = [Place("totals", row=None, column=at) for at in range(4)]
+    count, least, most, total = map(load, places)
+    totals = [
+        (value == value) + count,
+        select(value < least, value, least),
+        select(value > most, value, most),
+        select(value == value, value, 0) + total,
+    ]
+    return Rules(_ACROSS, {"add": Routine(list(zip(places, totals, strict=True)))})
+
+
+_RULES = _rules()
+
+
 @kernel
-def _summarise(values: Floats, totals: Floats) -> None:
-    running = np.zeros((4, _ACROSS))
-    count, least, most, total = running[0], running[1], running[2], running[3]
-    least[:], most[:] = np.inf, -np.inf
-    for start in range(0, len(values), _ACROSS):
-        chunk = values[start : start + _ACROSS]
-        for place in range(len(chunk)):
-            value = chunk[place]
-            count[place] += value == value
-            least[place] = value if value < least[place] else least[place]
-            most[place] = value if value > most[place] else most[place]
-            total[place] += value if value == value else 0.0
-    for lane in range(len(totals)):
-        for place in range(lane + len(totals), _ACROSS, len(totals)):
-            count[lane] += count[place]
-            least[lane], most[lane] = min(least[lane], least[place]), max(most[lane], most[place])
-            total[lane] += total[place]
-        totals[lane, 0], totals[lane, 1] = count[lane], least[lane]
-        totals[lane, 2], totals[lane, 3] = most[lane], total[lane]
+def _add_rows(rules: Rules, tables: Longs, rows: int) -> None:
+    for row in range(rows):
+        run(rules, "add", tables, row, 0, 0, 0)

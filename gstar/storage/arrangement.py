@@ -9,18 +9,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gstar.model.arrays import Ints, Longs
-from gstar.model.matching import stable_order, starts
+from gstar.model.arrays import Longs
+from gstar.model.grouping import groups_of, offsets_of
 from gstar.model.versions import OPEN, Versions
 
-LEAST_EPOCH_ROWS = 8192
-
-
-def groups_of(labels: Ints | Longs) -> Iterator[Longs]:
-    """The rows of each label, by ascending label."""
-    if len(labels):
-        order = stable_order(labels)
-        yield from np.split(order, np.flatnonzero(starts(labels[order]))[1:])  # type: ignore[arg-type]
+LEAST_EPOCH_ROWS = 32_768
 
 
 def arrange(rows: Versions) -> Iterator[Versions]:
@@ -31,9 +24,14 @@ def arrange(rows: Versions) -> Iterator[Versions]:
     origin = int(rows.first.min())
     span = max(int(rows.first.max()), int(rows.stop.max(where=~is_open, initial=0))) + 1 - origin
     first, stop = rows.first - origin, np.minimum(rows.stop - origin, span)
-    epoch = _epochs(np.bincount(first, minlength=span), np.bincount(stop, minlength=span)[:span])
-    count = int(epoch[-1]) + 1
-    labels = epoch[first] * (count + 1) + np.where(is_open, count, epoch[stop - 1])
+    born, ended = (np.diff(offsets_of(times, span)) for times in (first, stop))
+    epoch = _epochs(born, ended).astype(np.int32)
+    count, labels = int(epoch[-1]) + 1, epoch[first]
+    if not is_open.all():
+        pairs = labels * np.int64(count + 1) + np.where(is_open, count, epoch[stop - 1])
+        labels = (pairs if count < 1000 else np.unique(pairs, return_inverse=True)[1]).astype(
+            np.int32
+        )
     if labels.min() == labels.max():
         yield rows
     else:

@@ -19,10 +19,11 @@ import polars as pl
 
 from gstar.model.arrays import Ints, Longs
 from gstar.model.attributes import TYPES
+from gstar.model.grouping import groups_of
 from gstar.model.matching import distinct, ends_of, match
 from gstar.model.versions import OPEN, Versions
 from gstar.storage import tiles
-from gstar.storage.arrangement import arrange, groups_of
+from gstar.storage.arrangement import arrange
 from gstar.storage.records import Run, TableRecord
 from gstar.storage.transactions import Reading, Writing
 

@@ -1,4 +1,4 @@
-"""Runs of versions as tiles: boxes of the adjacency matrix with a bounded number of rows.
+"""Runs of versions as tiles: boxes of the adjacency matrix of about TILE_ROWS rows.
 
         dst ->
     src +----+---+-----+     A run is cut into strips by src, and each strip into tiles by dst.
@@ -12,7 +12,7 @@ A row's key is its cell number within the box, stored as the gap from the row be
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from numpy.typing import NDArray
 
 from gstar import threads
 from gstar.model.arrays import Ints, Longs
+from gstar.model.grouping import groups_of
 from gstar.model.matching import keys_of, stable_order
 from gstar.model.versions import Versions
 from gstar.storage import codec
@@ -62,16 +63,17 @@ def _span(values: Ints) -> tuple[int, int]:
 
 
 def _boxes(rows: Versions) -> Iterator[Longs]:
-    order = stable_order(rows.src, rows.dst)
+    keys = rows.keys
+    order = np.arange(len(rows)) if (keys[1:] > keys[:-1]).all() else stable_order(*rows.pairs)
     count = math.ceil(len(rows) / TILE_ROWS)
     across = math.isqrt(count) if rows.dst.any() else 1
     for strip in np.array_split(order, math.ceil(count / across)):
         if across == 1:
             yield strip
             continue
-        by_dst = np.argpartition(rows.dst[strip], np.arange(1, across) * len(strip) // across)
-        for start, stop in pairwise(np.arange(across + 1) * len(strip) // across):
-            yield strip[np.sort(by_dst[start:stop])]
+        dst = rows.dst[strip]
+        limits = np.sort(dst[::8])[np.arange(1, across) * len(dst[::8]) // across]
+        yield from (strip[box] for box in groups_of(limits.searchsorted(dst).astype(np.int32)))
 
 
 def _pack(rows: Versions) -> Tile:
