@@ -16,7 +16,7 @@ def toy(store: Store) -> Graph:
     return graph
 
 
-def growing(store: Store, days: int = 300, daily: int = 1000) -> Graph:
+def messages(days: int = 300, daily: int = 1000) -> pl.DataFrame:
     """Made-up messages among people who join over time and mostly write within their own circle."""
     random, count, circles = np.random.default_rng(1), days * daily, 6
     reach = np.linspace(8, count / 100, count)
@@ -31,6 +31,9 @@ def growing(store: Store, days: int = 300, daily: int = 1000) -> Graph:
             + np.arange(count) * np.timedelta64(86_400 * 10**6 // daily, "us"),
         }
     )
-    return store.load(
-        "growing", events.filter(pl.col("src") != pl.col("dst")), every="1d", window="90d"
-    )
+    return events.filter(pl.col("src") != pl.col("dst"))
+
+
+def growing(store: Store, days: int = 300, daily: int = 1000) -> Graph:
+    """The messages as daily snapshots of the last 90 days."""
+    return store.load("growing", messages(days, daily), every="1d", window="90d")

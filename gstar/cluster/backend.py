@@ -214,7 +214,7 @@ class ClusterBackend(LocalBackend):
 
     def gather(self) -> None:
         """Bring all edges back to the coordinator's database, and retire the workers."""
-        self._stop_healing()
+        self.stop_healing()
         with self.reading() as reading:
             self.database.hooks = Hooks()
             with self.database.writing() as writing:
@@ -225,14 +225,14 @@ class ClusterBackend(LocalBackend):
         for worker in list(self.crew.live):
             self.crew.retire(worker)
 
-    def _stop_healing(self) -> None:
+    def stop_healing(self) -> None:
         self._closing.set()
         if self._healer.is_alive():
             self._healer.join()
 
     def release(self) -> None:
         """Stop the workers, and Ray if no other store uses it."""
-        self._stop_healing()
+        self.stop_healing()
         with suppress(GStarError):
             self.workload.save()
         self._resources.close()

@@ -21,7 +21,7 @@ export function chart(lines, { small = false, xTitle = "" } = {}) {
     showlegend: !small,
     legend: { orientation: "h", y: 1.02, yanchor: "bottom" },
     xaxis: { ...axis, title: { text: xTitle }, dtick: xTitle && lines[0].x.length < 8 ? 1 : undefined },
-    yaxis: { ...axis, rangemode: "tozero", exponentformat: "power" },
+    yaxis: { ...axis, rangemode: "tozero", exponentformat: "none", separatethousands: true },
   };
   const traces = lines.map((line) => ({ ...line, name: asText(line.name), mode: line.x.length > 40 ? "lines" : "lines+markers" }));
   const config = { displayModeBar: false, responsive: true };

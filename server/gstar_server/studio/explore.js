@@ -22,7 +22,7 @@ export default async function explore({ graph, state, signal, remember }) {
 
   function paint() {
     const { snapshot, parent, name, start, vertices, edges } = snapshots[slider.value];
-    const when = start === null ? name : moment(start);
+    const when = start === null ? name : `from ${moment(start)}`;
     caption.textContent = slider.ariaValueText = [`G${snapshot}`, when, `${count(vertices)} vertices`, `${count(edges)} edges`].filter(Boolean).join(" · ");
     const found = view.routes?.get(snapshot);
     const route = found?.path?.map(String) ?? [];

@@ -38,7 +38,9 @@ function push(a, b, stiffness) {
   b.dy -= y * force;
 }
 
+// Half by distance and half by rank, so that a crowded centre opens up.
 function scaler(values) {
-  const [low, high] = [Math.min(...values), Math.max(...values)];
-  return (value) => (high > low ? (value - low) / (high - low) : 0.5);
+  const sorted = values.toSorted((a, b) => a - b);
+  const span = sorted.at(-1) - sorted[0];
+  return (value) => (span ? ((value - sorted[0]) / span + sorted.indexOf(value) / (sorted.length - 1)) / 2 : 0.5);
 }

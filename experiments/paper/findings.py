@@ -1,0 +1,45 @@
+"""What an experiment is given, and what it returns."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any
+
+import gstar
+from experiments.spreading import copy_of
+
+ALGORITHMS: dict[str, Callable[[gstar.View], gstar.Result]] = {
+    "SSSP": lambda view: view.sssp(0),
+    "PageRank": lambda view: view.pagerank(),
+}
+
+
+@dataclass(frozen=True)
+class Setting:
+    scale: float
+    cores: int
+    """No more workers than this are timed; further points are simulated."""
+    ray_address: str | None
+
+    def cluster(
+        self, workload: str, workers: int, share: float = 1, **options: Any
+    ) -> AbstractContextManager[gstar.Store]:
+        return copy_of(
+            workload,
+            self.scale * share,
+            workers=workers,
+            threads=1,
+            ray_address=self.ray_address,
+            **options,
+        )
+
+
+@dataclass(frozen=True)
+class Finding:
+    title: str
+    method: str
+    rows: list[dict[str, Any]]
+    x: str
+    plotted: list[str]
+    claims: dict[str, bool]
+    """Each conclusion of the paper, and whether the measured rows bear it out."""

@@ -1,0 +1,123 @@
+"""Experiments on segments: splitting, exchange and replication."""
+
+import os
+import signal
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import gstar
+from experiments.clock import seconds
+from experiments.paper.findings import Finding, Setting
+from experiments.spreading import pile_up
+from experiments.workloads import GRAPH
+from gstar.cluster.backend import ClusterBackend
+
+
+def splitting(setting: Setting) -> Iterator[Finding]:
+    rows: list[dict[str, Any]] = []
+    for workload in ("roads", "paper"):
+        with (
+            setting.cluster(workload, 2, layout="wide") as store,
+            tempfile.TemporaryDirectory() as folder,
+        ):
+            last = store[GRAPH].select("last")
+            last.export(Path(folder, "last.parquet"))
+            for how, graph in (
+                ("METIS", last),
+                ("hash", store.load("hashed", Path(folder, "last.parquet"))),
+            ):
+                result = graph.pagerank()
+                taken, cut = seconds(result.summary), int(graph.segments()["cut"].sum())
+                sent = result.stats.counts.get("messages_sent", 0)
+                rows.append(
+                    {
+                        "graph": f"{workload}, {how}",
+                        "cut edges": cut,
+                        "messages": sent,
+                        "PageRank (s)": taken,
+                    }
+                )
+    claims = {
+        f"METIS lowers the {measure} on {name}": rows[at][measure] < rows[at + 1][measure]
+        for at, name in ((0, "the grid"), (2, "the power-law graph"))
+        for measure in ("cut edges", "PageRank (s)")
+    }
+    yield Finding(
+        "Splitting",
+        "The last snapshot, on two workers.",
+        rows,
+        "graph",
+        ["cut edges", "messages"],
+        claims,
+    )
+
+
+def exchange(setting: Setting) -> Iterator[Finding]:
+    rows: list[dict[str, Any]] = []
+    with setting.cluster("paper", max(setting.cores, 2)) as store:
+        pile_up(store)
+        for span in ("..", "..", "..", "last", "last", "last"):
+            taken = seconds(store[GRAPH].select(span).pagerank().summary, 1 if span == ".." else 6)
+            estimate = store.cluster.patterns()["seconds"][0]
+            asked = "all snapshots" if span == ".." else "the last"
+            moved = store.cluster.rebalance().height
+            rows.append(
+                {
+                    "round": len(rows) + 1,
+                    "workload": asked,
+                    "estimated (s)": estimate,
+                    "measured (s)": taken,
+                    "segments then moved": moved,
+                }
+            )
+    method = (
+        "Every segment starts on one worker. Each round runs PageRank, then rebalances. The "
+        "workload shifts at round 4."
+    )
+    claim = {
+        "Exchanging segments speeds up the workload": rows[2]["measured (s)"]
+        < 0.9 * rows[0]["measured (s)"]
+    }
+    yield Finding("Exchange", method, rows, "round", ["estimated (s)", "measured (s)"], claim)
+
+
+def _mixed(store: gstar.Store) -> dict[str, Any]:
+    every, one = (
+        seconds(store[GRAPH].select(span).pagerank().summary, 1) for span in ("..", "last")
+    )
+    return {
+        "all snapshots (s)": every,
+        "one snapshot (s)": one,
+        "1 of all + 10 of one (s)": every + 10 * one,
+    }
+
+
+def replication(setting: Setting) -> Iterator[Finding]:
+    rows, workers, whole = [], max(setting.cores, 3), False
+    for layout in ("narrow,narrow", "wide,wide", "narrow,wide"):
+        with setting.cluster("paper", workers, layout=layout) as store:
+            rows.append({"replicas": layout, **_mixed(store)})
+            if layout == "narrow,wide":
+                assert isinstance(store.backend, ClusterBackend)
+                expected = store[GRAPH].sssp(0).summary()
+                store.backend.stop_healing()
+                _kill(store.backend, setting)
+                whole = store[GRAPH].sssp(0).summary().equals(expected)
+                rows.append({"replicas": f"{layout}, one worker killed", **_mixed(store)})
+                store.cluster.repair()
+    totals = [row["1 of all + 10 of one (s)"] for row in rows]
+    claims = {
+        "A layout for each replica beats identical replicas": totals[2] < min(totals[:2]),
+        "With r - 1 workers killed, answers are whole": whole,
+    }
+    method = f"PageRank with two replicas on {workers} workers and {setting.cores} cores."
+    yield Finding("Replication", method, rows, "replicas", list(rows[0])[1:], claims)
+
+
+def _kill(backend: ClusterBackend, setting: Setting) -> None:
+    if setting.ray_address:  # its process is on another machine
+        backend.crew.lose(0, backend.crew.live[0])
+    else:
+        os.kill(backend.crew.live[0].pid, signal.SIGKILL)
