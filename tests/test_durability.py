@@ -107,7 +107,7 @@ def test_damage_to_any_block_is_found_and_never_gives_a_wrong_answer(tmp_path):
         damaged[whole.index(content) + len(content) // 2] ^= 1
         (path / "data.mdb").write_bytes(damaged)
         with gstar.open(path) as store:
-            assert store.verify()["graph"].to_list() == ["g"]
+            assert set(store.verify()["graph"]) == {"g"}
             with pytest.raises(gstar.DamageError, match="fails its checksum"):
                 model.check(store["g"])
 

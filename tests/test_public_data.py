@@ -30,7 +30,8 @@ COUNTS = [
     ("sociopatterns/tij_pres_SFHH.txt.zip", {"every": 86_400}, 1_417_485, 403, 73_557, 8_566_005),
     ("lotr/lotr.csv", {"every": 1000}, 2_649, 139, 701, 1_619),
     ("lotr/lotr-with-header.csv", {}, 2_649, 139, 701, 1_619),
-    ("formats/photoviz-dynamic.gexf", {}, 623, 394, 621, 24),
+    # The file has 394 node elements, two of them with one id.
+    ("formats/photoviz-dynamic.gexf", {}, 623, 393, 621, 24),
     ("formats/rome99.gr", {}, 8_870, 3_353, 8_859, 132),
     ("formats/Lederberg.mtx", {}, 41_601, 8_843, 41_601, 52_897),
 ]

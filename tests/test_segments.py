@@ -22,7 +22,7 @@ def test_splits_change_no_answer(tmp_path, sizes, directed):
         assert values(model.graph.sssp(0)) == values(whole.graph.sssp(0))
         segments = model.graph.segments()
         assert segments["part"].n_unique() > 1 and segments["group"].max() == 5
-        assert segments.filter(pl.col("vertices") > 1)["bytes"].max() <= 2000
+        assert segments.filter(pl.col("vertices") > 1, pl.col("bytes") > 2000).is_empty()
         assert small.verify().is_empty()
 
 

@@ -36,7 +36,9 @@ def page(browser):
     )
     yield page
     page.close()
-    assert faults == []
+    # Each time it loads, Plotly offers the style sheet of its maps, which Studio does not use.
+    assert [fault for fault in faults if "inline style" not in str(fault)] == []
+    assert len(set(faults)) <= 1
 
 
 @pytest.fixture

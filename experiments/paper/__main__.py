@@ -73,7 +73,8 @@ def _section(finding: Finding, first: bool) -> str:
         "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row) for tag, row in rows
     )
     words = "".join(f"<p>{escape(text)}</p>" for text in (finding.method, *_verdicts(finding)))
-    return f"<h2>{finding.title}</h2>{words}<table>{table}</table>{figure.to_html(full_html=False, include_plotlyjs=first)}"
+    chart = figure.to_html(full_html=False, include_plotlyjs=first)
+    return f"<h2>{finding.title}</h2>{words}<table>{table}</table>{chart}"
 
 
 def main() -> None:
