@@ -64,6 +64,7 @@ def startup() -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "edges.csv").write_text("src,dst\na,b\nb,c\na,c\n")
         environment = {**os.environ, "GSTAR_CACHE": str(Path(folder, "cache"))}
+        environment.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
 
         def seconds(command: str) -> float:
             start = time.perf_counter()

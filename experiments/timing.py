@@ -72,7 +72,7 @@ def time_ours(case: Case, job_name: str, threads: int) -> OurTiming:
             result = job.ours(store[GRAPH].select(snapshots), case.workload)
             return result, result.top(TOP) if job.table == "top" else result.summary()
 
-    run("G1")  # imports the engine and loads most of its kernels
+    run("G1..G17")  # imports the engine and loads most of its kernels
     runs: list[float] = []
     while not runs or (len(runs) < _MOST_RUNS and sum(runs) < case.patience):
         with event.install_recorder("numba:compile") as compiled:

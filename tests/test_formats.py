@@ -11,6 +11,7 @@ from contextlib import suppress
 import networkx as nx
 import polars as pl
 import pytest
+import xlsxwriter
 
 import gstar
 from gstar import hama
@@ -143,6 +144,15 @@ def test_faults_name_their_place(store, file, sizes, content, options, message):
     with pytest.raises(gstar.InputError, match=message):
         store.load("g", file(content), **options)
     assert store.graphs() == []
+
+
+def test_a_sheet_of_notes_is_passed_over_and_bad_json_is_placed(store, file, tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        book.add_worksheet("Read me").write(0, 0, "Who wrote to whom")
+        pl.DataFrame({"from": ["a"], "to": ["b"]}).write_excel(book, "Edges")
+    assert edges(store.load("g", tmp_path / "a.xlsx")) == [(1, "a", "b", 1)]
+    with pytest.raises(gstar.InputError, match="line 3: JSON is malformed"):
+        store.load("h", file('{"src": 1, "dst": 2}\n\n{"src": 1,}\n', "a.jsonl"))
 
 
 def test_options_settle_what_is_ambiguous(store, file):

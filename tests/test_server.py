@@ -119,9 +119,7 @@ def test_results_in_every_format(http):
     ] == [[None, None]]
 
 
-FAILS_LATE = (
-    "SELECT CASE WHEN range < 3000000 THEN range ELSE error('late') END FROM range(4000000)"
-)
+FAILS_LATE = "SELECT CASE WHEN n < 3000000 THEN n ELSE error('late') END FROM range(4000000) t(n)"
 
 
 def test_a_stream_that_fails_is_never_taken_for_whole(http, server):

@@ -2,6 +2,7 @@
 terminal.
 """
 
+import gc
 import os
 import sys
 
@@ -25,6 +26,7 @@ def application() -> typer.Typer:
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # the default collects hundreds of times while libraries load
     try:
         application()(prog_name="gstar")
     except GStarError as error:

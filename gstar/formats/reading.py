@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
 
+import msgspec
 import polars as pl
 
 from gstar.errors import InputError
@@ -68,7 +69,17 @@ def _tabular(source: Input, format: str, options: LoadOptions, least: int) -> Pa
         return _excel(source, options, least)
     content = "".join(text.blocks(source, options.encoding, options.skip_rows or 0)).encode()
     reader = pl.read_json if content.lstrip()[:1] == b"[" or format == "json" else pl.read_ndjson
-    return whole(format, reader(content, infer_schema_length=None), "record")
+    try:
+        return whole(format, reader(content, infer_schema_length=None), "record")
+    except pl.exceptions.PolarsError:
+        for line, record in enumerate(content.split(b"\n") if reader is pl.read_ndjson else (), 1):
+            try:
+                msgspec.json.decode(record.strip() or b"{}", type=dict)
+            except msgspec.MsgspecError as error:
+                raise InputError(
+                    f"{source.name}, line {line}: {error}. Write one JSON object a line."
+                ) from None
+        raise
 
 
 def _parquet(source: Input) -> Parsed:
@@ -102,6 +113,7 @@ def _excel(source: Input, options: LoadOptions, least: int) -> Parsed:
     except fastexcel.FastExcelError as error:
         raise _not_valid(source, "excel", error) from None
     filled = [name for name, table in cells.items() if table.height]
+    filled = [name for name in filled if cells[name].width > 1] or filled
     if len(filled) != 1:
         raise InputError(
             f"{source.name} has the sheets {book.sheet_names}. Name one with rows as `sheet`."
@@ -111,4 +123,5 @@ def _excel(source: Input, options: LoadOptions, least: int) -> Parsed:
     parsed = delimited.read(
         source.name, content.getvalue(), iter(()), replace(options, separator=","), least
     )
-    return replace(parsed, format="excel", unit="row")
+    notes = [f"Read the sheet {filled[0]!r}."] * (len(cells) > 1) + parsed.notes
+    return replace(parsed, format="excel", unit="row", notes=notes)

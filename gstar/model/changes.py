@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from gstar.errors import InputError
@@ -134,6 +135,8 @@ def _series(name: str, values: Sequence[Any], place: str, ends: Sequence[str]) -
 
 def id_column(values: pl.Series, place: str) -> pl.Series:
     """A column of a table as ids. Floats pass only if whole, as pandas makes them."""
+    if values.dtype == pl.Int64:
+        return values
     if values.dtype.is_float() and ((values == values.floor()) & (values.abs() < 2**53)).all():
         values = values.cast(pl.Int64)
     if not (
@@ -153,8 +156,9 @@ def _checked(table: pl.DataFrame, place: str, ends: Sequence[str]) -> pl.DataFra
     if len(ends) == 2 and (weight := columns.get("weight")) is not None:
         if not (weight.dtype.is_numeric() or weight.dtype == pl.Null):
             raise InputError(f"weight in {place} must hold numbers, not {weight[0]!r}.")
-        weight = columns["weight"] = weight.cast(pl.Float64).fill_null(1.0)
-        if not weight.is_finite().all():
-            row = weight.is_finite().arg_min() or 0
+        weight = weight if weight.dtype == pl.Float64 else weight.cast(pl.Float64)
+        weight = columns["weight"] = weight.fill_null(1.0) if weight.has_nulls() else weight
+        if not (finite := np.isfinite(weight.to_numpy())).all():
+            row = int(finite.argmin())
             raise InputError(f"{place}[{row}] has the weight {weight[row]}. Give a finite number.")
     return pl.DataFrame(columns)
