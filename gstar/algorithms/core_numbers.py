@@ -39,9 +39,9 @@ def _rules(width: int, kind: str) -> Rules:
             [(place, select(falls, degree - 1, degree))], "bits", falls & (degree - 1 <= level)
         ),
         "expect": Routine(prefetches=[place]),
-        "finish": Routine([(Place("core"), select(MASK, degree, np.nan))]),
+        "finish": Routine([(place, select(MASK, degree, np.nan))]),
     }
-    return Rules(width, routines)
+    return Rules(width, routines, kind)
 
 
 def _task(scene: Scene) -> Task:
@@ -66,8 +66,9 @@ def _task(scene: Scene) -> Task:
             degree.fill(0)
             _count(links.offsets, links.masks, degree)
             level = np.zeros(1)
-            tables = rules.bind({"degree": degree, "level": level, "core": core})
+            tables = rules.bind({"degree": degree, "level": level})
             stats.edges_scanned += _peel(rules, tables, level, batch.present, *links[:3])
+            core[:] = degree
             yield Sheet(positions, batch.vertices, [core])
 
         return compute

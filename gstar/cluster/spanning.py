@@ -190,7 +190,7 @@ class _Share:
     def _solve(self, positions: range, narrow: bool) -> Sheet:
         scene, lowered, batch = self._scene, self._lowered, self._batch
         batch.move_to(positions)
-        links, outgoing = batch.links(self._local), batch.links(self._outgoing)
+        links, outgoing = batch.links(self._local), batch.links(self._outgoing, "outgoing")
         counts = scene.vertices.counts(positions.stop)[positions.start :]
         counts = np.pad(counts, (0, self.width - len(counts)))
         control, inbox = (

@@ -66,13 +66,14 @@ class Batch:
         table: NDArray[Any] = self._memory[key]
         return table[: len(self) * columns]
 
-    def links(self, adjacency: Adjacency) -> Links:
-        """The live part of `adjacency`."""
-        if (key := id(adjacency)) not in self._memory:
-            rows = len(adjacency.others) + LOOK_AHEAD
-            weights = np.empty(rows if len(adjacency.weights) else 0)
-            self._memory[key] = np.zeros(rows, np.int32), np.empty(rows, np.uint16), weights
-        links = Links(np.zeros(len(self) + 1, np.int64), *self._memory[key])
+    def links(self, adjacency: Adjacency, name: str = "links") -> Links:
+        """The live part of `adjacency`. It overwrites the earlier links of this name."""
+        rows = len(adjacency.others) + LOOK_AHEAD
+        if name not in self._memory or len(self._memory[name][0]) < rows:
+            self._memory[name] = np.zeros(rows, np.int32), np.empty(rows, np.uint16), np.empty(rows)
+        others, masks, weights = self._memory[name]
+        weights = weights if len(adjacency.weights) else NO_WEIGHTS
+        links = Links(np.zeros(len(self) + 1, np.int64), others, masks, weights)
         arrays: tuple[Any, ...] = *adjacency, *self.span, self.vertices, self.local, *links
         _compact(*arrays)
         return links

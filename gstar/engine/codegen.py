@@ -56,13 +56,13 @@ class Routine(NamedTuple):
 
 
 class Rules:
-    """Routines for one width, in the form that kernels take."""
+    """Routines for one width, in the form that kernels take. `kind` is that of the arithmetic."""
 
-    def __init__(self, width: int, routines: Mapping[str, Routine]) -> None:
+    def __init__(self, width: int, routines: Mapping[str, Routine], kind: str = "f64") -> None:
         self.width = width
         self._slots, self._constants = {"constants": 0}, [0.0]
         code = {name: self._listing(routine) for name, routine in routines.items()}
-        self._numba_type_ = _RulesType(width, code, self._slots)
+        self._numba_type_ = _RulesType(width, kind, code, self._slots)
         self._constant_table = np.array(self._constants)
 
     def uses(self, table: str) -> bool:
@@ -110,9 +110,9 @@ def lanes_table(
 
 
 class _RulesType(types.Type):  # type: ignore[misc]
-    def __init__(self, width: int, code: dict[str, Any], slots: dict[str, int]) -> None:
-        self.width, self.code, self.slots = width, code, slots
-        super().__init__(f"Rules({xxhash.xxh3_128_hexdigest(repr((width, code)).encode())})")
+    def __init__(self, width: int, kind: str, code: dict[str, Any], slots: dict[str, int]) -> None:
+        self.width, self.kind, self.code, self.slots = width, kind, code, slots
+        super().__init__(f"Rules({xxhash.xxh3_128_hexdigest(repr((width, kind, code)).encode())})")
 
 
 class _Lanes(types.Type):  # type: ignore[misc]
@@ -131,7 +131,7 @@ register_model(_Lanes)(
 class _Emitter:
     def __init__(self, builder: Any, rules: _RulesType, tables: Any, **arguments: Any) -> None:
         self.builder, self.rules, self.tables, self.arguments = builder, rules, tables, arguments
-        self.lanes = ir.VectorType(_F64, rules.width)
+        self.lanes = ir.VectorType(_ELEMENTS[rules.kind], rules.width)
         self.bits = ir.IntType(rules.width)
 
     def routine(self, name: str) -> Any:
@@ -141,7 +141,7 @@ class _Emitter:
             values.append(self._step(operation, detail, [values[line] for line in operands]))
         for place, line in stores:
             pointer = self._pointer(place)
-            narrow = place.kind == "f32"
+            narrow = place.kind != self.rules.kind
             value = (
                 self.builder.fptrunc(values[line], pointer.type.pointee) if narrow else values[line]
             )
@@ -163,7 +163,7 @@ class _Emitter:
             return builder.fcmp_ordered(_COMPARISONS[operation], *operands)
         match operation:
             case "constant":
-                return ir.Constant(self.lanes, [ir.Constant(_F64, detail)] * self.rules.width)
+                return ir.Constant(self.lanes, [self.lanes.element(detail)] * self.rules.width)
             case "load":
                 return self._widened(builder.load(self._pointer(detail), align=4), detail.kind)
             case "bit":
@@ -185,7 +185,9 @@ class _Emitter:
             case "float32":
                 narrow = ir.VectorType(ir.FloatType(), self.rules.width)
                 return builder.fpext(builder.fptrunc(operands[0], narrow), self.lanes)
-        return self._call(f"llvm.{operation}.v{self.rules.width}f64", self.lanes, operands)
+        return self._call(
+            f"llvm.{operation}.v{self.rules.width}{self.rules.kind}", self.lanes, operands
+        )
 
     def _call(self, name: str, returns: Any, operands: list[Any]) -> Any:
         kind = ir.FunctionType(returns, [operand.type for operand in operands])
@@ -207,8 +209,10 @@ class _Emitter:
         return builder.bitcast(pointer, ir.VectorType(element, width).as_pointer())
 
     def _widened(self, value: Any, kind: str) -> Any:
+        if kind == self.rules.kind:
+            return value
         if kind == "one":
-            return self._repeated(value)
+            return self._repeated(self.builder.fptrunc(value, self.lanes.element))
         convert = {"f32": self.builder.fpext, "i32": self.builder.sitofp}.get(kind)
         return convert(value, self.lanes) if convert else value
 
@@ -233,7 +237,7 @@ class _Emitter:
         while half := vector.type.count // 2:
             low, high = (self._picked(vector, range(at, at + half)) for at in (0, half))
             vector = self.builder.select(self.builder.fcmp_ordered("<", low, high), low, high)
-        return self.builder.extract_element(vector, _I32(0))
+        return self.builder.fpext(self.builder.extract_element(vector, _I32(0)), _F64)
 
 
 @intrinsic(prefer_literal=True)  # type: ignore[untyped-decorator]

@@ -43,12 +43,17 @@ class Snapshot(NamedTuple):
 
 def cutter(scene: Scene, ways: Versions) -> Callable[[], Callable[[int], Snapshot]]:
     """Makes, for each thread, a function from a position to its snapshot, valid until the next."""
-    adjacency = group(ways.src, ways.dst, ways, scene.size)
+    whole = group(ways.src, ways.dst, ways, scene.size)
+    changes_much = 4 * ways.counts(len(scene)).max(initial=0) < len(ways)
 
     def for_thread() -> Callable[[int], Snapshot]:
-        batch = Batch(1, scene.vertices, scene.size)
+        batch, adjacency, covered = Batch(1, scene.vertices, scene.size), whole, range(0)
 
         def cut(at: int) -> Snapshot:
+            nonlocal adjacency, covered
+            if changes_much and at not in covered:  # spares each snapshot a scan of all versions
+                covered, rows = range(at, at + 16), ways.within(at, at + 16)
+                adjacency = group(rows.src, rows.dst, rows, scene.size)
             batch.move_to(range(at, at + 1))
             links = batch.links(adjacency)
             count = links.offsets[-1]
