@@ -16,7 +16,7 @@ SAMPLES = 16
 
 def _networkit_pagerank(networkit: Any, graph: Any, _: Snapshot) -> Any:
     centrality = networkit.centrality
-    sinks = centrality.SinkHandling.DISTRIBUTE_SINKS
+    sinks = centrality.SinkHandling.DistributeSinks
     solver = centrality.PageRank(graph, damp=0.85, tol=TOL, distributeSinks=sinks)
     solver.norm = centrality.Norm.L1_NORM
     return solver.run()

@@ -231,7 +231,13 @@ def test_spread_restart_recover_resize_and_gather(tmp_path):
             gstar.open(path)
     (path / "data.mdb").unlink()
     shutil.rmtree(path / "workers" / "0")
+    shutil.copytree(path / "workers", tmp_path / "other" / "workers")
     recovery.rebuild(path)
+    shutil.move(tmp_path / "other" / "workers", tmp_path / "workers")
+    gstar.open(tmp_path / "other").close()
+    shutil.move(tmp_path / "workers", tmp_path / "other")
+    with pytest.raises(gstar.ConflictError, match="cluster recover"):
+        gstar.open(tmp_path / "other", workers=2)
     with gstar.open(path) as store:
         assert store.backend.stage("timed", [], once).waiting == 1
         timed = store.load("timed", pl.DataFrame({"src": [1], "dst": [2], "time": [6]}))

@@ -106,6 +106,15 @@ def test_other_containers_give_the_clean_result(anywhere, file, tmp_path):
         ("1,2\n" * 150 + "01,+2\n", [("1", "2", 1), ("01", "+2", 1)]),
         ("1,2,3\n" * 150 + "1,2,0.5\n", [(1, 2, 0.5)]),
         ("u,v\nv,w\n", [("u", "v", 1), ("v", "w", 1)]),
+        ("a:1\tb:5\n", [("a:1", "b:5", 1)]),
+        ("src,dst\n1,2\n#N/A,3\n", [("1", "2", 1), ("#N/A", "3", 1)]),
+        (
+            'a,b\n"# 1 fan",b\n//x.org,b\n',
+            [("# 1 fan", "b", 1), ("//x.org", "b", 1), ("a", "b", 1)],
+        ),
+        ('a,b\n"x\n# y",b\n', [("a", "b", 1), ("x\n# y", "b", 1)]),
+        ("u,v,start,end\n1,2,5,6\n", [(1, 2, 1)]),
+        ("start,a\nstart,end\n", [("start", "a", 1), ("start", "end", 1)]),
         ("left,right\n1,2\n", [(1, 2, 1)]),
         (",src,dst\n0,5,6\n", [(5, 6, 1)]),
     ],
@@ -137,6 +146,7 @@ def test_awkward_rows(store, file, sizes, text, expected):
         ("x,y,z\n1,2,3\n", {}, "does not show where edges start"),
         ("src,dst\n1,2\n", {"weight": "cost"}, "no column 'cost'"),
         ("é,b\n".encode("cp1252"), {}, "not UTF-8 text.*`encoding`"),
+        ("a\tb:1\n", {}, "Set `format` to csv or hama"),
         ("% bip unweighted\n1 1\n", {}, "bipartite"),
     ],
 )

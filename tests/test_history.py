@@ -222,3 +222,5 @@ def test_networkx_and_scipy_round_trips(anywhere):
 def test_map_calls_a_function_on_each_snapshot(store):
     table = demo.toy(store).map(lambda snapshot: nx.dag_longest_path_length(snapshot.to_networkx()))
     assert table.rows() == [(1, 2), (2, 2), (3, 3)]
+    named = store["toy"].map(lambda snapshot: {snapshot.snapshots()["edges"].item(): True})
+    assert named.columns == ["snapshot", "3", "4", "5"]

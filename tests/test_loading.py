@@ -281,3 +281,31 @@ def test_what_cannot_be_settled_is_refused(anywhere, file, text, options, messag
     with pytest.raises(gstar.InputError, match=message):
         anywhere.load("g", file(text), **options)
     assert anywhere.graphs() == []
+
+
+@pytest.mark.parametrize("options", [{"weight": "amount"}, {"columns": "src,dst,weight,time"}])
+def test_an_append_reads_its_file_as_the_first_was_read(store, file, options):
+    header = "from,to,Amount,date\n"
+    store.load("g", file(header + "a,b,5,25/01/2024\n"), every="1mo", combine="sum", **options)
+    graph = store.load("g", file(header + "a,b,2,02/03/2024\n", "next.csv"))
+    assert graph.edges().to_polars()["weight"].to_list() == [5, 5, 7]
+    with pytest.raises(gstar.InputError, match=r"loaded with weights|does not fit"):
+        store.load("g", file("from,to,date\na,b,2024-04-01\n", "last.csv"))
+
+
+def test_unchanged_days_a_vertex_table_in_the_folder_and_timedeltas(store, file):
+    for day in (1, 2):
+        folder = file("src,dst\na,b\n", f"d/2024-01-0{day}.csv").parent
+    people = file("id,label\nc,Cy\n", "d/nodes.csv")
+    graph = store.load("g", folder, every=timedelta(weeks=1), combine="count", vertices=people)
+    assert graph.select("2024-01-01..9999-12-31").edges().to_polars().row(0)[:5] == (
+        1,
+        "a",
+        "b",
+        2,
+        datetime(2024, 1, 1, tzinfo=UTC),
+    )
+    graph.export(folder / "all.parquet")
+    store.load("copy", folder / "all.parquet")
+    with pytest.raises(gstar.ConflictError, match="came from an export"):
+        store.load("copy", file("src,dst,time\nx,y,2024-02-01\n"))

@@ -254,6 +254,16 @@ def test_jobs_and_a_bounded_queue(http):
     assert http.get(f"/jobs/{ids[0]}/result").json()["error"]["code"] == "cancelled"
 
 
+def test_idle_streams_do_not_hold_up_other_queries(http, server):
+    with server.client() as store:
+        idle = [store.query_batches("FROM range(1000000000)") for _ in range(limits.LONG_QUERIES)]
+        assert all(next(stream).height for stream in idle)
+        time.sleep(2 * limits.SHORT_SECONDS)
+        with pytest.raises(gstar.LimitError, match="over 2 s"):
+            store.query("FROM pagerank('toy', iterations => 999999999)", timeout=2)
+        assert store["toy"].pagerank(iterations=200_000).summary().height == 3
+
+
 def test_a_disconnect_cancels_a_query(http):
     with pytest.raises(httpx.ReadTimeout):
         http.post("/graphs/toy/algorithms/pagerank", json=ENDLESS, timeout=0.3)

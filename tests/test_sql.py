@@ -3,6 +3,7 @@
 import os
 import random
 import threading
+from datetime import datetime
 from pathlib import Path
 
 import polars as pl
@@ -120,6 +121,26 @@ def test_functions_give_the_librarys_tables(store, sizes, directed):
         assert_frame_equal(store.query(f"SELECT * FROM {call}"), expected, check_row_order=False)
 
 
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT count(*) FROM vertices('g', snapshots => 'G1') WHERE vertex::INT > 3",
+        "SELECT avg(nanos), min(seen) FROM edges('g')",
+        "SELECT avg(seen) FROM edges('g')",
+        "SELECT snapshot FROM edges('g') GROUP BY 1 HAVING sum(weight::DECIMAL(9, 2)) = 0.9",
+        "SELECT * REPLACE (-distance AS distance) FROM sssp('g', 0) WHERE snapshot = 1 ORDER BY "
+        "distance DESC LIMIT 3",
+    ],
+)
+def test_awkward_queries_get_the_same_answer_with_push_down(store, monkeypatch, sql):
+    graph, seen = store.create("g"), datetime(2024, 1, 1)
+    graph.commit([(n, n + 1, 0.1, {"nanos": 2**62, "seen": seen}) for n in range(9)])
+    graph.commit([("x", 1)])
+    pushed = store.query(sql)
+    monkeypatch.setattr("gstar.sql.execution.PUSH_DOWN", False)
+    assert pushed.height and pushed.equals(store.query(sql))
+
+
 def test_time_predicates_are_pushed(store):
     demo.growing(store, days=20, daily=50)
     sql = """SELECT count(*) FROM pagerank('growing')
@@ -173,6 +194,7 @@ def test_parameters_are_values(anywhere):
         ("EXPLAIN SELECT avg(outdegree) FROM vertices('toy')", (1, 20), "out_degree"),
         ("SELECT * FROM toy", (1, 15), "no table toy"),
         ("SELECT 1 +", (1, 10), "Syntax error"),
+        ("FROM edges(1 + 1)", (1, 12), "not a constant"),
         ("SELECT ?", (1, 8), "has no value"),
         ("SELECT " + "(" * 99 + "1" + ")" * 99, (1, 40), "nest at most"),
     ],

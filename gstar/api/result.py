@@ -53,9 +53,10 @@ class Result(Reductions):
 
     def write(self, path: str | PathLike[str], format: str | None = None) -> None:
         """Write every row as csv, json, jsonl or parquet, by the file's ending."""
-        format = output.format_for(Path(path), format)
+        path = Path(path).expanduser()
+        format = output.format_for(path, format)
         with (
-            output.replacing(Path(path)) as draft,
+            output.replacing(path) as draft,
             draft.open("wb") as out,
             closing(self.batches()) as tables,
         ):

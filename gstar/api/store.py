@@ -87,7 +87,7 @@ class Store:
 
     def backup(self, target: str | PathLike[str]) -> None:
         """Copy the store to a new folder, consistently even while others write."""
-        self.backend.backup(Path(target))
+        self.backend.backup(Path(target).expanduser())
 
     def compact(self) -> tuple[int, int]:
         """Return free space to the disk. Returns the bytes before and after."""

@@ -19,7 +19,7 @@ from gstar.interface.outcomes import GraphInfo, Stats
 from gstar.interface.tables import Tables
 from gstar.interface.views import Views
 from gstar.model import selectors
-from gstar.model.frames import column_of
+from gstar.model.frames import column_of, columns_of
 from gstar.model.selectors import Selector
 
 
@@ -123,14 +123,8 @@ class View(Algorithms, Tables, Views):
             )
         view = View(self._backend, self._pinned())
         outline, values = view._table(Step("outline")), [function(snapshot) for snapshot in view]
-        named = (
-            values
-            if values and all(isinstance(v, dict) for v in values)
-            else [{"value": v} for v in values]
-        )
-        columns = [
-            column_of(name, [row.get(name) for row in named]) for name in (named or [["value"]])[0]
-        ]
+        named = values and all(isinstance(value, dict) for value in values)
+        columns = columns_of(values, outline.columns) if named else [column_of("value", values)]
         return outline.select("snapshot", *columns, pl.exclude("snapshot"))
 
     def _one(self, snapshot: Selector | None) -> "View":
@@ -161,7 +155,7 @@ class View(Algorithms, Tables, Views):
         """
         from gstar.api import interchange
 
-        interchange.export(View(self._backend, self._pinned()), Path(path), format)
+        interchange.export(View(self._backend, self._pinned()), Path(path).expanduser(), format)
 
     def plot(self, snapshot: Selector | None = None, limit: int = 300) -> Any:
         """A Plotly drawing of one snapshot. Of a larger one it shows the `limit` of highest

@@ -95,11 +95,15 @@ def drain(store: StoreName, worker: Annotated[int, typer.Argument(help="Its numb
         terminal.emit([opened.cluster.drain(worker)])
 
 
-def recover(store: StoreName, ray_address: RayAddress = None) -> None:
+def recover(
+    store: StoreName,
+    ray_address: RayAddress = None,
+    force: Annotated[bool, typer.Option("--force", help="Even if too few workers answer.")] = False,
+) -> None:
     """Rebuild a coordinator's lost or damaged database from its workers."""
     from pathlib import Path
 
     from gstar.cluster import recovery
 
-    recovery.rebuild(Path(store), ray_address)
+    recovery.rebuild(Path(store), ray_address, force)
     status(store)

@@ -28,7 +28,11 @@ PAUSES = (0.1, 0.3, 1.0, 2.0, 4.0)
 
 class Connection:
     def __init__(self, url: str, token: str | None) -> None:
-        parts = urlsplit(url)
+        try:
+            parts = urlsplit(url)
+            httpx.URL(url)
+        except (ValueError, httpx.InvalidURL) as error:
+            raise InputError(f"A server's URL looks like http://127.0.0.1:8750: {error}.") from None
         self.url = parts._replace(fragment="").geturl().rstrip("/")
         if parts.scheme not in ("http", "https") or not parts.hostname or parts.username:
             raise InputError("A server's URL looks like http://127.0.0.1:8750, with no user name.")
@@ -63,7 +67,8 @@ class Connection:
             )
         headers = {"Accept": accept, "Idempotency-Key": uuid.uuid4().hex}
         headers |= {} if "files" in request else {"Content-Type": kind}
-        for pause in (*self._pauses, None):
+        repeatable = method == "GET" or not path.startswith("/cluster/")
+        for pause in (*self._pauses * repeatable, None):
             try:
                 built = self._http.build_request(method, path, headers=headers, **request)
                 response = self._http.send(built, stream=accept == wire.ARROW)
@@ -100,7 +105,10 @@ class Connection:
         **request: Any,
     ) -> Value:
         with self._response(method, path, "application/json", kind, **request) as response:
-            return msgspec.json.decode(response.content, type=answer)
+            try:
+                return msgspec.json.decode(response.content, type=answer)
+            except msgspec.MsgspecError:
+                raise self._refusal(response) from None
 
     def tables(
         self, method: str, path: str, body: Any = None, stats: Stats | None = None

@@ -18,7 +18,7 @@ from gstar.cluster.crew import Crew
 from gstar.cluster.dispatch import Dispatch
 from gstar.cluster.patterns import Workload
 from gstar.cluster.placement import Settings
-from gstar.cluster.replication import Replicator
+from gstar.cluster.replication import STAMP, Replicator
 from gstar.errors import ConflictError, GStarError, NotFoundError, UnavailableError
 from gstar.interface.entries import Request
 from gstar.interface.outcomes import Stats
@@ -52,6 +52,11 @@ class ClusterBackend(LocalBackend):
     def spread(self, retiring: list[int]) -> None:
         """Bring the workers up to date with the store and its settings."""
         settings = self.crew.settings
+        if settings.generation == 1 and any(self.crew.each("read", [STAMP]).values()):
+            raise ConflictError(
+                f"The workers' folders hold an earlier store of the path {self.place}. Bring it "
+                "back with `gstar cluster recover`, or use another path."
+            )
         if len(self.crew.live) >= len(settings.layouts):
             for name in self.graphs():
                 splitting.split_into(
@@ -80,7 +85,7 @@ class ClusterBackend(LocalBackend):
         while not self._closing.wait(HEALING_SECONDS):
             try:
                 self._heal()
-            except GStarError as error:
+            except Exception as error:
                 logging.getLogger("gstar").warning("The cluster cannot heal yet: %s", error)
 
     def _heal(self, verify: bool = False) -> None:
@@ -91,7 +96,7 @@ class ClusterBackend(LocalBackend):
             self.crew.start(self.crew.settings.nodes.keys() - self.crew.live.keys())
             with self.reading() as reading:
                 states = balancing.workers(reading, self.crew)["state"]
-            behind = not all(member.current for member in self.crew.live.values())
+            behind = not all(member.current for member in list(self.crew.live.values()))
             self._settle() if verify or behind or (
                 states == "incomplete"
             ).any() else self._collect()

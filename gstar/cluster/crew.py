@@ -1,5 +1,6 @@
 """The workers as the coordinator sees them: started, called, and given up when lost or hung."""
 
+import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
@@ -36,6 +37,8 @@ class Crew:
     def __init__(self, settings: Settings, store: Path, threads: int) -> None:
         self.settings, self._store, self._threads = settings, store, threads
         self.live: dict[int, Member] = {}
+        self.room = threading.Semaphore(256)
+        """Bounds the orders under way, so that workers always have threads left for pings."""
 
     def start(self, numbers: Iterable[int]) -> None:
         """Each on its own node. One that cannot start stays dead."""

@@ -131,7 +131,7 @@ class Dispatch:
         )
 
         def work(numbers: Longs) -> Any:
-            with watch.active():
+            with watch.active(), self._crew.room:
                 return self._piece(numbers)
 
         pieces = threads.in_order(

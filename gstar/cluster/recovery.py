@@ -8,13 +8,13 @@ from typing import Any
 import msgspec
 
 from gstar.cluster import runtime
-from gstar.cluster.census import census
+from gstar.cluster.census import census, settings_of
 from gstar.cluster.crew import Crew
 from gstar.cluster.opening import coordinate, folder_for
 from gstar.cluster.placement import Settings
 from gstar.cluster.replication import STAMP, Replicator
 from gstar.cluster.worker import folder_of
-from gstar.errors import NotFoundError
+from gstar.errors import NotFoundError, UnavailableError
 from gstar.storage.cache import Cache
 from gstar.storage.database import DATA, MARKER, create_store
 from gstar.storage.records import is_block
@@ -26,7 +26,7 @@ class _Scout:
         return [int(path.name) for path in folder_of(folder).glob("*") if path.name.isdigit()]
 
 
-def rebuild(store: Path, ray_address: str | None = None) -> None:
+def rebuild(store: Path, ray_address: str | None = None, force: bool = False) -> None:
     """Any database that is there is kept, as replaced.mdb."""
     store = store.expanduser().resolve()
     store.mkdir(parents=True, exist_ok=True)
@@ -61,6 +61,16 @@ def rebuild(store: Path, ray_address: str | None = None) -> None:
         ]
         heading: Any = crew.call("read", {newest: (others,)})[newest]
         reading = Reading(Replicator(crew).shelf(heading), Cache(), str(store))
+        kept = settings_of(reading)
+        assert kept
+        if (
+            len(silent := sorted(kept.nodes.keys() - stamps.keys())) >= len(kept.layouts)
+            and not force
+        ):
+            raise UnavailableError(
+                f"The workers {silent} did not answer, and may hold newer writes than the others. "
+                "Bring them back, or accept that loss with --force."
+            )
         with tempfile.TemporaryDirectory(dir=store) as folder:
             metadata = ((block, reading.get(block)) for block in sorted(census(reading).metadata))
             create_store(Path(folder, "new"), metadata, heading.items())

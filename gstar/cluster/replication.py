@@ -74,6 +74,8 @@ class Replicator(Hooks):
         self.crew, self._attempts = crew, itertools.count()
         self.excluded: set[int] = set()
         """Workers that are being drained."""
+        self._doubtful: set[bytes] = set()
+        """Receipts that a worker may hold from a write that then failed, or may have missed."""
         self._readers: dict[int, set[Block]] = {}
         """For each open transaction, the blocks that have become garbage since it began."""
         self._garbage: dict[int, set[Block]] = {}
@@ -149,15 +151,20 @@ class Replicator(Hooks):
             ROOT: sealed(writing.catalogue),
             STAMP: msgspec.msgpack.encode((settings.generation, next(self._attempts))),
         }
+        self._doubtful |= shelf.receipts.keys()
+        changed = {key: shelf.transaction.get(key) for key in self._doubtful}
         self.crew.call(
             "write",
             {
-                n: ((shelf.receipts if m.current else dict(self.receipts(writing))) | heading,)
+                n: ((changed if m.current else changed | dict(self.receipts(writing))) | heading,)
                 for n, m in live.items()
             },
         )
         for member in live.values():
             member.current = True
+        self._doubtful = set(shelf.receipts) | (
+            self._doubtful if len(live) < len(settings.nodes) else set()
+        )
         for block in set().union(*lacking.values()) - state.metadata:
             shelf.transaction.delete(block)
 

@@ -141,5 +141,5 @@ def nodes() -> dict[str, str]:
 
 
 def start_actor(kind: type, node: str, *arguments: Any) -> Any:
-    options = {"num_cpus": 0, "max_concurrency": 64, "label_selector": {"ray.io/node-id": node}}
+    options = {"num_cpus": 0, "max_concurrency": 512, "label_selector": {"ray.io/node-id": node}}
     return ray().remote(kind).options(**options).remote(*arguments)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from gstar.compiled import kernel
 from gstar.errors import InputError, LimitError
-from gstar.formats.dialect import COMMENT, Dialect, detect
+from gstar.formats.dialect import COMMENT, TAGGED, Dialect, detect, split
 from gstar.formats.parsed import EXTRA, LINE, Parsed, numbered
 from gstar.interface.loading import LoadOptions
 
@@ -53,11 +53,10 @@ def read(
 
 
 def _parse(name: str, block: str, dialect: Dialect, line: int, lines: int) -> pl.DataFrame:
-    marked = any(mark in block for mark in "#%") or "//" in block
-    if marked and '"' in block:  # a quote in a comment must not open a field
-        block = re.sub(r"(?m)^[#%] .*", "", block)
+    if any(mark in block for mark in ("#", "%", "//")):
+        block = _without_comments(block, dialect)
     content = _tidied(block.encode(), dialect.separator)
-    if dialect.integers and not marked and _has_plain_digits(np.frombuffer(content, np.uint8)):
+    if dialect.integers and _has_plain_digits(np.frombuffer(content, np.uint8)):
         with suppress(pl.exceptions.ComputeError):
             table = numbered(_read(content, dialect, pl.Int64()), line)
             return _without_blanks(table, dialect)
@@ -75,16 +74,27 @@ def _parse(name: str, block: str, dialect: Dialect, line: int, lines: int) -> pl
         or (dialect.separator != " " and (" " in block or "\t" in block))
     ):
         table = table.with_columns(cells.str.strip_chars().replace("", None))
-    first = pl.col(dialect.names[0])
-    if marked:
-        full = pl.all_horizontal(pl.col(dialect.names[:2]).is_not_null()) & pl.col(EXTRA).is_null()
-        tagged = full & first.str.contains(r"^[#%]\w") & dialect.hashtags
-        table = table.filter(~first.str.contains(f"^{COMMENT}").fill_null(False) | tagged)
     if dialect.named and (table[dialect.names[0]] == dialect.names[0]).any():
         table = table.filter(
             pl.any_horizontal(pl.col(name).ne_missing(name) for name in dialect.names)
         )
     return _without_blanks(table, dialect)
+
+
+def _without_comments(block: str, dialect: Dialect) -> str:
+    """Comments become empty lines. A full row that starts with #word, #N/A or //host is data."""
+
+    def kept(found: re.Match[str]) -> str:
+        if found[1]:
+            return found[0]
+        line = found[0].lstrip()
+        full = len(dialect.names[:2]) <= len(split(line, dialect.separator)) <= len(dialect.names)
+        tagged = line.startswith("#N/A") or (dialect.hashtags and TAGGED.match(line))
+        return found[0] if full and tagged else ""
+
+    if not re.search(f"(?m)^{COMMENT}", block):
+        return block
+    return re.sub(rf'(?m)("[^"]*")|^{COMMENT}.*', kept, block)
 
 
 def _read(content: bytes, dialect: Dialect, kind: pl.DataType) -> pl.DataFrame:

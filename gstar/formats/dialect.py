@@ -9,8 +9,8 @@ from gstar.errors import InputError
 from gstar.formats import headers
 from gstar.interface.loading import LoadOptions
 
-COMMENT = r"\s*(?:#|%|//)"
-_REMARK = re.compile(r"\s*(//|[#%]\W|[#%]$)")
+COMMENT = r"[ \t]*(?:#|%|//)"
+TAGGED = re.compile(r"\s*([#%]\w|//\w+\.)")
 _TWO_NUMBERS = re.compile(r"[-+]?[\d.]+\s+[-+]?[\d.]+(\s.*)?")
 _SAMPLE_LINES = 100
 
@@ -74,7 +74,7 @@ def detect(block: str, options: LoadOptions, least: int = 2) -> Dialect:
             sample.append((at, line))
         if len(sample) == _SAMPLE_LINES:
             break
-    maybe = [(at, line) for at, line in remarks if not _REMARK.match(line)][:_SAMPLE_LINES]
+    maybe = [(at, line) for at, line in remarks if TAGGED.match(line)][:_SAMPLE_LINES]
     separator = _separator([line for _, line in sample or maybe], options)
     rows = {at: split(line, separator) for at, line in sample}
     width = headers.usual_width(

@@ -31,9 +31,10 @@ def _counted(name: str, count: int) -> pl.DataFrame:
 
 
 def looks_like_hama(block: str) -> bool:
-    rows = [line.rstrip().split("\t")[1:] for line in block[:65536].split("\n")[:-1][:50]]
-    fields = [field for row in rows for field in row]
-    return bool(fields) and all(re.fullmatch(r"[^:]+:-?[0-9]+", field) for field in fields)
+    """Whether every field but the first of each line is like neighbour:weight."""
+    rows = [line.rstrip().split("\t") for line in block[:65536].split("\n")[:-1][:50]]
+    fits = [[bool(re.fullmatch(r"[^:]+:-?[0-9]+", field)) for field in row] for row in rows]
+    return any(len(row) > 1 for row in fits) and all(all(row[1:]) and not row[0] for row in fits)
 
 
 def hama(name: str, blocks: Iterable[str], skipped: int) -> Parsed:

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from gstar.interface.loading import LoadOptions
 
 _ENDS = (
-    "src dst, source target, from to, source destination, src dest, src tgt, src trg, origin dest, "
+    "src dst, source target, source destination, src dest, src tgt, src trg, origin dest, "
     "origin destination, sender receiver, sender recipient, caller callee, fromnode tonode, "
     "node1 node2, vertex1 vertex2, user1 user2, id1 id2, nodea nodeb, head tail, parent child, "
-    "follower followee, citing cited, ego alter, start end, startnode endnode, u v, i j"
+    "follower followee, citing cited, ego alter, startnode endnode, u v, i j, from to, start end"
 )
 PAIRS = [tuple(pair.split()) for pair in _ENDS.split(", ")]
 OTHERS = {
@@ -23,12 +23,13 @@ OTHERS = {
             "startdate",
             "begin",
             "validfrom",
+            "from",
             "createdat",
             "sentat",
             "eventtime",
         ),
     ),
-    "end": ("end", "endtime", "enddate", "stop", "until", "validto"),
+    "end": ("end", "endtime", "enddate", "stop", "until", "validto", "to"),
     "action": ("action", "op", "operation"),
 }
 VERTEX_IDS = ("vertex", "id", "node")
@@ -84,7 +85,8 @@ def find_header(rows: Sequence[Sequence[str]], options: LoadOptions, least: int 
     for at, row in enumerate(rows[:20]):
         above = [other for other in rows[:at] if len(other) == len(row) and all(other)]
         data_above = (
-            any(row[column] in other for other in rows[at + 1 :] for column in (0, -1)) and above
+            any(row[column] in other for other in (*above, *rows[at + 1 :]) for column in (0, -1))
+            and above
         )
         if len(row) >= width and names_columns(row, options) and not data_above:
             short = max(map(len, row)) == 1  # such as u, v or i, j, which are also common ids

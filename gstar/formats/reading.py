@@ -46,7 +46,13 @@ def read(source: Input, options: LoadOptions, least: int = 2) -> Parsed:
     first = next(blocks, "")
     if format == "dimacs":
         return graphs.dimacs(source.name, chain([first], blocks), skipped)
-    if format == "hama" or (format is None and graphs.looks_like_hama(first)):
+    may_guess = not (format or options.columns or options.separator)
+    if format == "hama" or (may_guess and graphs.looks_like_hama(first)):
+        if may_guess and {line.count("\t") for line in first.splitlines() if line} == {1}:
+            raise InputError(
+                f"{source.name} could be an edge list whose ids have colons, or Hama's "
+                "neighbour:weight lists. Set `format` to csv or hama."
+            )
         return graphs.hama(source.name, chain([first], blocks), skipped)
     if format is None and first.lstrip().startswith(("%%MatrixMarket", "<?xml", '{"', "[{")):
         raise InputError(

@@ -56,7 +56,11 @@ class Span:
 
     @classmethod
     def parse(cls, given: Any, option: str) -> "Span":
-        text = f"{given // timedelta(seconds=1)}s" if isinstance(given, timedelta) else str(given)
+        text = str(given)
+        if isinstance(given, timedelta):
+            length = given // timedelta(microseconds=1)
+            exact = (u for u in ("w", "d", "h", "min", "s", "ms") if length % _LENGTHS[u] == 0)
+            text = next((f"{length // _LENGTHS[unit]}{unit}" for unit in exact), text)
         found = re.fullmatch(r"([0-9]{1,18}(?:\.[0-9]+)?)? ?([a-z]*)", text.strip().lower())
         count, unit = (float(found[1] or 1), found[2]) if found else (0, "")
         unit = _SPELLINGS.get(unit.removesuffix("s"), unit)

@@ -109,14 +109,16 @@ class Events:
         return file
 
     def _with(self, usual: dict[str, Any], parsed: Parsed) -> LoadOptions:
-        if any(getattr(self.options, name) for name in ("columns", *mapping.ROLES)):
-            return self.options
-        fitting = {
-            o: v
-            for o, v in usual.items()
-            if (v in parsed.names if parsed.named else o == "columns")
-        }
-        return replace(self.options, **fitting)
+        """The options, with the earlier loads' choices of column where these fit and none is
+        given.
+        """
+        options, names = self.options, {name.lower().strip() for name in parsed.names}
+        if options.columns or (
+            "columns" in usual and any(getattr(options, r) for r in mapping.ROLES)
+        ):
+            return options
+        fitting = {o: v for o, v in usual.items() if o == "columns" or v.lower().strip() in names}
+        return replace(options, **{o: v for o, v in fitting.items() if not getattr(options, o)})
 
     def _check_alike(self, name: str, roles: dict[str, str]) -> None:
         differing = (roles.keys() ^ self.roles.keys()) - (

@@ -2,9 +2,11 @@
 transaction.
 """
 
+import os
 import time
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -12,7 +14,7 @@ import polars as pl
 
 from gstar.errors import ConflictError, InputError
 from gstar.formats import inputs, reading
-from gstar.formats.inputs import Input, Meter, named_files
+from gstar.formats.inputs import Input, Meter, Upload, named_files
 from gstar.formats.parsed import Parsed, whole
 from gstar.interface.loading import LoadOptions
 from gstar.interface.reports import LoadReport
@@ -52,6 +54,7 @@ class Load:
         started, memory = time.perf_counter(), timeline.Memory.of(graph)
         options = timeline.settled(given, graph)
         events = Events(options, stack.enter_context(closing(Spool())))
+        events.clock.day_first = memory.day_first
         if (frame := as_frame(source)) is not None:
             events.read("the DataFrame", None, whole("DataFrame", frame), memory.layout)
             meter.total = int(frame.estimated_size())
@@ -154,7 +157,14 @@ def _read_files(
     if ignored:
         events.notes.append(f"Ignored {', '.join(ignored[:5])}{', ...' * (len(ignored) > 5)}.")
     lists = {file.plain_name.stem: file for file in files if file.plain_name.suffix == ".v"}
-    files = [file for file in files if file.plain_name.suffix != ".v"]
+    table = events.options.vertices
+    table = table[0].name if isinstance(table, list) and isinstance(table[0], Upload) else table
+    declaring = table if isinstance(table, str | os.PathLike) else ""
+    files = [
+        f
+        for f in files
+        if f.plain_name.suffix != ".v" and Path(f.name).resolve() != Path(declaring).resolve()
+    ]
     if not files:
         raise InputError(
             f"There is no file of edges in {', '.join(map(str, named)) or 'the empty list'}."

@@ -32,6 +32,8 @@ class Memory(msgspec.Struct):
     """Which of end and action the events have."""
     files: dict[str, str] = {}
     """The name of each file loaded, by a key made from its content."""
+    weighted: bool = False
+    day_first: bool | None = None
     span: tuple[int | float, int | float] | None = None
     whole_days: bool = True
     last: int = 0
@@ -108,13 +110,24 @@ def plan(events: Events, graph: StoredGraph, memory: Memory) -> Timeline:
     """Also brings `memory` up to date."""
     options = events.options
     for file in events.files:
-        key = file.digest if options.every else f"{file.stem} {file.digest}"
+        named = file.stem if not options.every else "" if "time" in events.roles else file.date
+        key = f"{named} {file.digest}"
         if file.digest and key in memory.files and (file.earliest or not options.every):
             raise ConflictError(
                 f"{file.name} was loaded into {graph.name!r} before, as {memory.files[key]}. "
                 "Leave it out, or load into a new graph."
             )
         memory.files[key] = file.stem or file.name
+    if (
+        not options.every
+        and "time" in events.roles
+        and graph.snapshot(graph.manifest.head).end
+        and not graph.note("loads")
+    ):
+        raise ConflictError(
+            f"{graph.name!r} came from an export, which has no raw events, so timed rows cannot "
+            "extend it. Load all the events into a new graph."
+        )
     timeline = _by_time(events, graph, memory) if options.every else _by_file(events, graph)
     for at, snapshot in enumerate(timeline.snapshots):
         snapshot.number = (
@@ -122,9 +135,9 @@ def plan(events: Events, graph: StoredGraph, memory: Memory) -> Timeline:
         )
         snapshot.parent = timeline.snapshots[at - 1].number if at else timeline.base or None
     memory.last = timeline.snapshots[-1].number
-    memory.layout = {
-        n: v for n in ("columns", *ROLES) if (v := getattr(options, n))
-    } or memory.layout
+    chosen = {n: v for n in ("columns", *ROLES) if (v := getattr(options, n))}
+    merges = not chosen or "columns" not in chosen | memory.layout
+    memory.layout = memory.layout | chosen if merges else chosen
     return timeline
 
 
@@ -198,6 +211,12 @@ def _by_time(events: Events, graph: StoredGraph, memory: Memory) -> Timeline:
         )
     if every.unit and max(map(abs, events.span)) * timeline.scale >= 2**62:
         raise InputError(f"The time {events.span[1]} is too large for time_unit={unit}.")
+    if memory.weighted and "weight" not in events.roles and options.combine != "count":
+        raise InputError(
+            f"{graph.name!r} was loaded with weights, but {events.files[0].name} has no column "
+            "for them. Name it with `weight` or `columns`."
+        )
+    memory.weighted, memory.day_first = "weight" in events.roles, events.clock.day_first
     low, high = timeline.times(pl.Series(events.span, strict=False)).tolist()
     first: Any = low
     if memory.span:

@@ -15,7 +15,7 @@ TYPES: dict[str, pl.DataType] = {
 }
 RESERVED = frozenset(
     ["snapshot", "start", "end", "first", "last", "vertex", "src", "dst", "change"]
-) | {"degree", "in_degree", "out_degree"}
+) | {"degree", "in_degree", "out_degree", "rank", "direction"}
 MAX_ATTRIBUTES = 1000
 
 

@@ -70,7 +70,10 @@ def _table(rows: Rows, place: str, ends: Sequence[str]) -> pl.DataFrame:
             raise InputError(f"{place} must be a list or a DataFrame, not {rows!r}.")
         return _from_python(rows.tolist() if hasattr(rows, "tolist") else list(rows), place, ends)
     known = {*ends, "weight"}
-    table = table.rename({name: name.lower() for name in table.columns if name.lower() in known})
+    own = [name for name in table.columns if name.lower() in known]
+    if len({name.lower() for name in own}) < len(own):
+        raise InputError(f"{place} has the columns {own}, which differ only in case. Rename one.")
+    table = table.rename({name: name.lower() for name in own})
     if set(ends) <= set(table.columns):
         return table
     aliases = (("source", "target"), ("from", "to")) if len(ends) == 2 else (("id",), ("node",))
@@ -103,6 +106,7 @@ def _from_python(rows: list[Any], place: str, ends: Sequence[str]) -> pl.DataFra
 def _record(row: Any, place: str, ends: Sequence[str], positions: Sequence[str]) -> dict[str, Any]:
     values = list(row) if isinstance(row, tuple | list) else [row]
     named = values.pop() if values and isinstance(values[-1], Mapping) else {}
+    named = {str(n).lower() if str(n).lower() in positions else n: v for n, v in named.items()}
     record = {**dict(zip(positions, values, strict=False)), **named}
     if (
         len(values) > len(positions)

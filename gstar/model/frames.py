@@ -50,3 +50,11 @@ def column_of(name: str, values: list[Any]) -> pl.Series:
         with suppress(TypeError, ValueError, OverflowError, pl.exceptions.PolarsError):
             return pl.Series(name, values)
     return pl.Series(name, values, pl.Object)
+
+
+def columns_of(rows: list[dict[Any, Any]], taken: Collection[str]) -> list[pl.Series]:
+    """A column for each key of any row. One named as in `taken` gains an underscore."""
+    names = dict.fromkeys(name for row in rows for name in row)
+    return [
+        column_of(f"{n}_" if n in taken else str(n), [row.get(n) for row in rows]) for n in names
+    ]

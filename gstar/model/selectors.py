@@ -117,6 +117,7 @@ def _period(text: str, zone: ZoneInfo) -> tuple[datetime, datetime]:
         start = datetime.fromisoformat(text if day else f"{text}-01")
     except ValueError as error:
         raise InputError(f"{text!r} is not a date: {error}. Write it as 2004-05-01.") from None
+    start = start.replace(year=min(max(start.year, 4), 9996))  # leaves room to add a period
     start = start.astimezone(zone) if start.tzinfo else start.replace(tzinfo=zone)
     if day:
         return start, start + (timedelta(microseconds=1) if clock else timedelta(days=1))

@@ -11,7 +11,7 @@ from gstar.engine.scene import Scene
 from gstar.errors import ProgramError
 from gstar.interface.entries import Step
 from gstar.interface.outcomes import Stats
-from gstar.model.frames import column_of, edge_frame, vertex_frame
+from gstar.model.frames import column_of, columns_of, edge_frame, vertex_frame
 from gstar.model.ids import IdChunk, Ids, id_series, joined
 from gstar.model.source import Selection, Source
 from gstar.model.versions import Versions
@@ -94,7 +94,9 @@ def _values(
         and type(program).result is not ClassicProgram.result
         and all(isinstance(v, dict) for v in values)
     ):
-        columns = [column_of(name, [value.get(name) for value in values]) for name in values[0]]
+        columns = columns_of(
+            values, ("snapshot", "vertex", "start", "end", "first", "last", "rank")
+        )
     else:
         columns = [column_of(program.column, values)]
     objects = {column.name: column for column in columns if column.dtype == pl.Object}
@@ -131,8 +133,11 @@ def joined_up(tables: list[dict[str, Any]]) -> pl.DataFrame:
     """Tables from `portable` as one. Their types may differ, as each follows its own values."""
     tables = [table for table in tables if len(next(iter(table.values())))] or tables[:1]
     columns = []
-    for name in tables[0]:
-        pieces = [table[name] for table in tables]
+    for name in dict.fromkeys(name for table in tables for name in table):
+        pieces = [
+            table.get(name, pl.Series(name, [None] * len(next(iter(table.values())))))
+            for table in tables
+        ]
         if all(isinstance(piece, pl.Series) for piece in pieces):
             columns.append(
                 pl.concat(

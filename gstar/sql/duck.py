@@ -57,8 +57,12 @@ class Session:
     def interrupt(self) -> None:
         self._connection.interrupt()
 
-    def register(self, name: str, table: pl.DataFrame) -> None:
-        self._connection.register(name, to_arrow(table))
+    def register(self, name: str, *tables: Any) -> None:
+        """One Polars table, or several Arrow ones."""
+        first = tables[0]
+        self._connection.register(
+            name, to_arrow(first) if isinstance(first, pl.DataFrame) else pa.concat_tables(tables)
+        )
 
     def stream(
         self,
@@ -94,6 +98,9 @@ class Session:
             yield _polars(pa.table(batch).rename_columns(names))
         if empty:
             yield _polars(reader.schema.empty_table().rename_columns(names))
+
+    def arrow(self, sql: str) -> Any:
+        return self._relation(sql).to_arrow_table()
 
     def names(self, sql: str) -> list[str]:
         """The query's columns, without running it."""

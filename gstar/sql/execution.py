@@ -75,6 +75,10 @@ def _run(plan: Plan, readers: list[Reader], session: Session, text: str) -> Iter
             session.register(reader.scan.table, reader.schema)
         with _translated(session, text, plan):
             names = session.names(plan.plain.text)
+        if not all(_adds_up(reader, session) for reader in readers if reader.scan.partial):
+            plan.sql = plan.plain.text
+            for scan in plan.scans:
+                scan.partial = None
     for reader in readers:
         _supply(reader, session, plan.explain == "plan")
     with _translated(session, text, None if names else plan):
@@ -93,6 +97,14 @@ def _run(plan: Plan, readers: list[Reader], session: Session, text: str) -> Iter
     yield pl.DataFrame({"plan": list(explaining.lines(plan, readers, outcome))})
 
 
+def _adds_up(reader: Reader, session: Session) -> bool:
+    """Whether partial sums merge into just what DuckDB's own sum and avg would give."""
+    try:
+        return all(kind.is_integer() or kind.is_float() for kind in reader.summed(session))
+    except duckdb.BinderException:
+        return False
+
+
 def _supply(reader: Reader, session: Session, only_explain: bool) -> None:
     scan = reader.scan
     try:
@@ -104,7 +116,7 @@ def _supply(reader: Reader, session: Session, only_explain: bool) -> None:
     if only_explain:
         return
     if scan.partial:
-        session.register(scan.table, pl.concat(reader.partials(session), how="vertical_relaxed"))
+        session.register(scan.table, *reader.partials(session))
         return
     tables = reader.tables()
     first, second = next(tables), next(tables, None)

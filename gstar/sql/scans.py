@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -11,6 +12,7 @@ import polars as pl
 
 from gstar import answering
 from gstar.engine.scene import stretches
+from gstar.formats.wire import to_arrow
 from gstar.interface import flat
 from gstar.interface.algorithms import ALGORITHMS
 from gstar.interface.entries import REQUIRED, Entry, Request, Step
@@ -96,12 +98,9 @@ class Reader:
         if scan.vertex_filter and "vertex" in known and self._plain:
             ids = self.selection.source.ids().by_code
             session.register("_ids", ids.to_frame().with_row_index("_code"))
+            codes = session.table(f"SELECT _code FROM _ids WHERE {scan.vertex_filter}")["_code"]
             self._wanted = np.zeros(len(ids), np.bool_)
-            self._wanted[
-                session.table(f"SELECT _code FROM _ids WHERE {scan.vertex_filter}")[
-                    "_code"
-                ].to_numpy()
-            ] = True
+            self._wanted[codes.to_numpy()] = True
 
     def _ask(self, reduction: Step) -> Iterator[pl.DataFrame]:
         request = msgspec.structs.replace(self.request, reduction=reduction)
@@ -188,7 +187,8 @@ class Reader:
             self.scan.function in (*LISTINGS, "degrees", *_STEADY) and self.reduction.name == "rows"
         )
 
-    def partials(self, session: Session) -> Iterator[pl.DataFrame]:
+    def partials(self, session: Session) -> Iterator[Any]:
+        """As Arrow tables, which keep DuckDB's 128-bit sums."""
         partial = self.scan.partial
         assert partial
         if column := self.summarises:
@@ -196,28 +196,30 @@ class Reader:
                 pl.col("count") > 0
             )
             measures = {name: pl.col(name[1:-1]) for name in partial.names()}
-            yield summary.select(*self.outline.columns, **measures)
+            yield to_arrow(summary.select(*self.outline.columns, **measures))
             return
-        partial.keys = self._keys()
+        exact = all(kind.is_integer() for kind in self.summed(session))
         for numbers, versions in self._versions(partial.columns):
-            session.register("_versions", versions.clear())
-            kinds = session.table(partial.inputs_sql("_versions")).schema
-            sums = (
-                kinds[f"_value{at}"]
-                for at, needs in enumerate(partial.measures.values())
-                if "sum" in needs
-            )
+            outline = self.selection.dated(pl.DataFrame({"snapshot": numbers}))
             session.register("_versions", versions)
-            session.register(
-                "_outline",
-                self.selection.dated(pl.DataFrame({"snapshot": numbers})).with_row_index(
-                    "_position"
-                ),
-            )
-            inner = partial.sql("_versions", all(kind.is_integer() for kind in sums))
-            yield session.table(
+            session.register("_outline", outline.with_row_index("_position"))
+            inner = partial.sql("_versions", exact)
+            yield session.arrow(
                 f"SELECT * EXCLUDE _position FROM _outline JOIN ({inner}) USING (_position)"
             )
+
+    def summed(self, session: Session) -> list[pl.DataType]:
+        """The types of the values that the partials add up."""
+        partial = self.scan.partial
+        assert partial
+        partial.keys = self._keys()
+        session.register("_versions", self.schema.with_columns(_first=0, _stop=0))
+        kinds = pl.DataFrame(session.arrow(partial.inputs_sql("_versions"))).schema
+        return [
+            kinds[f"_value{at}"]
+            for at, needs in enumerate(partial.measures.values())
+            if "sum" in needs
+        ]
 
     def _versions(self, columns: set[str]) -> Iterator[tuple[np.ndarray, pl.DataFrame]]:
         """Pieces of the selection, each with its rows and their positions in it."""

@@ -133,7 +133,7 @@ def _end_of_call(statement: Statement, start: int) -> int:
 
 def _constant(statement: Statement, node: exp.Expr) -> Any:
     match node:
-        case exp.Placeholder():
+        case exp.Placeholder() if node.name in statement.params:
             return statement.params[node.name]
         case exp.Literal() if node.is_string:
             return node.name

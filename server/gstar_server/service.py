@@ -16,7 +16,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from gstar import GStarError, InputError, Store, progress
+from gstar import CancelledError, InputError, Store
 from gstar.backend.local import LocalBackend
 from gstar.backend.protocol import Tables
 from gstar_server import encoding, errors, limits
@@ -59,8 +59,8 @@ class Service:
         while not self._stopping.wait(seconds):
             try:
                 chore()
-            except GStarError as error:
-                logging.getLogger("gstar").warning("%s", error)
+            except Exception as error:
+                logging.getLogger("gstar").warning("%s failed: %r", chore.__name__, error)
                 self._stopping.wait(5)
 
     def close(self) -> None:
@@ -83,10 +83,12 @@ class Service:
         finally:
             self._writes -= 1
 
+    async def outcome(self, work: Callable[[], Value]) -> Value:
+        """It runs to its end even if the client goes away."""
+        return await asyncio.get_running_loop().run_in_executor(self._threads, work)
+
     async def call(self, work: Callable[[], Any], status: int = 200) -> Response:
-        """The outcome of `work` as JSON. It runs to its end even if the client goes away."""
-        outcome = await asyncio.get_running_loop().run_in_executor(self._threads, work)
-        return as_json(outcome, status)
+        return as_json(await self.outcome(work), status)
 
     def answer(self, request: Request, query: str, question: Question) -> Response:
         return _Streamed(
@@ -120,7 +122,10 @@ class _Streamed(Response):
         def consume(tables: Iterator[pl.DataFrame]) -> None:
             for chunk in encoding.encode(tables, media, self._stats):
                 while not self._room.acquire(timeout=0.1):
-                    progress.check()
+                    if job.watch.cancelled:
+                        raise CancelledError("The work was cancelled.")
+                    if job.pacer:
+                        job.pacer.step_aside()
                 loop.call_soon_threadsafe(self._chunks.put_nowait, chunk)
 
         def finish() -> None:

@@ -50,6 +50,7 @@ class Job:
     started: float = field(default_factory=time.monotonic)
     ended: float | None = None
     rows: int = 0
+    pacer: "Pacer | None" = None
     error: BaseException | None = None
     result: Path | None = None
     """Where a job that outlives its request keeps its rows."""
@@ -62,6 +63,37 @@ class Job:
         failure = errors.problem(self.error, f"/jobs/{self.id}") if self.error else None
         work = self.watch.supersteps, round(self.seconds, 3), self.rows
         return JobInfo(self.id, self.query[:500], self.state, *self.progress, *work, failure)
+
+
+class Pacer:
+    """A job's place: first among those that are starting, later among the long ones."""
+
+    def __init__(self, job: Job, starting: threading.Semaphore, long: threading.Semaphore) -> None:
+        self._job, self._long, self._lock = job, long, threading.Lock()
+        self._held = starting if starting.acquire(timeout=2 * limits.SHORT_SECONDS) else None
+        job.state, self._began = "running", time.monotonic()
+
+    def pace(self) -> None:
+        watch = progress.current() or self._job.watch
+        while (
+            self._held is not self._long and time.monotonic() - self._began > limits.SHORT_SECONDS
+        ):
+            with self._lock:
+                if self._held is self._long or watch.cancelled or self._job.ended:
+                    return
+                self._release()
+                self._held = self._long if self._long.acquire(timeout=0.1) else None
+                self._job.state = "running" if self._held else "waiting"
+
+    def step_aside(self) -> None:
+        """For as long as the job is not computing."""
+        with self._lock:
+            self._release()
+
+    def _release(self) -> None:
+        if self._held:
+            self._held.release()
+        self._held = None
 
 
 class Work:
@@ -112,25 +144,14 @@ class Work:
         consume: Callable[[Tables], None],
         finish: Callable[[], None],
     ) -> None:
-        held = [self._starting] if self._starting.acquire(timeout=2 * limits.SHORT_SECONDS) else []
-        job.state, began, pacing = "running", time.monotonic(), threading.Lock()
-
-        def pace() -> None:
-            if self._long in held or time.monotonic() - began < limits.SHORT_SECONDS:
-                return
-            with pacing:
-                while self._long not in held and not job.watch.cancelled and job.ended is None:
-                    if held:
-                        held.pop().release()
-                    held.extend([self._long] * self._long.acquire(timeout=0.1))
-                    job.state = "running" if held else "waiting"
+        job.pacer = pacer = Pacer(job, self._starting, self._long)
 
         def counted(tables: Tables) -> Tables:
             for table in tables:
                 job.rows += table.height
                 yield table
 
-        job.watch.pace = pace
+        job.watch.pace = pacer.pace
         job.watch.listener = lambda *reached: setattr(job, "progress", reached)
         try:
             with job.watch.active(), closing(question(job.stats)) as tables:
@@ -145,10 +166,8 @@ class Work:
                 else error
             )
             job.state = "cancelled" if isinstance(job.error, CancelledError) else "failed"
-        with pacing:
-            while held:
-                held.pop().release()
-            job.ended = time.monotonic()
+        job.ended = time.monotonic()
+        pacer.step_aside()
         if job.result is None:
             self.forget(job)
         finish()

@@ -27,9 +27,10 @@ def _endpoint(action: str, body: Any) -> Callable[..., Any]:
     async def act(request: Request) -> Response:
         service = service_of(request)
         arguments = msgspec.structs.asdict(await bodies.document(request, body)) if body else {}
-        return service.table(
-            request, lambda: getattr(Cluster(service.backend), action)(**arguments)
-        )
+        with service.writing():  # not as a query, which could be paused or cancelled midway
+            act = getattr(Cluster(service.backend), action)
+            table = await service.outcome(lambda: act(**arguments))
+        return service.table(request, lambda: table)
 
     return act
 
