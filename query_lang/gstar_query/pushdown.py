@@ -86,6 +86,9 @@ def top(select: exp.Select, values: Collection[str], unfiltered: bool) -> Top | 
     """`unfiltered` says that WHERE drops whole snapshots at most."""
     shadowed = {e.alias.lower() for e in select.expressions if e.alias}
     plain = not any(select.args.get(part) for part in ("joins", "group", "having", "distinct"))
+    stars = select.find_all(exp.Star)
+    plain &= not any(star.args.get(part) for star in stars for part in ("replace", "rename"))
+    plain &= not select.find(exp.Columns)
     if (
         not unfiltered
         or not plain
