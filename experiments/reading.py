@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 import gstar
+from examples.fast import WidestPath
 from experiments import histories
 from experiments.clock import seconds, shown
 from experiments.workloads import GRAPH, prepare
@@ -22,6 +23,8 @@ QUESTIONS: dict[str, Callable[[gstar.View], object]] = {
     "statistics": lambda g: g.statistics(),
     "rolling, then SSSP": lambda g: g.rolling(8, every=4).sssp(0).summary(),
     "ego, then SSSP": lambda g: g.ego(5).sssp(5).summary(),
+    "SSSP": lambda g: g.sssp(0).summary(),
+    "a user's widest path": lambda g: g.run(WidestPath(0)).summary(),
     "where, then SSSP": lambda g: g.where(edges="weight < 50").sssp(0).summary(),
 }
 

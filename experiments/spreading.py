@@ -4,12 +4,14 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import gstar
 from experiments.clock import against, seconds
 from experiments.workloads import GRAPH, prepare
+from gstar.cluster import runtime
 from gstar.cluster.backend import ClusterBackend
 from gstar.cluster.census import placement_of
 
@@ -42,12 +44,19 @@ def _last(store: gstar.Store) -> float:
 
 
 def figures(scale: float) -> dict[str, str]:
+    with runtime.connected(None):
+        return _figures(scale)
+
+
+def _figures(scale: float) -> dict[str, str]:
     with copy_of("paper", scale, threads=2) as store:
         embedded = _every(store)
-    with copy_of("paper", scale, workers=2, threads=1, layout="wide") as store:
-        wide = _last(store)
+    last = {}
+    for workload, layout in product(("paper", "roads"), ("narrow", "wide")):
+        with copy_of(workload, scale, workers=2, threads=1, layout=layout) as store:
+            last[workload, layout] = _last(store)
     with copy_of("paper", scale, workers=2, threads=1, layout="narrow") as store:
-        two, narrow = _every(store), _last(store)
+        two = _every(store)
         pile_up(store)
         one = _every(store)
         estimates = [store.cluster.patterns()["seconds"][0]]
@@ -57,7 +66,12 @@ def figures(scale: float) -> dict[str, str]:
     return {
         "PageRank on all snapshots: one worker against two": against(one, two),
         "Two workers against two embedded threads": against(two, embedded),
-        "PageRank on the last snapshot: narrow against wide": against(narrow, wide),
+        **{
+            f"PageRank on the last snapshot of {w}: narrow against wide": against(
+                last[w, "narrow"], last[w, "wide"]
+            )
+            for w in ("paper", "roads")
+        },
         "All on one worker, against rebalanced": against(one, balanced),
         "Estimate against measured, before": against(estimates[0], one),
         "Estimate against measured, after": against(estimates[1], balanced),

@@ -11,7 +11,7 @@ from gstar.cluster.placement import Segment, Settings
 
 def test_the_model_gives_the_papers_table():
     """One snapshot takes 200 s to load and 100 s to compute; spread out, 17 s to transmit."""
-    paper = Costs(load=2, scan=1, latency=17, transmit=0)
+    paper = Costs(load=2, scan=1, latency=17, transmit=0, sharing=0)
     rows = {Segment("g", group, part): 1 for group in range(100) for part in range(100)}
     narrow, wide = ({s: s[axis] for s in rows} for axis in (1, 2))
     one, every = (
@@ -31,7 +31,10 @@ def test_the_planner_makes_the_papers_swap():
         Segment("g", group, part) for group in (1, 2, 3) for part in (1, 2)
     )
     placed = dict.fromkeys((g11, g21, g22), (0,)) | dict.fromkeys((g12, g31, g32), (1,))
-    ones, prices = dict.fromkeys(placed, 1), Costs(load=1, scan=1, latency=0.5, transmit=0)
+    ones, prices = (
+        dict.fromkeys(placed, 1),
+        Costs(load=1, scan=1, latency=0.5, transmit=0, sharing=0),
+    )
     now = planner.Situation(placed, ones, ones, {0: "a", 1: "b"}, {0: 9, 1: 9}, prices)
     patterns = [
         Pattern("g", "", batches, probability=0.5, supersteps=1)

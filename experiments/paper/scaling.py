@@ -162,7 +162,7 @@ def _placement(
 
 
 def _illustration() -> Finding:
-    prices, rows = Costs(load=2, scan=1, latency=17, transmit=0), []
+    prices, rows = Costs(load=2, scan=1, latency=17, transmit=0, sharing=0), []
     sizes = {Segment(GRAPH, group, part): 1 for group in range(100) for part in range(100)}
     for count, layout, published in ((1, 1, 300), (1, 100, 20), (100, 1, 300), (100, 100, 2000)):
         pattern = Pattern(GRAPH, "pagerank", dict.fromkeys(range(count), 1), supersteps=1)

@@ -3,7 +3,10 @@
 For each group that the query needs, a worker with `rows` of its `total` edge versions spends
 
     rows * load  +  rows * batches * compute
-    + batches * supersteps * (latency + rows * (1 - rows / total) * transmit)    if it is not alone
+
+and, if it is not alone,
+
+    rows * sharing  +  batches * supersteps * (latency + rows * (1 - rows / total) * transmit)
 
 where a batch is up to 16 snapshots, and 1 - rows / total stands for the share of edges that lead to
 other workers.
@@ -28,7 +31,9 @@ class Costs:
     scan: float = 2e-9
     """To scan it once, in a pattern that has not been measured."""
     latency: float = 2e-3
-    transmit: float = 2e-9
+    transmit: float = 6e-9
+    sharing: float = 6e-8
+    """To sort out which of a worker's edges lead to others."""
     move: float = 1e-8
     """To copy a byte."""
 
@@ -54,7 +59,7 @@ def group_seconds(pattern: Pattern, group: int, rows: Floats, costs: Costs) -> F
     seconds = rows * (costs.load * bool(batches) + batches * compute)
     if np.count_nonzero(rows) > 1:
         exchange = costs.latency * (rows > 0) + costs.transmit * rows * (1 - rows / rows.sum())
-        seconds += batches * pattern.supersteps * exchange
+        seconds += batches * pattern.supersteps * exchange + costs.sharing * rows * bool(batches)
     return seconds
 
 

@@ -2,10 +2,11 @@
 unfinished.
 """
 
+import threading
 import uuid
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import numpy as np
@@ -56,6 +57,8 @@ class Dispatch:
             view.name in _LOCAL_VIEWS for view in request.views
         )
         self._stats, self._measured = Stats(), Measured()
+        self._turns: dict[int, threading.Lock] = {}
+        """A worker holds one piece of this query at a time."""
         stored = stored_numbers(selection.source, selection.numbers)[1]
         self._pattern = workload.known(
             pattern_of(request.graph, request.question.name, stored, self._group_size)
@@ -134,9 +137,9 @@ class Dispatch:
             with watch.active(), self._crew.room:
                 return self._piece(numbers)
 
-        pieces = threads.in_order(
-            work, self._pieces(), min(max(2, 2 * len(self._crew.live)), 32), watch.cancel
-        )
+        small = self._job and self._job.reducer.merges  # then all pieces may run ahead
+        ahead = 64 if small else min(max(2, 2 * len(self._crew.live)), 32)
+        pieces = threads.in_order(work, self._pieces(), ahead, watch.cancel)
         for digests, replies in pieces:
             for one, measured in replies:
                 self._stats.add(one)
@@ -173,7 +176,10 @@ class Dispatch:
         if self._spans and len(rows) > 1:
             team, order.owners = rows, [holders[segment] for segment in sorted(holders)]
         try:
-            replies = self._converse(order, sorted(team), digests)
+            with ExitStack() as turns:
+                for worker in sorted(team):
+                    turns.enter_context(self._turns.setdefault(worker, threading.Lock()))
+                replies = self._converse(order, sorted(team), digests)
         finally:
             for worker in team:
                 peers[worker].end.remote(order.id)
@@ -191,6 +197,7 @@ class Dispatch:
     def _converse(
         self, order: Order, team: list[int], digests: list[tuple[int, Any]]
     ) -> dict[int, Reply]:
+        progress.check()
         patience = _PATIENCE if self._request.question.name in _HOLD_THE_GIL else None
         self._crew.call("begin", dict.fromkeys(team, (order,)), patience)
         left = len(order.numbers)

@@ -108,8 +108,12 @@ class Workload:
 
     def _learn_costs(self, measured: Measured) -> None:
         costs = self.costs
-        costs.load = _blend(costs.load, measured.load / measured.rows)
-        if measured.exchanges:
+        if not measured.exchanges:
+            costs.load = _blend(costs.load, measured.load / measured.rows)
+        else:
+            costs.sharing = _blend(
+                costs.sharing, max(measured.load / measured.rows - costs.load, 0)
+            )
             expected = costs.latency * measured.exchanges + costs.transmit * measured.crossings
             surprise, share = (
                 measured.transmit / expected - 1,

@@ -10,6 +10,7 @@ After each superstep every worker sends every other one payload, with its share 
 too. All therefore reach the same verdict on when to stop, and the coordinator is not involved.
 """
 
+import copy
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -29,6 +30,7 @@ from gstar.engine.supersteps import Supersteps, count_work, degree_tables
 from gstar.errors import ConvergenceError
 from gstar.interface.outcomes import Stats
 from gstar.model.arrays import Floats, Ints, Longs
+from gstar.model.grouping import offsets_of
 from gstar.model.matching import stable_order
 from gstar.model.versions import Versions
 from gstar.storage.graph import StoredGraph
@@ -84,7 +86,7 @@ def _joined(sheets: list[Sheet]) -> Sheet:
 
 def _writable(rows: Versions) -> Versions:
     """What Ray delivers is read-only, and would compile the kernels a second time."""
-    return rows[np.arange(len(rows))]
+    return copy.deepcopy(rows)
 
 
 class _Share:
@@ -132,24 +134,20 @@ class _Share:
         return {worker: _writable(given) for worker, given in received.items()}
 
     def _divide(self, ways: Versions) -> None:
-        size, stays = self._scene.size, self._mine[ways.dst]
-        leaving = ways[~stays]
-        fans_out = np.bincount(leaving.src, minlength=size)[leaving.src] // len(self._team.others)
-        mirrored = fans_out > np.bincount(leaving.dst, minlength=size)[leaving.dst]
-        local = Versions.concat([ways[stays], *self._hand_over(leaving[mirrored]).values()])
-        self._local, self._outgoing = (
-            group(rows.dst, rows.src, rows, size) for rows in (local, leaving[~mirrored])
-        )
+        size, stays, others = self._scene.size, self._mine[ways.dst], self._team.others
+        fans_out, fans_in = (np.diff(offsets_of(end, size)) for end in ways.pairs)
+        leaving = np.flatnonzero(~stays)
+        mirrored = fans_out[ways.src[leaving]] // (len(others) + 1) > fans_in[ways.dst[leaving]]
+        handed, combined = ways[leaving[mirrored]], ways[leaving[~mirrored]]
+        local = Versions.concat([ways[stays], *self._hand_over(handed).values()])
+        self._local, self._outgoing = (group(r.dst, r.src, r, size) for r in (local, combined))
 
         def named(rows: Versions, end: Ints, worker: int) -> Ints:
-            return np.flatnonzero(np.bincount(end[self._owner[rows.dst] == worker])).astype(
-                np.int32
-            )
+            chosen = end[self._owner[rows.dst] == worker] if len(others) > 1 else end
+            return np.flatnonzero(np.diff(offsets_of(chosen, size))).astype(np.int32)
 
-        sides = leaving[mirrored], leaving[~mirrored]
         self._sends = {
-            w: (named(sides[0], sides[0].src, w), named(sides[1], sides[1].dst, w))
-            for w in self._team.others
+            w: (named(handed, handed.src, w), named(combined, combined.dst, w)) for w in others
         }
         self._receives = self._team.exchange(self._sends.__getitem__)
         lists = (
