@@ -17,8 +17,11 @@ from typing import Any, TypeVar, cast
 import numba
 import platformdirs
 import xxhash
-from numba.core import caching
+from llvmlite import ir
+from numba import types
+from numba.core import caching, cgutils
 from numba.core.runtime import rtsys
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -34,6 +37,25 @@ def inline(function: Function) -> Function:
     """Compile a small piece of a kernel into each caller. It cannot be called from Python."""
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
     return cast(Function, numba.njit(error_model="numpy", _nrt=False, **options)(function))
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """In a kernel: ask the processor to fetch `array[index]`. Any index is safe."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        data = context.make_array(array)(context, builder, values[0]).data
+        emit_prefetch(builder, builder.gep(data, [values[1]]), 0)
+
+    return types.void(array, types.int64), emit
+
+
+def emit_prefetch(builder: Any, pointer: Any, offset: int) -> None:
+    word = ir.IntType(32)
+    line = builder.gep(builder.bitcast(pointer, cgutils.voidptr_t), [ir.IntType(64)(offset)])
+    kind = ir.FunctionType(ir.VoidType(), [line.type, word, word, word])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(function, [line, word(0), word(3), word(1)])
 
 
 def cache_folder() -> Path:

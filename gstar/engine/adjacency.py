@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gstar.compiled import kernel
-from gstar.engine.codegen import prefetch
+from gstar.compiled import kernel, prefetch
 from gstar.model.arrays import Floats, Ints, Longs
 from gstar.model.grouping import offsets_of
 from gstar.model.versions import Versions

@@ -20,6 +20,7 @@ from numba.core import cgutils
 from numba.extending import NativeValue, intrinsic, models, register_model, unbox
 from numpy.typing import NDArray
 
+from gstar.compiled import emit_prefetch
 from gstar.engine.expressions import Expression
 from gstar.model.arrays import Longs
 
@@ -148,7 +149,7 @@ class _Emitter:
             self.builder.store(value, pointer, align=4)
         for place in prefetches:
             for offset in range(0, self.rules.width * {"f32": 4, "f64": 8}.get(place.kind, 1), 64):
-                _prefetch(self.builder, self._pointer(place), offset)
+                emit_prefetch(self.builder, self._pointer(place), offset)
         if returns == "bits":
             return self.builder.zext(self.builder.bitcast(values[returned], self.bits), _I64)
         if returns == "least":
@@ -256,21 +257,3 @@ def run(
     returns = {"lanes": _Lanes(rules.width), "least": types.float64}
     returned = returns.get(rules.code[name.literal_value][3], types.int64)
     return returned(rules, name, tables, types.int64, types.int64, types.int64, carry), emit
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def prefetch(typing: Any, array: Any, index: Any) -> Any:
-    """In a kernel: ask the processor to fetch `array[index]`. Any index is safe."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        data = context.make_array(array)(context, builder, values[0]).data
-        _prefetch(builder, builder.gep(data, [values[1]]), 0)
-
-    return types.void(array, types.int64), emit
-
-
-def _prefetch(builder: Any, pointer: Any, offset: int) -> None:
-    line = builder.gep(builder.bitcast(pointer, cgutils.voidptr_t), [_I64(offset)])
-    kind = ir.FunctionType(ir.VoidType(), [line.type, _I32, _I32, _I32])
-    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-    builder.call(function, [line, _I32(0), _I32(3), _I32(1)])

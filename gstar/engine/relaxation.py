@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gstar.compiled import inline, kernel
+from gstar.compiled import inline, kernel, prefetch
 from gstar.engine.adjacency import arcs, group
 from gstar.engine.batch import Batch, Links, width_for
-from gstar.engine.codegen import Rules, prefetch, run
+from gstar.engine.codegen import Rules, run
 from gstar.engine.lowering import BROKEN, Lowered
 from gstar.engine.scene import Scene
 from gstar.engine.schedule import Runner, Sheet, Task

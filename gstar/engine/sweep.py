@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gstar.compiled import inline, kernel
+from gstar.compiled import inline, kernel, prefetch
 from gstar.engine.adjacency import NO_WEIGHTS, arcs
-from gstar.engine.codegen import Rules, lanes_table, prefetch, run
+from gstar.engine.codegen import Rules, lanes_table, run
 from gstar.engine.lowering import Lowered
 from gstar.engine.relaxation import (
     FAILED,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gstar.compiled import inline, kernel
+from gstar.compiled import inline, kernel, prefetch
 from gstar.model.arrays import Flags, Floats, Ints, Longs
 
 
@@ -72,28 +72,39 @@ def match(wanted: tuple[Ints, ...], among: tuple[Ints, ...]) -> Ints:
     """For each row of `wanted`, the last equal row of `among`, or -1. Two or three columns each."""
     found = np.full(len(wanted[0]), -1, np.int32)
     if len(found) and len(among[0]):
-        slots = np.full(4 << len(among[0]).bit_length() >> 1, -1, np.int32)
+        slots = np.full(4 << len(among[0]).bit_length() >> 1, -1)
         _match(wanted[0], wanted[1], wanted[-1], among[0], among[1], among[-1], slots, found)
     return found
 
 
 @inline
-def _slot(a: int, b: int, c: int, first: Ints, second: Ints, third: Ints, slots: Ints) -> int:
-    mixed = (a * 0x1E3779B97F4A7C15 + b * 0x42B2AE3D27D4EB4F + c) * 0x2545F4914F6CDD1D
-    slot = (mixed >> 30) & (len(slots) - 1)
-    while slots[slot] >= 0:
-        row = slots[slot]
-        if first[row] == a and second[row] == b and third[row] == c:
+def _hash(a: int, b: int, c: int) -> int:
+    return (a * 0x1E3779B97F4A7C15 + b * 0x42B2AE3D27D4EB4F + c) * 0x2545F4914F6CDD1D >> 32
+
+
+@inline
+def _slot(a: int, b: int, c: int, first: Ints, second: Ints, third: Ints, slots: Longs) -> int:
+    """A slot holds a hash above a row, so that most mismatches show without reading the row."""
+    mixed = _hash(a, b, c)
+    slot = mixed & (len(slots) - 1)
+    while slots[slot] != -1:
+        row = slots[slot] & 0xFFFFFFFF
+        if slots[slot] >> 32 == mixed and first[row] == a and second[row] == b and third[row] == c:
             break
         slot = (slot + 1) & (len(slots) - 1)
     return slot
 
 
 @kernel
-def _match(a: Ints, b: Ints, c: Ints, x: Ints, y: Ints, z: Ints, slots: Ints, found: Ints) -> None:
+def _match(a: Ints, b: Ints, c: Ints, x: Ints, y: Ints, z: Ints, slots: Longs, found: Ints) -> None:
     for row in range(len(x)):
-        slots[_slot(x[row], y[row], z[row], x, y, z, slots)] = row
+        coming = min(row + 16, len(x) - 1)
+        prefetch(slots, _hash(x[coming], y[coming], z[coming]) & (len(slots) - 1))
+        slot = _slot(x[row], y[row], z[row], x, y, z, slots)
+        slots[slot] = _hash(x[row], y[row], z[row]) << 32 | row
     for row in range(len(a)):
+        coming = min(row + 16, len(a) - 1)
+        prefetch(slots, _hash(a[coming], b[coming], c[coming]) & (len(slots) - 1))
         found[row] = slots[_slot(a[row], b[row], c[row], x, y, z, slots)]
 
 

@@ -1,8 +1,9 @@
 """Which versions share a run, so that reading one snapshot reads little else.
 
-Time is cut into epochs, each ending when its births and deaths reach half of what was alive at its
-start. Versions go together if they are born in one epoch and end in one epoch. A snapshot then
-reads only what was alive at some time in its own epoch, which is at most twice its size.
+Time is cut into epochs, each ending when its deaths and half its births reach half of what was
+alive at its start. Versions go together if they are born in one epoch and end in one epoch. A
+snapshot then reads only what was alive at some time in its own epoch, which is at most twice its
+size.
 """
 
 from collections.abc import Iterator
@@ -39,7 +40,7 @@ def arrange(rows: Versions) -> Iterator[Versions]:
 
 
 def _epochs(born: Longs, ended: Longs) -> Longs:
-    alive, change = np.cumsum(born - ended), np.cumsum(born + ended)
+    alive, change = np.cumsum(born - ended), np.cumsum(born / 2 + ended)
     begins = np.zeros(len(born), np.int64)
     start = 0
     while True:

@@ -7,7 +7,7 @@ earlier versions by (src, dst, first) and give their `stop`:
     G2 removes a>c        endings   (a>c, 1, 2)
     G3 reweighs a>b       endings   (a>b, 1, 3)        versions  (a>b, 3, OPEN)
 
-Small runs merge geometrically. Once a quarter of a part's open versions have ended, they *retire*
+Small runs merge geometrically. Once a sixth of a part's open versions have ended, they *retire*
 to closed runs, which a query of later snapshots never reads.
 """
 
@@ -139,12 +139,14 @@ class TableDraft(Table):
         self._retire()
         return future
 
-    def _write(self, rows: Versions, endings: bool) -> None:
+    def _write(self, rows: Versions, endings: bool, arranged: bool = False) -> None:
         closed = []
         for part, share in self._by_part(rows):
-            for group in [share] if endings else arrange(share):
+            for group in [share] if endings or arranged else arrange(share):
                 if endings or group.stop[0] == OPEN:
-                    self._add_open(group, part, endings, merge=len(group) == len(share))
+                    self._add_open(
+                        group, part, endings, merge=len(group) == len(share) and not arranged
+                    )
                 else:
                     closed.append(tiles.write_run(self.writing, group, part, False, False))
         self._add_closed(closed)
@@ -169,7 +171,7 @@ class TableDraft(Table):
         if absorbed:
             rows = Versions.concat([self._raw(absorbed, () if endings else None), rows])
             self._remove(absorbed)
-        fresh = count < SETTLED_ROWS
+        fresh = merge and count < SETTLED_ROWS
         self.record.open.append(tiles.write_run(self.writing, rows, part, endings, fresh))
 
     def _add_closed(self, runs: Sequence[Run]) -> None:
@@ -190,7 +192,7 @@ class TableDraft(Table):
         for part in {run.part for run in self.record.open if run.endings}:
             runs = [run for run in self.record.open if run.part == part]
             ended = sum(run.rows for run in runs if run.endings)
-            if ended >= max(LEAST_RETIRED_ROWS, (sum(run.rows for run in runs) - ended) // 4):
+            if ended >= max(LEAST_RETIRED_ROWS, (sum(run.rows for run in runs) - ended) // 6):
                 self.rewrite(runs)
 
     def rewrite(
@@ -210,7 +212,7 @@ class TableDraft(Table):
         self._remove([run for batch in batches.values() for run in batch])
         for batch in batches.values():
             rows = self.rows(batch)
-            self._write(edit(rows) if edit else rows, endings=False)
+            self._write(edit(rows) if edit else rows, False, not edit and len(batch) == 1)
 
     def truncate(self, last: int) -> None:
         """Forget the snapshots after `last`."""

@@ -11,6 +11,7 @@ A row's key is its cell number within the box, stored as the gap from the row be
 """
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import accumulate
 from typing import Any
@@ -20,6 +21,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from gstar import threads
+from gstar.compiled import kernel
 from gstar.model.arrays import Ints, Longs
 from gstar.model.grouping import groups_of
 from gstar.model.matching import keys_of, stable_order
@@ -200,26 +202,17 @@ def read_picked(reading: Reading, runs: Sequence[Run], pick: Picker, columns: Co
 
 def with_keys(wanted: Longs) -> Picker:
     """Picks every version of these distinct, ascending keys."""
-    targets = wanted.astype(np.int32)
-    strips: dict[tuple[int, int], tuple[int, int]] = {}
+    few = wanted.tolist() if len(wanted) <= 4096 else None
 
     def pick(tile: Tile, keys: Callable[[], Longs]) -> Longs | None:
-        if tile.src not in strips:
-            low, high = wanted.searchsorted((tile.src[0] << 32, tile.src[1] + 1 << 32)).tolist()
-            strips[tile.src] = low, high
-        low, high = strips[tile.src]
-        if low == high:
-            return None
-        dst = targets[low:high]
-        inside = wanted[low:high][(dst >= tile.dst[0]) & (dst <= tile.dst[1])]
-        if not len(inside):
-            return None
-        stored = keys()
-        places = stored.searchsorted(inside)
-        hit = stored.take(places, mode="clip") == inside
-        if not hit.any():
-            return None
-        return _ranges(places[hit], stored.searchsorted(inside[hit], "right"))
+        strip = tile.src[0] << 32, tile.src[1] + 1 << 32
+        if few is None:
+            low, high = wanted.searchsorted(strip).tolist()
+        else:
+            low, high = bisect_left(few, strip[0]), bisect_left(few, strip[1])
+            while low < high and not tile.dst[0] <= few[low] & 0xFFFFFFFF <= tile.dst[1]:
+                low += 1
+        return _rows_with(keys(), wanted[low:high], *tile.dst) if low < high else None
 
     return pick
 
@@ -227,13 +220,14 @@ def with_keys(wanted: Longs) -> Picker:
 def touching(vertices: Ints, out: bool, into: bool) -> Picker:
     """Picks the edges out of, or into, these ascending vertices."""
     lowest, highest = int(vertices[0]), int(vertices[-1])
+    span = np.array([lowest << 32, lowest + 1 << 32])
 
     def pick(tile: Tile, keys: Callable[[], Longs]) -> Longs | None:
         hit = None
         for wanted, (low, high), half in ((out, tile.src, 1), (into, tile.dst, 0)):
             if wanted and low <= highest and lowest <= high:
                 if lowest == highest and half and not into:
-                    return np.arange(*keys().searchsorted((lowest << 32, lowest + 1 << 32)))
+                    return np.arange(*keys().searchsorted(span).tolist())
                 ends = keys().view(np.int32)[half::2]
                 here = ends == lowest if lowest == highest else np.isin(ends, vertices)
                 hit = here if hit is None else hit | here
@@ -242,8 +236,15 @@ def touching(vertices: Ints, out: bool, into: bool) -> Picker:
     return pick
 
 
-def _ranges(starts: Longs, stops: Longs) -> Longs:
-    lengths = stops - starts
-    if lengths.max() == 1:
-        return starts
-    return np.repeat(stops - np.cumsum(lengths), lengths) + np.arange(lengths.sum())
+@kernel
+def _rows_with(stored: Longs, wanted: Longs, least_dst: int, most_dst: int) -> Longs:
+    rows, count = np.empty(len(stored), np.int64), 0
+    for key in wanted:
+        low, high = 0, len(stored) if least_dst <= key & 0xFFFFFFFF <= most_dst else 0
+        while low < high:
+            middle = (low + high) // 2
+            low, high = (middle + 1, high) if stored[middle] < key else (low, middle)
+        while low < len(stored) and stored[low] == key:
+            rows[count] = low
+            count, low = count + 1, low + 1
+    return rows[:count].copy()
