@@ -34,8 +34,8 @@ def deduplication(setting: Setting) -> Iterator[Finding]:
         for size in (1, 4, 16, 64, 500):
             with (
                 gstar.open(folder, group_size=size) as regrouped,
-                regrouped.backend.reading() as reading,
-            ):  # type: ignore[attr-defined]
+                regrouped.backend.reading() as reading,  # type: ignore[attr-defined]
+            ):
                 apart = int(segments.sizes(StoredGraph(reading, "to 500")).sum())
             groups.append(
                 {

@@ -64,8 +64,8 @@ class Simulator:
                     )
         with (
             gstar.open(prepare("paper", setting.scale).store) as store,
-            store.backend.reading() as reading,
-        ):  # type: ignore[attr-defined]
+            store.backend.reading() as reading,  # type: ignore[attr-defined]
+        ):
             counted = census(reading).rows
         self._rows = np.bincount([segment.group for segment in counted], list(counted.values()))
 

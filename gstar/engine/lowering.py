@@ -170,7 +170,7 @@ class Lowered:
             warm = load(Place("warm", "one"))
             initial = {name: select(warm == warm, warm, value) for name, value in initial.items()}
         applied, shared = self._hoisted(self._applied())
-        done = self._tracer.fields("done", self.vertex.graph).get(None, number(0))
+        done: Any = self._tracer.fields("done", self.vertex.graph).get(None, number(0))
         new = {name: select(MASK, applied[name], old) for name, old in self._old.items()}
         differs: list[Any] = [applied[name] != old for name, old in self._old.items()]
         inbox = Place("inbox")

@@ -112,12 +112,13 @@ def _rules() -> Rules:
     """Numba does not vectorise a minimum that skips NaN, so this is a routine on lanes."""
     value: Any = load(Place("values"))
     places = [Place("totals", row=None, column=at) for at in range(4)]
-    count, least, most, total = map(load, places)
+    so_far: list[Any] = [load(place) for place in places]
+    count, least, most, total = so_far
     totals = [
         (value == value) + count,
         select(value < least, value, least),
         select(value > most, value, most),
-        select(value == value, value, 0) + total,
+        total + select(value == value, value, 0),
     ]
     return Rules(_ACROSS, {"add": Routine(list(zip(places, totals, strict=True)))})
 
