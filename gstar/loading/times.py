@@ -27,6 +27,7 @@ _DATES = (
     *("%b %d %Y", "%B %d %Y", "%a, %d %b %Y", "%A, %B %d, %Y", "%Y%m%d"),
 )
 _CLOCKS = (
+    *("T%H:%M:%S", " %H:%M:%S", "T%H:%M:%SZ"),  # first, since fixed widths parse six times faster
     "T%H:%M:%S%.f",
     " %H:%M:%S%.f",
     "T%H:%M",
@@ -115,7 +116,8 @@ class Times:
         return times
 
     def _parsed(self, text: pl.Series, spelling: str) -> pl.Series:
-        return localised(text.str.to_datetime(spelling, time_unit="us", strict=False), self._zone)
+        times = text.str.to_datetime(spelling, time_unit="us", strict=False, cache=False)
+        return localised(times, "UTC" if spelling.endswith("%SZ") else self._zone)
 
     def _spelling(self, one: pl.Series) -> str:
         for day, clock, offset in product(_DATES, ("", *_CLOCKS), _OFFSETS):
