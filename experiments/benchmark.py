@@ -20,6 +20,7 @@ from experiments import (
     answers,
     costs,
     histories,
+    memory,
     querying,
     reading,
     report,
@@ -41,6 +42,7 @@ SUITES = {
     "sql": querying.figures,
     "http": serving.figures,
     "cluster": spreading.figures,
+    "memory": memory.figures,
 }
 
 
