@@ -1,5 +1,6 @@
 """Chooses what stands behind a store: a folder, a cluster or a server."""
 
+import signal
 from collections.abc import Callable
 from contextlib import closing
 from os import PathLike, fspath
@@ -12,6 +13,9 @@ from gstar.threads import available
 
 if TYPE_CHECKING:
     from gstar.backend.local import LocalBackend
+
+# Importing Polars makes system calls resume after Ctrl-C, which would then never end a wait.
+signal.siginterrupt(signal.SIGINT, True)
 
 _RANGES = {
     "segment_bytes": (1024, 1 << 40),

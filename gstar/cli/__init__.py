@@ -4,7 +4,9 @@ terminal.
 
 import gc
 import os
+import signal
 import sys
+import threading
 
 import typer
 
@@ -25,7 +27,16 @@ def application() -> typer.Typer:
     return app
 
 
+def _keep_interrupts(lost: "sys.UnraisableHookArgs") -> None:
+    """Python drops a Ctrl-C that lands in a finalizer or callback, as is likely while compiling."""
+    if lost.exc_type is KeyboardInterrupt:
+        threading.Timer(0.01, os.kill, (os.getpid(), signal.SIGINT)).start()
+    else:
+        sys.__unraisablehook__(lost)
+
+
 def main() -> None:
+    sys.unraisablehook = _keep_interrupts
     gc.set_threshold(50_000)  # the default collects hundreds of times while libraries load
     try:
         application()(prog_name="gstar")
