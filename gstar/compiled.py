@@ -50,6 +50,12 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
     return types.void(array, types.int64), emit
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def count_ones(typing: Any, word: Any) -> Any:
+    """In a kernel: the number of bits that are set."""
+    return word(word), lambda context, builder, signature, values: builder.ctpop(values[0])
+
+
 def emit_prefetch(builder: Any, pointer: Any, offset: int) -> None:
     word = ir.IntType(32)
     line = builder.gep(builder.bitcast(pointer, cgutils.voidptr_t), [ir.IntType(64)(offset)])

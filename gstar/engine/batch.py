@@ -8,9 +8,10 @@ from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
-from gstar.compiled import inline, kernel
+from gstar.compiled import count_ones, inline, kernel
 from gstar.engine.adjacency import NO_WEIGHTS, Adjacency
 from gstar.engine.codegen import lanes_table
 from gstar.model.arrays import Floats, Ints, Longs, Masks
@@ -105,10 +106,31 @@ def mask_of(first: int, stop: int, low: int, high: int) -> int:
     return (1 << min(max(stop, low), high) - low) - (1 << min(max(first, low), high) - low)
 
 
+@inline
+def _alive(first: Ints, stop: Ints, word: int, low: int, high: int) -> int:
+    """A bit for each of 32 rows, set if it lives in the batch. This loop is vectorised, so the rows
+    of other times cost next to nothing.
+    """
+    first, stop, bits = first[32 * word : 32 * word + 32], stop[32 * word : 32 * word + 32], 0
+    for at in range(len(first)):
+        lives = (first[at] < np.int32(high)) & (stop[at] > np.int32(low))
+        bits = np.uint32(bits | np.uint32(lives) << np.uint32(at))  # type: ignore[assignment]
+    return bits
+
+
+@inline
+def _take_lowest(word: int, bits: int) -> tuple[Any, int]:
+    """The row of the lowest bit, and the other bits."""
+    return np.uint64(32 * word + trailing_zeros(bits)), bits & bits - 1
+
+
 @kernel
 def _unite(codes: Ints, first: Ints, stop: Ints, low: int, high: int, masks: Masks) -> None:
-    for row, code in enumerate(codes):
-        masks[code] |= mask_of(first[row], stop[row], low, high)
+    for word in range(len(codes) // 32 + 1):
+        bits = _alive(first, stop, word, low, high)
+        while bits:
+            row, bits = _take_lowest(word, bits)
+            masks[np.uint32(codes[row])] |= mask_of(first[row], stop[row], low, high)
 
 
 @kernel
@@ -127,18 +149,21 @@ def _compact(
     masks: Masks,
     new_weights: Floats,
 ) -> None:
+    alive, before = np.empty((2, len(others) // 32 + 1), np.int64)
     count = np.uint64(0)
-    for row, vertex in enumerate(vertices):
-        for edge in range(np.uint64(offsets[vertex]), np.uint64(offsets[vertex + 1])):
-            mask = mask_of(first[edge], stop[edge], low, high)
-            new_others[count], masks[count] = others[edge], mask
+    for word in range(len(alive)):
+        bits = _alive(first, stop, word, low, high)
+        alive[word], before[word] = bits, count
+        while bits:
+            edge, bits = _take_lowest(word, bits)
+            new_others[count] = local[np.uint32(others[edge])]
+            masks[count] = mask_of(first[edge], stop[edge], low, high)
             if len(weights):
                 new_weights[count] = weights[edge]
-            count += np.uint64(mask != 0)
-        new_offsets[row + 1] = count
-    if len(vertices) and vertices[-1] >= len(vertices):
-        for edge in range(count):
-            new_others[edge] = local[np.uint32(new_others[edge])]
+            count += np.uint64(1)
+    for row, vertex in enumerate(vertices):
+        word, bit = offsets[vertex + 1] >> 5, offsets[vertex + 1] & 31
+        new_offsets[row + 1] = before[word] + count_ones(alive[word] & (1 << bit) - 1)
 
 
 @kernel
@@ -153,11 +178,13 @@ def _tally(
     everywhere: NDArray[Any],
     table: NDArray[Any],
 ) -> None:
-    for row in range(len(by)):
-        if first[row] < high and stop[row] > low:
+    for word in range(len(by) // 32 + 1):
+        bits = _alive(first, stop, word, low, high)
+        while bits:
+            row, bits = _take_lowest(word, bits)
             vertex, amount = np.uint32(by[row]), weights[row] if len(weights) else 1
             if first[row] <= low and stop[row] >= high:
                 everywhere[vertex] += amount
             elif local[vertex] >= 0:
                 for lane in range(max(first[row], low) - low, min(stop[row], high) - low):
-                    table[local[vertex], lane] += amount
+                    table[np.uint32(local[vertex]), np.uint32(lane)] += amount

@@ -42,6 +42,7 @@ class Vertex:
         self._ids = ids
         self.given: dict[str, Floats] = {}
         """A number for each vertex code, by table."""
+        self._looked_up: dict[tuple[Any, ...], Expression] = {}
         self.out_degree = load(Place("out_degree", "i32"))
         self.in_degree = load(Place("in_degree", "i32"))
         self.out_weight = load(Place("out_weight")) if weighted else self.out_degree
@@ -59,9 +60,12 @@ class Vertex:
         return FUNCTIONS["equal"](self.lookup(dict.fromkeys(one_or_more(vertices), 1)), 1)
 
     def lookup(self, values: Mapping[Any, float], default: float = 0.0) -> Expression:
-        by_code = np.full(len(self._ids), float(default))
-        by_code[self._ids.encode(values)] = list(values.values())
-        return self._give(by_code)
+        key = (default, *((type(vertex), vertex, value) for vertex, value in values.items()))
+        if key not in self._looked_up:  # a rule runs once for each of its branches
+            by_code = np.full(len(self._ids), float(default))
+            by_code[self._ids.encode(values)] = list(values.values())
+            self._looked_up[key] = self._give(by_code)
+        return self._looked_up[key]
 
     def _give(self, by_code: Floats) -> Expression:
         same = (name for name, known in self.given.items() if np.array_equal(known, by_code))

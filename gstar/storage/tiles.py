@@ -111,15 +111,17 @@ def _numbers(tile: Tile, out: Versions) -> Iterator[tuple[Block | float, NDArray
 
 
 def _write_ends(reading: Reading, tile: Tile, src: Ints, dst: Ints) -> None:
-    cells = np.empty(tile.rows, np.int64)
-    codec.unpack(reading.get(tile.keys)).write_to(cells)
-    np.cumsum(cells, out=cells)
-    width = tile.dst[1] - tile.dst[0] + 1
-    row = cells // width
-    np.add(row, tile.src[0], out=src, casting="unsafe")
-    row *= width
-    cells -= row
-    np.add(cells, tile.dst[0], out=dst, casting="unsafe")
+    gaps = np.empty(tile.rows, np.int64)
+    codec.unpack(reading.get(tile.keys)).write_to(gaps)
+    _follow_gaps(gaps, tile.src[0], *tile.dst, src, dst)
+
+
+@kernel
+def _follow_gaps(gaps: Longs, row: int, left: int, right: int, src: Ints, dst: Ints) -> None:
+    cell, width = np.uint64(0), np.uint64(right + 1 - left)
+    for at in range(len(gaps)):
+        cell += np.uint64(gaps[at])
+        src[at], dst[at] = np.uint64(row) + cell // width, np.uint64(left) + cell % width
 
 
 def _attribute(reading: Reading, tile: Tile, name: str, kind: pl.DataType) -> pl.Series:
