@@ -28,9 +28,9 @@ def clustering(graph):
     }
 
 
-def labels(graph):
+def labels(graph, iterations=10):
     label, graph = {v: v for v in graph}, simple(graph)
-    for _ in range(10):
+    for _ in range(iterations):
         votes = {v: Counter(label[u] for u in nx.all_neighbors(graph, v)) for v in graph}
         label = {
             v: min(c, key=lambda x: (-c[x], id_key(x))) if c else label[v] for v, c in votes.items()
@@ -87,6 +87,16 @@ def test_algorithms_match_their_references(store, sizes, seed, count, directed):
         assert values(getattr(model.graph.select(count), name)())[count] == pytest.approx(
             found[count]
         )
+
+
+@pytest.mark.parametrize("iterations", [1, 2, 3, 7, 30])
+def test_labels_that_swap_back_and_forth(store, iterations):
+    graph, states = store.create("g", directed=False), []
+    for seed in range(12):
+        states.append(nx.gnm_random_graph(40, 20 + 8 * seed, seed))
+        graph.commit_networkx(states[-1])
+    found = values(graph.label_propagation(iterations=iterations))
+    assert list(found.values()) == [labels(state, iterations) for state in states]
 
 
 @pytest.mark.parametrize("directed", [True, False])

@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from gstar.compiled import kernel
+from gstar.compiled import inline, kernel
 from gstar.engine.adjacency import arcs, group
 from gstar.engine.batch import Batch, width_for
-from gstar.engine.codegen import MASK, Place, Routine, Rules, load, run
-from gstar.engine.expressions import select
+from gstar.engine.codegen import CARRY, MASK, Place, Routine, Rules, load, run
+from gstar.engine.expressions import number, select
 from gstar.engine.scene import Scene
 from gstar.engine.schedule import Plan, Runner, Sheet, Task
 from gstar.interface.outcomes import Stats
@@ -33,6 +33,9 @@ def _rules(width: int, kind: str) -> Rules:
     level = load(Place("level", "one", None))
     falls = MASK & (degree > level)
     routines = {
+        "zero": Routine((), "lanes", number(0)),
+        "count": Routine((), "lanes", CARRY + number(MASK)),  # type: ignore[operator]
+        "keep": Routine([(place, CARRY)]),
         "least": Routine((), "least", select(MASK, degree, np.inf)),
         "ready": Routine((), "bits", MASK & (degree <= level)),
         "lower": Routine(
@@ -63,10 +66,9 @@ def _task(scene: Scene) -> Task:
                 batch.table("degree", 1, np.float32 if narrow else float),
                 batch.table("core"),
             )
-            degree.fill(0)
-            _count(links.offsets, links.masks, degree)
             level = np.zeros(1)
             tables = rules.bind({"degree": degree, "level": level})
+            _count(rules, tables, links.offsets, links.masks)
             stats.edges_scanned += _peel(rules, tables, level, batch.present, *links[:3])
             core[:] = degree
             yield Sheet(positions, batch.vertices, [core])
@@ -77,16 +79,24 @@ def _task(scene: Scene) -> Task:
 
 
 @kernel
-def _count(offsets: Longs, masks: Masks, degree: Floats) -> None:
-    every = (1 << degree.shape[1]) - 1
-    for vertex in range(len(degree)):
-        everywhere = 0
-        for mask in masks[offsets[vertex] : offsets[vertex + 1]]:
-            everywhere += mask == every
-            for lane in range(degree.shape[1] if mask != every else 0):
-                degree[vertex, lane] += mask >> lane & 1
-        for lane in range(degree.shape[1]):
-            degree[vertex, lane] += everywhere
+def _count(rules: Rules, tables: Longs, offsets: Longs, masks: Masks) -> None:
+    for vertex in range(len(offsets) - 1):
+        degree = run(rules, "zero", tables, 0, 0, 0, 0)
+        for edge in range(np.uint64(offsets[vertex]), np.uint64(offsets[vertex + 1])):
+            degree = run(rules, "count", tables, 0, 0, masks[edge], degree)
+        run(rules, "keep", tables, vertex, 0, 0, degree)
+
+
+@inline
+def _prune(start: Any, end: Any, others: Ints, masks: Masks, left: Masks, lanes: int) -> Any:
+    """Keep only the edges that join two unpeeled ends in some lane. Returns their new end."""
+    kept = start
+    for edge in range(start, end):
+        other = others[edge]
+        mask = masks[edge] & lanes & left[np.uint32(other)]
+        others[kept], masks[kept] = other, mask
+        kept += np.uint64(mask != 0)
+    return kept
 
 
 @kernel
@@ -103,6 +113,7 @@ def _peel(
     left, waiting = present.copy(), np.zeros_like(present)
     remaining, count = np.arange(len(present)).astype(np.int32), len(present)
     whole, partly = np.empty(count + 1, np.int32), np.empty(2 * count + 1, np.int32)
+    ends = offsets[1:].copy()
     wholes = head = tail = scanned = 0
     while count:
         level[0], kept = np.inf, 0
@@ -120,9 +131,13 @@ def _peel(
             vertex = whole[wholes - 1] if wholes else partly[head % len(partly)]
             head, wholes = head + (wholes == 0), max(wholes - 1, 0)
             lanes, waiting[vertex] = waiting[vertex], 0
+            if not lanes:
+                continue
+            start, end = np.uint64(offsets[vertex]), np.uint64(ends[vertex])
+            scanned += ends[vertex] - offsets[vertex]
+            ends[vertex] = end = _prune(start, end, others, masks, left, left[vertex])
             left[vertex] &= ~lanes
-            edges = range(np.uint64(offsets[vertex]), np.uint64(offsets[vertex + (lanes != 0)]))
-            scanned += (offsets[vertex + 1] - offsets[vertex]) * (lanes != 0)
+            edges = range(start, end)
             for edge in edges:
                 run(rules, "expect", tables, others[edge], 0, 0, 0)
             for edge in edges:

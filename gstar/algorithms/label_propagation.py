@@ -1,4 +1,8 @@
-"""Synchronous label propagation, as LDBC Graphalytics defines it. A self-loop does not vote."""
+"""Synchronous label propagation, as LDBC Graphalytics defines it. A self-loop does not vote.
+
+Labels often swap back and forth, so each step is compared with the one two before it. A vertex is
+due for a vote only if a neighbour's label differs from what it was then.
+"""
 
 import numpy as np
 
@@ -8,20 +12,25 @@ from gstar.engine import singly
 from gstar.engine.adjacency import arcs
 from gstar.engine.scene import Scene
 from gstar.engine.schedule import Plan, Task
-from gstar.model.arrays import Ints, Longs
+from gstar.model.arrays import Flags, Ints, Longs
 from gstar.model.source import Source
 
 
 def plan(graph: Source, iterations: int) -> Plan:
     def solve(snapshot: singly.Snapshot) -> list[Ints]:
-        labels, votes = snapshot.order, np.zeros(snapshot.order.max() + 1, np.int32)
-        for _ in range(iterations):
+        labels, votes = (
+            np.tile(snapshot.order, (2, 1)),
+            np.zeros(snapshot.order.max() + 1, np.int32),
+        )
+        due = np.ones((2, snapshot.size), np.bool_)
+        for step in range(iterations):
             progress.check()
-            previous, labels = labels, labels.copy()
-            _vote(snapshot.offsets, snapshot.others, previous, labels, votes)
-            if np.array_equal(previous, labels):
+            now, then = step % 2, 1 - step % 2
+            edges = snapshot.offsets, snapshot.others
+            changed = _vote(*edges, labels[now], labels[then], due[now], due[then], votes)
+            if step and not changed:
                 break
-        return [labels]
+        return [labels[iterations % 2]]
 
     def prepare(scene: Scene) -> Task:
         return singly.task(scene, arcs(scene.edges(), scene.directed, "both", loops=False), solve)
@@ -30,14 +39,34 @@ def plan(graph: Source, iterations: int) -> Plan:
 
 
 @kernel
-def _vote(offsets: Longs, others: Ints, previous: Ints, labels: Ints, votes: Ints) -> None:
+def _vote(
+    offsets: Longs,
+    others: Ints,
+    previous: Ints,
+    labels: Ints,
+    due: Flags,
+    due_next: Flags,
+    votes: Ints,
+) -> bool:
+    """`labels` holds those of two steps ago. Returns whether any differs now."""
+    changed = False
     for vertex in range(len(labels)):
-        neighbours, best = others[offsets[vertex] : offsets[vertex + 1]], 0
-        for other in neighbours:
-            label = np.uint32(previous[np.uint32(other)])
-            votes[label] += 1
-            best = max(best, votes[label] * 2**32 - previous[np.uint32(other)])
-        for other in neighbours:
-            votes[np.uint32(previous[np.uint32(other)])] = 0
-        if best:
-            labels[vertex] = -best & 0xFFFFFFFF
+        if due[vertex]:
+            edges = range(np.uint64(offsets[vertex]), np.uint64(offsets[vertex + 1]))
+            due[vertex], agreeing, best = False, 0, 0
+            for edge in edges:
+                agreeing += previous[np.uint32(others[edge])] == labels[vertex]
+            if 2 * agreeing > offsets[vertex + 1] - offsets[vertex]:
+                continue
+            for edge in edges:
+                label = np.uint32(previous[np.uint32(others[edge])])
+                votes[label] += 1
+                best = max(best, votes[label] * 2**32 - np.int64(label))
+            differs = best != 0 and -best & 0xFFFFFFFF != labels[vertex]
+            for edge in edges:
+                other = np.uint32(others[edge])
+                votes[np.uint32(previous[other])] = 0
+                due_next[other] |= differs
+            if differs:
+                labels[vertex], changed = -best & 0xFFFFFFFF, True
+    return changed

@@ -10,6 +10,7 @@ import numpy as np
 
 from gstar.compiled import kernel
 from gstar.engine.adjacency import arcs, group
+from gstar.engine.batch import width_for
 from gstar.engine.scene import Scene
 from gstar.engine.schedule import Plan, Sheet, Task
 from gstar.interface.outcomes import Stats
@@ -37,11 +38,14 @@ def plan(graph: Source, source: int | str | Sequence[int | str]) -> Plan:
 
         def compute(positions: range, stats: Stats) -> Iterator[Sheet]:
             stats.edges_scanned += len(ways)
-            for at in positions:
-                new = codes[offsets[at] : offsets[at + 1]]
-                yield Sheet(
-                    range(at, at + 1), new, [np.full((len(new), 1), float(scene.numbers[at]))]
-                )
+            width = width_for(len(scene), scene.size)
+            for lanes in (positions[at : at + width] for at in positions[::width]):
+                new = np.sort(codes[offsets[lanes.start] : offsets[lanes.stop]])
+                column = np.full((len(new), width), np.nan)
+                column[np.arange(len(new)), arrival[new] - lanes.start] = scene.numbers[
+                    arrival[new]
+                ]
+                yield Sheet(lanes, new, [column])
 
         return Task("lifetimes", len(scene), lambda: compute, parallel=False)
 

@@ -117,16 +117,14 @@ class _RulesType(types.Type):  # type: ignore[misc]
 
 
 class _Lanes(types.Type):  # type: ignore[misc]
-    def __init__(self, width: int) -> None:
-        self.width = width
-        super().__init__(f"Lanes({width})")
+    def __init__(self, width: int, kind: str) -> None:
+        self.vector = ir.VectorType(_ELEMENTS[kind], width)
+        super().__init__(f"Lanes({width}, {kind})")
 
 
 register_model(_RulesType)(models.OpaqueModel)
 unbox(_RulesType)(lambda kind, value, boxing: NativeValue(boxing.context.get_dummy_value()))
-register_model(_Lanes)(
-    lambda manager, kind: models.PrimitiveModel(manager, kind, ir.VectorType(_F64, kind.width))
-)
+register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.vector))
 
 
 class _Emitter:
@@ -254,6 +252,6 @@ def run(
         named = dict(zip(("vertex", "edge", "mask", "carry"), values[3:], strict=True))
         return _Emitter(builder, rules, addresses, **named).routine(name.literal_value)
 
-    returns = {"lanes": _Lanes(rules.width), "least": types.float64}
+    returns = {"lanes": _Lanes(rules.width, rules.kind), "least": types.float64}
     returned = returns.get(rules.code[name.literal_value][3], types.int64)
     return returned(rules, name, tables, types.int64, types.int64, types.int64, carry), emit
