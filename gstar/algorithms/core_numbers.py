@@ -34,7 +34,7 @@ def _rules(width: int, kind: str) -> Rules:
     falls = MASK & (degree > level)
     routines = {
         "zero": Routine((), "lanes", number(0)),
-        "count": Routine((), "lanes", CARRY + number(MASK)),  # type: ignore[operator]
+        "count": Routine((), "lanes", CARRY + number(MASK)),
         "keep": Routine([(place, CARRY)]),
         "least": Routine((), "least", select(MASK, degree, np.inf)),
         "ready": Routine((), "bits", MASK & (degree <= level)),
