@@ -27,7 +27,7 @@ _DATES = (
     *("%b %d %Y", "%B %d %Y", "%a, %d %b %Y", "%A, %B %d, %Y", "%Y%m%d"),
 )
 _CLOCKS = (
-    *("T%H:%M:%S", " %H:%M:%S", "T%H:%M:%SZ"),  # first, since fixed widths parse six times faster
+    *("T%H:%M:%SZ", "T%H:%M:%S", " %H:%M:%S"),  # first, since fixed widths parse six times faster
     "T%H:%M:%S%.f",
     " %H:%M:%S%.f",
     "T%H:%M",
