@@ -14,6 +14,11 @@ ALGORITHMS: dict[str, Callable[[gstar.View], gstar.Result]] = {
 }
 
 
+def faster(one: float, other: float) -> bool:
+    """Whether `one` takes a tenth less. A smaller gap may be noise."""
+    return one < 0.9 * other
+
+
 @dataclass(frozen=True)
 class Setting:
     scale: float

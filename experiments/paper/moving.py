@@ -9,7 +9,7 @@ from typing import Any
 
 import gstar
 from experiments.clock import seconds
-from experiments.paper.findings import Finding, Setting
+from experiments.paper.findings import Finding, Setting, faster
 from experiments.spreading import pile_up
 from experiments.workloads import GRAPH
 from gstar.cluster.backend import ClusterBackend
@@ -40,9 +40,9 @@ def splitting(setting: Setting) -> Iterator[Finding]:
                     }
                 )
     claims = {
-        f"METIS lowers the {measure} on {name}": rows[at][measure] < rows[at + 1][measure]
+        f"METIS {claim} on {name}": faster(rows[at][measure], rows[at + 1][measure])
         for at, name in ((0, "the grid"), (2, "the power-law graph"))
-        for measure in ("cut edges", "PageRank (s)")
+        for claim, measure in (("cuts fewer edges", "cut edges"), ("saves time", "PageRank (s)"))
     }
     yield Finding(
         "Splitting",
@@ -76,9 +76,10 @@ def exchange(setting: Setting) -> Iterator[Finding]:
         "Every segment starts on one worker. Each round runs PageRank, then rebalances. The "
         "workload shifts at round 4."
     )
+    times = [row["measured (s)"] for row in rows]
     claim = {
-        "Exchanging segments speeds up the workload": rows[2]["measured (s)"]
-        < 0.9 * rows[0]["measured (s)"]
+        "Exchanging segments speeds up the workload": faster(times[2], times[0]),
+        "It does so again after the workload shifts": faster(times[5], times[3]),
     }
     yield Finding("Exchange", method, rows, "round", ["estimated (s)", "measured (s)"], claim)
 
@@ -109,7 +110,7 @@ def replication(setting: Setting) -> Iterator[Finding]:
                 store.cluster.repair()
     totals = [row["1 of all + 10 of one (s)"] for row in rows]
     claims = {
-        "A layout for each replica beats identical replicas": totals[2] < min(totals[:2]),
+        "A layout for each replica beats identical replicas": faster(totals[2], min(totals[:2])),
         "With r - 1 workers killed, answers are whole": whole,
     }
     method = f"PageRank with two replicas on {workers} workers and {setting.cores} cores."

@@ -14,7 +14,7 @@ import numpy as np
 
 import gstar
 from experiments.clock import seconds
-from experiments.paper.findings import ALGORITHMS, Finding, Setting
+from experiments.paper.findings import ALGORITHMS, Finding, Setting, faster
 from experiments.workloads import GRAPH, prepare
 from gstar.cluster import costs
 from gstar.cluster.backend import ClusterBackend
@@ -114,7 +114,8 @@ def _speed_up(
         rows.append(row)
     method = (
         "All 500 snapshots, one thread a worker. The simulator assumes equal parts, and a "
-        "latency that grows with the number of peers."
+        "latency that grows with the number of peers. The narrow layout uses at most one worker "
+        "for each group of snapshots, and there are eight groups."
     )
     claim = {
         f"{name}: two workers are at least 1.5 times as fast as one": max(
@@ -150,10 +151,12 @@ def _placement(
         for (span, layout), published in PAPER_SECONDS.items()
     ]
     claims = {
-        f"{name}: one snapshot is faster on all workers": real["last", "wide"]
-        < real["last", "narrow"],
-        f"{name}: all snapshots are faster with each on a subset": real["..", "narrow"]
-        < real["..", "wide"],
+        f"{name}: one snapshot is faster on all workers": faster(
+            real["last", "wide"], real["last", "narrow"]
+        ),
+        f"{name}: all snapshots are faster with each on a subset": faster(
+            real["..", "narrow"], real["..", "wide"]
+        ),
     }
     method = (
         "All workers is the wide layout. A subset is the narrow one, with each group on one worker."
@@ -167,7 +170,7 @@ def _illustration() -> Finding:
     for count, layout, published in ((1, 1, 300), (1, 100, 20), (100, 1, 300), (100, 100, 2000)):
         pattern = Pattern(GRAPH, "pagerank", dict.fromkeys(range(count), 1), supersteps=1)
         holders = {segment: segment.group if layout == 1 else segment.part for segment in sizes}
-        query = f"{count} snapshots, each on {layout} workers"
+        query = f"{count} snapshot(s), each on {layout} worker(s)"
         rows.append(
             {
                 "query": query,

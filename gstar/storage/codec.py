@@ -29,7 +29,9 @@ class Column(NamedTuple):
     above: NDArray[Any]
 
     def write_to(self, out: NDArray[Any], rows: Longs | slice = slice(None)) -> None:
-        np.add(self.above[rows], self.lowest, out=out, dtype=out.dtype, casting="unsafe")
+        out[:] = self.above[rows]
+        if self.lowest:
+            out += self.lowest
 
 
 def pack(values: Ints | Longs | Floats) -> bytes:
@@ -49,7 +51,7 @@ def pack(values: Ints | Longs | Floats) -> bytes:
     pieces = [_HEADER.pack(lowest, width, floats)]
     for plane in planes if len(values) > _FEW_ROWS else [planes]:
         pieces += [stream.compress(plane), stream.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK)]
-    return b"".join([*pieces[:-1], pieces[-1], stream.flush()])
+    return b"".join([*pieces, stream.flush()])
 
 
 def unpack(content: bytes) -> Column:
