@@ -18,6 +18,7 @@ from pathlib import Path
 
 from experiments import (
     answers,
+    browsing,
     costs,
     histories,
     memory,
@@ -41,6 +42,7 @@ SUITES = {
     "readers": reading.figures,
     "sql": querying.figures,
     "http": serving.figures,
+    "studio": browsing.figures,
     "cluster": spreading.figures,
     "memory": memory.figures,
 }

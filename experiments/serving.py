@@ -25,7 +25,7 @@ TOKEN, JSON = "benchmark", "application/json"
 
 
 @contextmanager
-def _served(store: Path) -> Iterator[str]:
+def served(store: Path) -> Iterator[str]:
     command = [sys.executable, "-m", "gstar", "serve", str(store), "--port", "0"]
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, text=True, env={**os.environ, "GSTAR_TOKEN": TOKEN}
@@ -69,7 +69,7 @@ def figures(scale: float) -> dict[str, str]:
     with tempfile.TemporaryDirectory() as folder:
         path = shutil.copytree(prepare("paper", scale).store, Path(folder, "store"))
         with (
-            _served(path) as address,
+            served(path) as address,
             gstar.open(f"http://{address}", token=TOKEN) as remote,
             gstar.open(path) as local,
         ):

@@ -7,14 +7,11 @@ from urllib.parse import urlencode
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from experiments.browsing import QUIET
 from gstar import demo
 from tests.servers import Server
 
 MARKUP = "<img src=x onerror=alert(1)>"
-QUIET = [
-    "--disable-background-networking",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-]
 expect.set_options(timeout=120_000)
 
 
