@@ -39,6 +39,7 @@ def tiny(monkeypatch):
     sizes = {
         "storage.tiles.TILE_ROWS": 5,
         "storage.table.SETTLED_ROWS": 16,
+        "storage.segments.ROWS_A_READ": 20,
         "storage.table.LEAST_RETIRED_ROWS": 4,
         "storage.arrangement.LEAST_EPOCH_ROWS": 6,
         "storage.transactions.PAGE_RECORDS": 3,

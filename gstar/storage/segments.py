@@ -3,13 +3,20 @@
 They are not stored but follow from the runs' tags, so groups share runs at no cost.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 import polars as pl
 
-from gstar.model.arrays import Longs
+from gstar.model.arrays import Flags, Longs
+from gstar.model.folding import united
 from gstar.model.selectors import tag
+from gstar.model.versions import Versions
 from gstar.storage.graph import StoredGraph
 from gstar.storage.records import Run
+
+ROWS_A_READ = 16 << 20
+"""Groups are read together until they add about this many edge versions."""
 
 
 def groups_of_run(run: Run, group_size: int, tip: int) -> range:
@@ -37,24 +44,42 @@ def sizes(graph: StoredGraph, since: int = 1) -> Longs:
 
 def segments(graph: StoredGraph, selected: Longs) -> pl.DataFrame:
     """`edges` counts the versions alive in the group, and `cut` those that lead to another part."""
-    size, parts, count = graph.reading.catalogue.group_size, graph.parts(), graph.manifest.parts
-    held, rows = sizes(graph), []
-    for group in np.unique((selected - 1) // size).tolist():
-        numbers = selected[(selected - 1) // size == group]
-        edges, vertices = graph.edges(numbers), graph.vertices(numbers)
-        homes, away = parts[edges.src], parts[edges.src] != parts[edges.dst]
-        members = parts[np.unique(vertices.src)]
-        counts = [np.bincount(labels, minlength=count) for labels in (members, homes, homes[away])]
-        for part in np.flatnonzero(counts[0]).tolist():
-            alive = vertices[parts[vertices.src] == part].counts(len(numbers)) > 0
-            rows.append(
-                (
-                    group + 1,
-                    part,
-                    tag(numbers[alive]),
-                    held[part, group],
-                    *(c[part] for c in counts),
-                )
-            )
+    size, table, held = graph.reading.catalogue.group_size, graph.snapshots(), sizes(graph)
+    starts = table["snapshot"].to_numpy().searchsorted((selected - 1) // size * size + 1)
+    labels = np.cumsum(table["born"].to_numpy())[starts] // ROWS_A_READ
+    rows = (
+        row for label in np.unique(labels) for row in _rows(graph, selected[labels == label], held)
+    )
     kinds = dict.fromkeys(("group", "part", "tag", "bytes", "vertices", "edges", "cut"), pl.Int64)
-    return pl.DataFrame(rows, kinds | {"tag": pl.String}, orient="row")
+    return pl.DataFrame(list(rows), kinds | {"tag": pl.String}, orient="row")
+
+
+def _rows(graph: StoredGraph, numbers: Longs, held: Longs) -> Iterator[tuple[object, ...]]:
+    parts, count = graph.parts(), graph.manifest.parts
+    groups, places = np.unique(
+        (numbers - 1) // graph.reading.catalogue.group_size, return_inverse=True
+    )
+    first, stop = np.append(places, 0).astype(np.int32), np.append(0, places + 1).astype(np.int32)
+
+    def by_group(rows: Versions) -> Versions:
+        return Versions(*rows.pairs, first[rows.first], stop[rows.stop])
+
+    def alive(rows: Versions, length: int, only: Flags | slice = slice(None)) -> Longs:
+        """By [part, position]."""
+        cells = parts[rows.src[only]] * np.int64(length + 1)
+        born, ended = (
+            np.bincount(cells + times[only], minlength=count * (length + 1))
+            for times in (rows.first, rows.stop)
+        )
+        return np.cumsum(born - ended).reshape(count, -1)[:, :length]
+
+    vertices, edges = graph.vertices(numbers), by_group(graph.edges(numbers))
+    present = alive(vertices, len(numbers)) > 0
+    counts = (
+        alive(united(by_group(vertices)), len(groups)),
+        alive(edges, len(groups)),
+        alive(edges, len(groups), parts[edges.src] != parts[edges.dst]),
+    )
+    for place, part in np.argwhere(counts[0].T).tolist():
+        members, group = numbers[present[part] & (places == place)], groups[place]
+        yield group + 1, part, tag(members), held[part, group], *(c[part, place] for c in counts)
