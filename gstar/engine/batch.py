@@ -107,7 +107,7 @@ def mask_of(first: int, stop: int, low: int, high: int) -> int:
 
 
 @inline
-def _alive(first: Ints, stop: Ints, word: int, low: int, high: int) -> int:
+def alive(first: Ints, stop: Ints, word: int, low: int, high: int) -> int:
     """A bit for each of 32 rows, set if it lives in the batch. This loop is vectorised, so the rows
     of other times cost next to nothing.
     """
@@ -119,7 +119,7 @@ def _alive(first: Ints, stop: Ints, word: int, low: int, high: int) -> int:
 
 
 @inline
-def _take_lowest(word: int, bits: int) -> tuple[Any, int]:
+def take_lowest(word: int, bits: int) -> tuple[Any, int]:
     """The row of the lowest bit, and the other bits."""
     return np.uint64(32 * word + trailing_zeros(bits)), bits & bits - 1
 
@@ -127,9 +127,9 @@ def _take_lowest(word: int, bits: int) -> tuple[Any, int]:
 @kernel
 def _unite(codes: Ints, first: Ints, stop: Ints, low: int, high: int, masks: Masks) -> None:
     for word in range(len(codes) // 32 + 1):
-        bits = _alive(first, stop, word, low, high)
+        bits = alive(first, stop, word, low, high)
         while bits:
-            row, bits = _take_lowest(word, bits)
+            row, bits = take_lowest(word, bits)
             masks[np.uint32(codes[row])] |= mask_of(first[row], stop[row], low, high)
 
 
@@ -149,13 +149,13 @@ def _compact(
     masks: Masks,
     new_weights: Floats,
 ) -> None:
-    alive, before = np.empty((2, len(others) // 32 + 1), np.int64)
+    words, before = np.empty((2, len(others) // 32 + 1), np.int64)
     count = np.uint64(0)
-    for word in range(len(alive)):
-        bits = _alive(first, stop, word, low, high)
-        alive[word], before[word] = bits, count
+    for word in range(len(words)):
+        bits = alive(first, stop, word, low, high)
+        words[word], before[word] = bits, count
         while bits:
-            edge, bits = _take_lowest(word, bits)
+            edge, bits = take_lowest(word, bits)
             new_others[count] = local[np.uint32(others[edge])]
             masks[count] = mask_of(first[edge], stop[edge], low, high)
             if len(weights):
@@ -163,7 +163,7 @@ def _compact(
             count += np.uint64(1)
     for row, vertex in enumerate(vertices):
         word, bit = offsets[vertex + 1] >> 5, offsets[vertex + 1] & 31
-        new_offsets[row + 1] = before[word] + count_ones(alive[word] & (1 << bit) - 1)
+        new_offsets[row + 1] = before[word] + count_ones(words[word] & (1 << bit) - 1)
 
 
 @kernel
@@ -179,9 +179,9 @@ def _tally(
     table: NDArray[Any],
 ) -> None:
     for word in range(len(by) // 32 + 1):
-        bits = _alive(first, stop, word, low, high)
+        bits = alive(first, stop, word, low, high)
         while bits:
-            row, bits = _take_lowest(word, bits)
+            row, bits = take_lowest(word, bits)
             vertex, amount = np.uint32(by[row]), weights[row] if len(weights) else 1
             if first[row] <= low and stop[row] >= high:
                 everywhere[vertex] += amount

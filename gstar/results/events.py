@@ -12,10 +12,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from gstar.compiled import kernel
+from gstar.engine.adjacency import NO_WEIGHTS
+from gstar.engine.batch import alive, take_lowest
 from gstar.engine.scene import Scene
 from gstar.engine.schedule import Kind, Sheet
 from gstar.errors import InputError
-from gstar.model.arrays import Floats, Ints
+from gstar.model.arrays import Floats, Ints, Longs
 from gstar.model.source import Selection
 from gstar.model.versions import Versions
 from gstar.results.reducer import Reducer
@@ -37,19 +40,16 @@ class Events(Reducer):
     def digest(self, scene: Scene, sheet: Sheet) -> list[_Lane]:
         lanes = zip(sheet.positions, self.lanes(scene, sheet), strict=True)
         edges = scene.edges(self._weight)
-        return [(*lane, modularity(edges.at(at), *lane[1:])) for at, lane in lanes]
+        return [(*lane, _modularity(edges, at, *lane[1:])) for at, lane in lanes]
 
     def tables(self, digests: Iterable[list[_Lane]]) -> Iterator[pl.DataFrame]:
-        members = {"code": pl.Int32, "new": pl.Float64}
         pairs, scores = [], []
         before = None
         for number, codes, labels, score in (lane for lanes in digests for lane in lanes):
-            now = pl.DataFrame([codes, labels], members)
+            now = np.full(len(self.ids), -1)
+            now[codes] = labels
             if before is not None:
-                both = before.rename({"new": "old"}).join(now, "code", "full")
-                pairs.append(
-                    both.group_by("old", "new").len("shared").with_columns(snapshot=number)
-                )
+                pairs.append(_pairs(before, now).with_columns(snapshot=number))
             before = now
             scores.append(score)
         kinds = {"old": pl.Float64, "new": pl.Float64, "shared": pl.Int64, "snapshot": pl.Int64}
@@ -111,13 +111,48 @@ def _events(pairs: pl.DataFrame) -> pl.DataFrame:
     return pl.concat(found).sort("snapshot", "event", "group")  # type: ignore[no-any-return]
 
 
-def modularity(edges: Versions, codes: Ints, labels: Floats) -> float:
-    """Newman's modularity, ignoring direction; NaN without edges."""
-    total = edges.weights.sum()
+def _pairs(old: Longs, new: Longs) -> pl.DataFrame:
+    """How many vertices go from each group to each. -1 is an absent vertex, and becomes null."""
+    keys, shared = np.unique((old + 1 << 32 | new + 1)[(old >= 0) | (new >= 0)], return_counts=True)
+    table = pl.DataFrame({"old": keys >> 32, "new": keys & 0xFFFFFFFF, "shared": shared})
+    return table.with_columns(pl.col("old", "new").replace(0, None) - 1.0)
+
+
+def _modularity(edges: Versions, at: int, codes: Ints, labels: Floats) -> float:
+    """Newman's modularity at a position, ignoring direction; NaN without edges."""
+    group, strength = (
+        np.zeros(codes.max(initial=0) + 1, np.int32),
+        np.zeros(codes.max(initial=0) + 1),
+    )
+    group[codes] = labels
+    weights = NO_WEIGHTS if edges.weight is None else edges.weight
+    inside, total = _weigh(*edges.pairs, edges.first, edges.stop, weights, at, group, strength)
     if not total:
         return np.nan
-    group = np.zeros(codes[-1] + 1, np.int64)
-    group[codes] = np.unique(labels, return_inverse=True)[1]
-    src, dst = group[edges.src], group[edges.dst]
-    strength = sum(np.bincount(end, edges.weights, len(codes)) for end in (src, dst))
-    return float(edges.weights[src == dst].sum() / total - np.square(strength / (2 * total)).sum())
+    return float(inside / total - np.square(np.bincount(group, strength) / (2 * total)).sum())
+
+
+@kernel
+def _weigh(
+    src: Ints,
+    dst: Ints,
+    first: Ints,
+    stop: Ints,
+    weights: Floats,
+    at: int,
+    group: Ints,
+    strength: Floats,
+) -> tuple[float, float]:
+    """The weight within groups, and in all. Each vertex's is added to `strength`."""
+    inside = total = 0.0
+    for word in range(len(src) // 32 + 1):
+        bits = alive(first, stop, word, at, at + 1)
+        while bits:
+            row, bits = take_lowest(word, bits)
+            one, other = np.uint32(src[row]), np.uint32(dst[row])
+            weight = weights[row] if len(weights) else 1.0
+            strength[one] += weight
+            strength[other] += weight
+            inside += weight * (group[one] == group[other])
+            total += weight
+    return inside, total
