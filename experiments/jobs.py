@@ -1,10 +1,12 @@
 """What the benchmark times. To add an algorithm, add a `Job` with a `Call` for each peer."""
 
+import tempfile
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from experiments.job import Call, Job, l1_distance, loopless, plain, simple, unweighted
 from experiments.workloads import Snapshot
@@ -28,7 +30,14 @@ def _networkit_distances(search: Any) -> Floats:
 
 
 def _raphtory_values(column: str) -> Callable[[Any], dict[int, float]]:
-    return lambda state: {node.id: value[column] for node, value in state.items()}
+    """By way of a file, since Raphtory 0.17 panics when Python reads a result that holds paths."""
+
+    def read(state: Any) -> dict[int, float]:
+        with tempfile.NamedTemporaryFile() as file:
+            state.to_parquet(file.name)
+            return dict(pl.read_parquet(file.name).select(pl.col("id").cast(int), column).rows())
+
+    return read
 
 
 SSSP = Job(

@@ -68,13 +68,13 @@ def _files(rows: pl.DataFrame, folder: Path) -> dict[str, tuple[Path, dict[str, 
     whole = {
         "Matrix Market": "a.mtx",
         "DIMACS": "a.gr",
-        "Hama": "a.hama",
         "GraphML": "a.graphml",
         "GEXF": "a.gexf",
     }
     return {
         "CSV, text ids and ISO dates": (folder / "b.csv", {"every": "1d"}),
         **{label: (folder / name, {"every": 1}) for label, name in timed.items()},
+        "Hama": (folder / "a.hama", {"format": "hama"}),
         **{label: (folder / name, {}) for label, name in whole.items()},
     }
 

@@ -29,3 +29,10 @@ def test_the_papers_experiments_write_a_report(tmp_path):
     findings = json.loads((tmp_path / "raw.json").read_text())["findings"]
     assert len(findings) == (tmp_path / "index.html").read_text().count("<h2>") == 11
     assert "Holds here: With r - 1 workers killed, answers are whole." in shown
+
+
+def test_the_benchmark_times_each_interface(tmp_path):
+    suites = ["readers", "sql", "http", "memory"]
+    run("benchmark", f"-j {' '.join(suites)} --scale 0.05", tmp_path)
+    figures = json.loads((tmp_path / "benchmark.json").read_text())["suites"]
+    assert [name for name in figures if figures[name]] == suites
