@@ -89,6 +89,20 @@ def test_pagerank_runs_exactly_the_iterations_asked_for(store):
             assert l1(found[number], scores) < 1e-12
 
 
+@pytest.mark.parametrize("damping", [0.5, 0.85, 0.99])
+@pytest.mark.parametrize("tol", [1e-3, 1e-6, 1e-10])
+def test_pagerank_keeps_its_bound_where_it_overshoots(store, damping, tol):
+    """Each snapshot drains into cycles of one length, which run against the order of the passes."""
+    graph = store.create("g")
+    graph.commit(add_vertices=range(120))
+    for length in (1, 2, 3, 4, 5, 30):
+        cycles = [(n - n % length + (n + 1) % length, n) for n in range(60)]
+        graph.commit(cycles + [(n, n * n % 97) for n in range(60, 120)], parent=1)
+    for number, found in values(graph.pagerank(damping=damping, tol=tol)).items():
+        assert l1(found, pagerank(graph.to_networkx(number), alpha=damping)) <= tol
+        assert min(found.values()) > 0
+
+
 def test_pagerank_converges_on_a_long_backward_cycle(store):
     graph = store.create("g")
     graph.commit([((n + 1) % 500, n) for n in range(500)] + [(0, 250)])

@@ -131,3 +131,23 @@ class Endless(gstar.Program):
 def test_what_cannot_run_is_explained(store, program, error, message):
     with pytest.raises(error, match=message):
         demo.toy(store).run(program).summary()
+
+
+def test_each_snapshot_has_its_own_memory(store):
+    class Counting(gstar.Program):
+        memory = ("seen",)
+
+        def apply(self, value, inbox, vertex):
+            return value + vertex.graph.seen + 1
+
+        def remember(self, graph):
+            return {"seen": graph.seen + graph.vertices}
+
+        def done(self, graph):
+            return graph.superstep == 3
+
+    found = values(demo.toy(store).select("G1..G3").run(Counting()))
+    assert [set(own.values()) for own in found.values()] == [{3 + 3 * n} for n in (4, 5, 6)]
+    Counting.memory = ("other",)
+    with pytest.raises(gstar.ProgramError, match="remember returns"):
+        store["toy"].run(Counting()).summary()

@@ -4,6 +4,10 @@ The scores x solve x = Gx, where each column of G sums to 1. They are improved i
 unscaled until the end. A pass that changes them by `change` leaves a residual of at most `change`,
 and so an L1 error of at most change / (1 - damping), relative to their total. Rounding messages to
 float32 adds at most damping * 2^-24 to that residual. A self-loop is solved in closed form.
+
+Where passes converge slowly, each overshoots by Young's factor for a cycle of two vertices, which
+adds less than `overshoot * change` to the residual. That can diverge on a directed graph, so it
+ends for good once the change exceeds a `limit` that falls as plain passes would.
 """
 
 import math
@@ -19,7 +23,7 @@ from gstar.model.source import Source
 
 class PageRank(Program):
     column, self_loops, normalized = "score", False, False
-    aggregators = dict.fromkeys(("total", "dangling", "change", "shares"), sum)
+    memory = ("before", "overshoot", "limit")
 
     def __init__(
         self, damping: float, tol: float, weight: str | None, shares: Any, iterations: int | None
@@ -30,6 +34,9 @@ class PageRank(Program):
             shares,
             iterations,
         )
+        totals = "total", "dangling", "change", *(["shares"] if shares else [])
+        self.aggregators = dict.fromkeys(totals, sum)
+        self.overshoot = 2 / (1 + math.sqrt(1 - damping**2)) - 1
         self.in_place = self.warm_start = iterations is None
         self.residual = tol * (1 - damping)
         self.rounds_messages = self.in_place and self.residual > 1.4e-7 and not (weight or shares)
@@ -38,6 +45,9 @@ class PageRank(Program):
 
     def share(self, vertex: Any) -> Any:
         return vertex.lookup(self.shares) if self.shares else 1
+
+    def all_shares(self, graph: Any) -> Any:
+        return graph.shares if self.shares else graph.vertices
 
     def initial(self, vertex: Any) -> Any:
         return 1 if self.normalized else 1 / vertex.graph.vertices
@@ -48,25 +58,41 @@ class PageRank(Program):
 
     def apply(self, value: Any, inbox: Any, vertex: Any) -> Any:
         graph, damping = vertex.graph, self.damping
-        teleported = ((1 - damping) * graph.total + damping * graph.dangling) / graph.shares
+        teleported = ((1 - damping) * graph.total + damping * graph.dangling) / self.all_shares(
+            graph
+        )
         arriving = teleported * self.share(vertex) + damping * inbox
         out, kept = vertex.out_weight or 1, damping * vertex.loop_weight
-        return arriving * out / (out - kept) if self.in_place else arriving + value * kept / out
+        if not self.in_place:
+            return arriving + value * kept / out
+        solved = arriving * out / (out - kept)
+        return max(solved + graph.overshoot * (solved - value), 0.5 * solved)
 
     def aggregate(self, value: Any, previous: Any, vertex: Any) -> Mapping[str, Any]:
         return {
             "total": value,
             "dangling": 0 if vertex.out_weight else value,
             "change": abs(value - previous),
-            "shares": self.share(vertex),
+            **({"shares": self.share(vertex)} if self.shares else {}),
         }
 
+    def remember(self, graph: Any) -> Mapping[str, Any]:
+        """`limit` is 0 before overshooting begins, and -1 after it ends."""
+        rate, limit = self.damping**2, graph.limit
+        slow = graph.superstep >= 7 and graph.change > 0.7 * rate * graph.before
+        if slow and not limit:
+            limit = 2 * graph.change
+        overshoot = self.overshoot if graph.change < limit else 0
+        limit = rate * limit if overshoot else -1 if limit else 0
+        return {"before": graph.change, "overshoot": overshoot, "limit": limit}
+
     def done(self, graph: Any) -> Any:
-        return not graph.shares or (self.in_place and graph.change <= self.residual * graph.total)
+        close = graph.change * (1 + graph.overshoot) <= self.residual * graph.total
+        return not self.all_shares(graph) or (self.in_place and close)
 
     def result(self, value: Any, vertex: Any) -> Any:
         scale = vertex.graph.vertices if self.normalized else 1
-        return value / vertex.graph.total * scale if vertex.graph.shares else None
+        return value / vertex.graph.total * scale if self.all_shares(vertex.graph) else None
 
 
 def plan(

@@ -15,12 +15,12 @@ Outcome = tuple[int, Floats]
 
 
 class Control:
-    """`graph` is the table that rules read: vertices, superstep, then each aggregator."""
+    """`graph` is the table that rules read: vertices, superstep, aggregators, then memory."""
 
     def __init__(self, program: Program, numbers: Longs, counts: Longs) -> None:
         self._program, self._numbers = program, numbers
         self._bits = 1 << np.arange(len(counts))
-        self.graph = lanes_table(2 + len(program.aggregators), len(counts))
+        self.graph = lanes_table(2 + len(program.aggregators) + len(program.memory), len(counts))
         self.graph[0] = counts
         self.superstep, self.running = 0, int(self._bits @ (counts > 0))
         self._limit = max(program.max_supersteps, counts.max() + 1 if program.monotone else 0)
@@ -34,7 +34,7 @@ class Control:
             totals = np.array([m(a, b) for m, a, b in zip(merges, totals, other, strict=True)])
             changed |= bits
         if len(totals):
-            np.copyto(self.graph[2:], totals, where=self._live)
+            np.copyto(self.graph[2 : 2 + len(totals)], totals, where=self._live)
         running = self.running
         if self.superstep == program.iterations:
             running = 0

@@ -47,7 +47,7 @@ class Lowered:
         self.program, self._tracer = program, Tracer(program)
         self._check_settings()
         self.neutral, self._combine, self.merge = COMBINES[program.combine]
-        self.vertex: Any = Vertex(ids, weighted, program.aggregators)
+        self.vertex: Any = Vertex(ids, weighted, [*program.aggregators, *program.memory])
         self._edge = SimpleNamespace(weight=load(_WEIGHTS) if weighted else 1.0, source=self.vertex)
         self._initial = self._tracer.fields("initial", self.vertex)
         self._require(bool(self._initial), "initial must return a value")
@@ -77,6 +77,8 @@ class Lowered:
             self._require(
                 known, f"messages and aggregators combine by sum, min or max, not {combine!r}"
             )
+        names = ["vertices", "superstep", *program.aggregators, *program.memory]
+        self._require(len(set(names)) == len(names), f"the graph's names {names} must all differ")
         self._require(program.direction in ("out", "in", "both"), "direction is out, in or both")
 
     def _check_promises(self) -> None:
@@ -184,7 +186,7 @@ class Lowered:
                 (), "lanes", self._combine(CARRY, select(MASK, message, self.neutral))
             ),
             "prepare": Routine(shared),
-            "done": Routine((), "bits", done != 0),
+            "done": Routine(self._remembered(), "bits", done != 0),
             "apply": Routine(
                 become(new, self._old), "bits", reduce(lambda a, b: a | b, differs) & MASK
             ),
@@ -229,6 +231,15 @@ class Lowered:
             merged = combine(load(place), _or_else(shares[name], neutral))
             stores.append((place, select(MASK, merged, load(place))))
         return stores
+
+    def _remembered(self) -> Stores:
+        graph = self.vertex.graph
+        values = self._tracer.fields("remember", graph)
+        self._require(
+            values.keys() == set(self.program.memory),
+            f"remember returns {list(values)} but memory has {list(self.program.memory)}",
+        )
+        return [(getattr(graph, name).detail, values[name]) for name in self.program.memory]
 
     def _relaxation(self, kind: str) -> dict[str, Routine]:
         """A kernel reads a sender's value, then offers it as CARRY along each of its edges."""

@@ -17,7 +17,8 @@ class Program:
 
     A vertex offers `out_degree`, `in_degree`, `out_weight`, `loop_weight`, `among(ids)`,
     `lookup(mapping, default)`, `order` (the place of its id among all ids) and `graph`. An edge
-    offers `weight` and `source`. `graph` offers `vertices`, `superstep` and each aggregator.
+    offers `weight` and `source`. `graph` offers `vertices`, `superstep`, each aggregator, and
+    each name in `memory`.
     """
 
     combine: Combine = sum
@@ -31,6 +32,8 @@ class Program:
     """Whether a vertex sends to itself along a self-loop."""
     aggregators: Mapping[str, Combine] = {}
     """How the values from `aggregate` are merged over all vertices of a snapshot."""
+    memory: tuple[str, ...] = ()
+    """Numbers for a whole snapshot, which start at 0 and are set by `remember`."""
     iterations: int | None = None
     """Stop after this many supersteps."""
     max_supersteps: int = 10_000
@@ -59,6 +62,10 @@ class Program:
 
     def aggregate(self, value: Any, previous: Any, vertex: Any) -> Mapping[str, Any]:
         """This vertex's share of each aggregator, which all see in the next superstep."""
+        return {}
+
+    def remember(self, graph: Any) -> Mapping[str, Any]:
+        """The new value of each name in `memory`. It runs after each superstep, after `done`."""
         return {}
 
     def done(self, graph: Any) -> Any:

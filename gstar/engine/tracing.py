@@ -38,7 +38,7 @@ COMBINES: dict[Any, tuple[float, Callable[..., Expression], np.ufunc]] = {
 class Vertex:
     """What a rule may ask of a vertex. Each answer is a read from a table that the engine fills."""
 
-    def __init__(self, ids: Ids, weighted: bool, aggregators: Iterable[str]) -> None:
+    def __init__(self, ids: Ids, weighted: bool, totals: Iterable[str]) -> None:
         self._ids = ids
         self.given: dict[str, Floats] = {}
         """A number for each vertex code, by table."""
@@ -48,9 +48,9 @@ class Vertex:
         self.out_weight = load(Place("out_weight")) if weighted else self.out_degree
         loop = load(Place("loop_weight")) if weighted else load(Place("loops", "bit"))
         self.loop_weight = number(loop)
-        names = ["vertices", "superstep", *aggregators]
-        totals = {name: load(Place("graph", row=None, column=at)) for at, name in enumerate(names)}
-        self.graph = SimpleNamespace(**totals)
+        names = ["vertices", "superstep", *totals]
+        known = {name: load(Place("graph", row=None, column=at)) for at, name in enumerate(names)}
+        self.graph = SimpleNamespace(**known)
 
     @property
     def order(self) -> Expression:
