@@ -81,7 +81,7 @@ def _files(rows: pl.DataFrame, folder: Path) -> dict[str, tuple[Path, dict[str, 
 
 def figures(scale: float) -> dict[str, str]:
     found: dict[str, list[str]] = {}
-    for share in (scale / 500, scale / 5):
+    for share in (1 / 500, scale / 5):
         rows, names = (
             histories.paper(share).select("src", "dst", "weight", time="first"),
             map(str, itertools.count()),

@@ -148,6 +148,6 @@ def test_each_snapshot_has_its_own_memory(store):
 
     found = values(demo.toy(store).select("G1..G3").run(Counting()))
     assert [set(own.values()) for own in found.values()] == [{3 + 3 * n} for n in (4, 5, 6)]
-    Counting.memory = ("other",)
+    Counting.memory = ("seen", "other")
     with pytest.raises(gstar.ProgramError, match="remember returns"):
         store["toy"].run(Counting()).summary()

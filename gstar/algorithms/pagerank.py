@@ -53,8 +53,7 @@ class PageRank(Program):
         return 1 if self.normalized else 1 / vertex.graph.vertices
 
     def message(self, value: Any, edge: Any) -> Any:
-        total = edge.source.out_weight
-        return (value / total if total > 0 else 0) * edge.weight
+        return value / (edge.source.out_weight or 1) * edge.weight
 
     def apply(self, value: Any, inbox: Any, vertex: Any) -> Any:
         graph, damping = vertex.graph, self.damping

@@ -5,6 +5,7 @@ a superstep follows the snapshots' size and not the history's.
 """
 
 from collections.abc import Hashable
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,8 @@ from numpy.typing import NDArray
 
 from gstar.compiled import count_ones, inline, kernel
 from gstar.engine.adjacency import NO_WEIGHTS, Adjacency
-from gstar.engine.codegen import lanes_table
+from gstar.engine.codegen import MASK, Place, Routine, Rules, lanes_table, load, run
+from gstar.engine.expressions import select
 from gstar.model.arrays import Floats, Ints, Longs, Masks
 from gstar.model.versions import Versions
 
@@ -85,7 +87,11 @@ class Batch:
         weights = rows.weight if weighted and rows.weight is not None else NO_WEIGHTS
         everywhere = np.zeros(self._size, table.dtype)
         table.fill(0)
-        _tally(by, rows.first, rows.stop, weights, *self.span, self.local, everywhere, table)
+        rules = _adding(self.width, "f64" if weighted else "i32", len(weights) > 0)
+        tables = rules.bind({"sums": table, "weights": weights})
+        _tally(
+            rules, tables, by, rows.first, rows.stop, weights, *self.span, self.local, everywhere
+        )
         table += everywhere[self.vertices, None]
         return table
 
@@ -166,8 +172,17 @@ def _compact(
         new_offsets[row + 1] = before[word] + count_ones(words[word] & (1 << bit) - 1)
 
 
+@cache
+def _adding(width: int, kind: str, weighted: bool) -> Rules:
+    place, amount = Place("sums", kind), load(Place("weights", "one", "edge")) if weighted else 1
+    total: Any = load(place)
+    return Rules(width, {"add": Routine([(place, total + select(MASK, amount, 0))])})
+
+
 @kernel
 def _tally(
+    rules: Rules,
+    tables: Longs,
     by: Ints,
     first: Ints,
     stop: Ints,
@@ -176,7 +191,6 @@ def _tally(
     high: int,
     local: Ints,
     everywhere: NDArray[Any],
-    table: NDArray[Any],
 ) -> None:
     for word in range(len(by) // 32 + 1):
         bits = alive(first, stop, word, low, high)
@@ -186,5 +200,5 @@ def _tally(
             if first[row] <= low and stop[row] >= high:
                 everywhere[vertex] += amount
             elif local[vertex] >= 0:
-                for lane in range(max(first[row], low) - low, min(stop[row], high) - low):
-                    table[np.uint32(local[vertex]), np.uint32(lane)] += amount
+                mask = mask_of(first[row], stop[row], low, high)
+                run(rules, "add", tables, local[vertex], row, mask, 0)

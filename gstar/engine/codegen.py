@@ -140,11 +140,8 @@ class _Emitter:
             values.append(self._step(operation, detail, [values[line] for line in operands]))
         for place, line in stores:
             pointer = self._pointer(place)
-            narrow = place.kind != self.rules.kind
-            value = (
-                self.builder.fptrunc(values[line], pointer.type.pointee) if narrow else values[line]
-            )
-            self.builder.store(value, pointer, align=4)
+            convert = self.builder.fptosi if place.kind == "i32" else self.builder.fptrunc
+            self.builder.store(convert(values[line], pointer.type.pointee), pointer, align=4)
         for place in prefetches:
             for offset in range(0, self.rules.width * {"f32": 4, "f64": 8}.get(place.kind, 1), 64):
                 emit_prefetch(self.builder, self._pointer(place), offset)

@@ -78,6 +78,8 @@ class IdChunk:
         ordered, order = self._index
         keys, found = _search_keys(ids), np.full(len(ids), -1)
         rows = np.flatnonzero(ids.is_not_null()) if ids.has_nulls() else np.arange(len(ids))
+        if ids.dtype == pl.String:  # a search is far faster for keys in order
+            rows = rows[np.argsort(keys[rows])]
         places = np.searchsorted(ordered, keys[rows])
         while len(rows):  # a second round only where two texts have one hash
             hit = (ordered.take(places, mode="clip") == keys[rows]) & (places < len(ordered))

@@ -104,14 +104,19 @@ class Versions:
     def over(self, snapshots: Longs, reuse: bool = False) -> "Versions":
         """The rows alive in these snapshots, with lifetimes as positions among them.
 
-        With `reuse`, this object's own lifetimes are overwritten.
+        With `reuse`, this object's own arrays are overwritten.
         """
         last = snapshots[-1] if len(snapshots) else 0
         position = np.searchsorted(snapshots, np.arange(last + 2)).astype(np.int32)
         moved = self if reuse else replace(self, first=self.first.copy(), stop=self.stop.copy())
         alive = np.empty(len(self), np.bool_)
         _to_positions(moved.first, moved.stop, position, alive)
-        return moved[alive]
+        if not reuse or self.attributes or alive.all():
+            return moved[alive]
+        for column in (*self.pairs, self.first, self.stop, self.weight):
+            if column is not None:
+                _close_up(column, alive)
+        return self[: np.count_nonzero(alive)]
 
     def counts(self, snapshots: int) -> Longs:
         """How many rows are alive at each of the first `snapshots` positions."""
@@ -145,3 +150,11 @@ def _to_positions(first: Ints, stop: Ints, position: Ints, alive: Flags) -> None
         first[row] = position[min(first[row], beyond)]
         stop[row] = position[min(stop[row], beyond)]
         alive[row] = first[row] < stop[row]
+
+
+@kernel
+def _close_up(column: Ints | Floats, kept: Flags) -> None:
+    count = np.uint64(0)
+    for row in range(len(column)):
+        column[count] = column[row]
+        count += np.uint64(kept[row])

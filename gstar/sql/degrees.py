@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from gstar.compiled import inline, kernel
+from gstar.compiled import inline, kernel, prefetch
 from gstar.engine.sweep import Timeline
 from gstar.model.arrays import Flags, Ints, Longs
 from gstar.model.source import Source
@@ -47,14 +47,15 @@ def with_degrees(source: Source, numbers: Longs, names: list[str], wanted: Flags
 
 @inline
 def _turn(
-    state: Ints, out: Ints, made: int, vertex: int, at: int, side: int, amount: int, count: int
+    state: Ints, out: Ints, made: int, vertex: int, now: tuple[int, ...], side: int, amount: int
 ) -> int:
     """`state` holds each vertex's row, its latest output row, its in-degree and its out-degree."""
+    at, count, made_before = now
     state[vertex, 2 + side] += amount
     latest = state[vertex, 1]
     if state[vertex, 0] < 0:
         return made
-    if latest < 0 or out[1, latest] != at:
+    if latest < made_before:
         out[2, latest] = at  # for -1 this is the spare last row
         latest, state[vertex, 1] = made, made
         out[0, made], out[1, made], out[2, made] = state[vertex, 0], at, count
@@ -75,21 +76,25 @@ def _sweep(
 ) -> int:
     made, count = 0, len(edges.birth_offsets) - 1
     for at in range(count):
+        now = at, count, made
         for row in vertices.deaths[vertices.death_offsets[at] : vertices.death_offsets[at + 1]]:
             vertex = vertices.src[row]
             out[2, state[vertex, 1]], state[vertex, 0], state[vertex, 1] = at, -1, -1
         for row in vertices.births[vertices.birth_offsets[at] : vertices.birth_offsets[at + 1]]:
             state[vertices.src[row], 0] = row
-            made = _turn(state, out, made, vertices.src[row], at, 0, 0, count)
+            made = _turn(state, out, made, vertices.src[row], now, 0, 0)
         for amount in (1, -1):
             offsets, rows = (
                 (edges.birth_offsets, edges.births)
                 if amount > 0
                 else (edges.death_offsets, edges.deaths)
             )
-            for row in rows[offsets[at] : offsets[at + 1]]:
-                if into and wanted[edges.dst[row]]:
-                    made = _turn(state, out, made, edges.dst[row], at, 0, amount, count)
-                if outward and wanted[edges.src[row]]:
-                    made = _turn(state, out, made, edges.src[row], at, 1, amount, count)
+            rows = rows[offsets[at] : offsets[at + 1]]
+            for side in range(0 if into else 1, 2 if outward else 1):
+                ends = (edges.src if side else edges.dst)[rows]
+                ends = ends[wanted[ends]]
+                for place, vertex in enumerate(ends):
+                    prefetch(state, 4 * ends[min(place + 32, len(ends) - 1)])
+                    prefetch(out, 2 * out.shape[1] + state[ends[min(place + 16, len(ends) - 1)], 1])
+                    made = _turn(state, out, made, vertex, now, side, amount)
     return made
