@@ -16,6 +16,8 @@ from gstar.model.arrays import Floats, Ints, Longs
 from gstar.results.reducer import Reducer
 
 _ACROSS = 16
+_CACHED_ROWS = 2048
+"""So many rows stay in the cache while each lane is counted."""
 _EMPTY, _NO_ROWS = np.repeat([0, np.inf, -np.inf, 0], _ACROSS), np.full(_ACROSS, np.nan)
 
 
@@ -75,7 +77,8 @@ def group_sizes(labels: Floats, limit: int) -> tuple[Longs, Floats]:
     while (count := _number_labels(labels, slots)) < 0:
         slots = np.zeros(2 * len(slots) + 1, np.int32)
     sizes, used = np.zeros((count, labels.shape[1])), np.empty(count, np.int64)
-    _count_labels(labels, slots, sizes, used)
+    for start in range(0, len(labels), _CACHED_ROWS):
+        _count_labels(labels[start : start + _CACHED_ROWS], slots, sizes, used)
     order = np.argsort(used)
     return used[order], np.where(sizes, sizes, np.nan)[order]
 
