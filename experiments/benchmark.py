@@ -5,7 +5,7 @@
 
 - gstar is timed from a freshly opened store, with kernels compiled, to `summary()` or `top(10)`.
 - A peer loops over the snapshots. It is timed on evenly spaced ones and scaled by edges. Only its
-  algorithm call counts, except on one snapshot (`--last`) and in jobs that say otherwise.
+  algorithm call counts, except on one snapshot (`--last`), and where a job or workload says so.
 - The ratio is to the fastest of SciPy, igraph, NetworKit and rustworkx, with one thread each.
 - Whole vectors of the sampled snapshots, and their rows of the timed table, are compared with a
   reference. A wrong answer fails the run.

@@ -15,6 +15,7 @@ from experiments.jobs import JOBS
 from experiments.peers import PEERS
 from experiments.processes import CORES
 from experiments.timing import Case, OurTiming, PeerTiming
+from experiments.workloads import WORKLOADS
 
 # Peers stop when a step changes less than `tol`, which leaves them several times `tol` off.
 _PEER_TOLERANCE = 1e-4
@@ -51,13 +52,14 @@ class Measurement:
         return self.error is not None and not self.error <= JOBS[self.job].tolerance
 
     def counted(self, timing: PeerTiming) -> float:
-        building_counts = JOBS[self.job].building_counts or self.snapshots == 1
+        unshared = self.snapshots == 1 or WORKLOADS[self.workload].unrelated
+        building_counts = JOBS[self.job].building_counts or unshared
         return timing.seconds + building_counts * timing.building_seconds
 
-    def fastest(self, threads: int) -> PeerTiming | None:
-        """The fastest contender with a right answer, on at most this many threads."""
+    def contenders(self, threads: int) -> list[PeerTiming]:
+        """Those with a right answer, on at most this many threads."""
         able = (t for t in self.peers if PEERS[t.peer].contends and t.threads <= threads)
-        return min((t for t in able if not differs(t)), key=self.counted, default=None)
+        return [t for t in able if not differs(t)]
 
 
 @dataclass
@@ -101,7 +103,7 @@ def markdown(run: Run) -> str:
             map(_workload_row, {m.workload: m for m in _sssp_last(measured)}.values()),
         ),
         "gstar against the fastest peer": table(
-            "Job|Workload|Threads|gstar|Fastest peer|Ratio|With its building|Error",
+            "Job|Workload|Threads|gstar|Fastest peer|Ratio|With building|Error",
             (row for m in measured if m.peers for row in _ratio_rows(m)),
         ),
         "gstar": table(
@@ -150,12 +152,16 @@ def _workload_row(m: Measurement) -> Sequence[object]:
 
 def _ratio_rows(m: Measurement) -> Iterable[Sequence[object]]:
     for ours in m.ours:
-        if peer := m.fastest(ours.threads):
+        if peers := m.contenders(ours.threads):
+            peer, whole = (
+                min(peers, key=m.counted),
+                min(t.seconds + t.building_seconds for t in peers),
+            )
             yield (
                 *(m.job, m.workload, ours.threads, _time(ours.seconds)),
                 f"{peer.peer} {_time(m.counted(peer))}",
                 f"{m.counted(peer) / ours.seconds:.1f}x",
-                f"{(peer.seconds + peer.building_seconds) / ours.seconds:.1f}x",
+                f"{whole / ours.seconds:.1f}x",
                 "not compared" if m.error is None else f"{m.error:.1g}{' WRONG' * m.wrong}",
             )
 

@@ -33,6 +33,8 @@ class Workload:
     directed: bool = True
     real: bool = False
     cumulative: bool = False
+    unrelated: bool = False
+    """Whether snapshots have nothing in common, so that the peers' building counts."""
     keeps_vertices: bool = False
     """Whether every vertex is in every snapshot, even without an edge."""
 
@@ -143,14 +145,14 @@ WORKLOADS = {
     "tree": Workload(partial(_loaded, histories.tree), cumulative=True),
     "churn": Workload(_churn, keeps_vertices=True),
     "roads": Workload(_roads, directed=False, keeps_vertices=True),
-    "unrelated": Workload(partial(_windowed, histories.unrelated)),
+    "unrelated": Workload(partial(_windowed, histories.unrelated), unrelated=True),
     "tiny": Workload(partial(_loaded, histories.tiny), cumulative=True),
-    "dense": Workload(partial(_windowed, histories.dense)),
+    "dense": Workload(partial(_windowed, histories.dense), unrelated=True),
     "text": Workload(partial(_loaded, histories.text), cumulative=True),
     "mathoverflow": Workload(partial(_mathoverflow, None), real=True, cumulative=True),
     "mathoverflow-window": Workload(partial(_mathoverflow, 26), real=True),
     "as-733": Workload(_as733, directed=False, real=True),
-    "england": Workload(_england, real=True),
+    "england": Workload(_england, real=True, unrelated=True),
 }
 
 
