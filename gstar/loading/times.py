@@ -38,6 +38,7 @@ _CLOCKS = (
 )
 _OFFSETS = ("", "%#z", " %#z")
 _YEAR_LAST = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4})"
+_LONG_ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d.")
 _MAX_SPELLINGS = 12
 
 
@@ -109,7 +110,9 @@ class Times:
             text = cells if len(left) == len(cells) else cells.gather(left)
             if attempt or not re.fullmatch(r"\d{4}-[-\d:T.+Z ]+", text[0]):
                 text = self._year_first(text.str.replace(r" ?(UTC|GMT)$", "Z"), place)
-            found = self._parsed(text, self._spelling(text.head(1)))
+            spelling = self._spelling(text.head(1))
+            long = _LONG_ISO.match(text[0]) and re.search("%H:%M:%S ?%", spelling)
+            found = (self._in_two if long else self._parsed)(text, spelling)
             found = found.set(~text.str.contains(r"\d{4}"), None)
             times = found if len(left) == len(cells) else times.scatter(left, found)
             left = left.filter(found.is_null() & (text != text[0]))
@@ -118,6 +121,14 @@ class Times:
     def _parsed(self, text: pl.Series, spelling: str) -> pl.Series:
         times = text.str.to_datetime(spelling, time_unit="us", strict=False, cache=False)
         return localised(times, "UTC" if spelling.endswith("%SZ") else self._zone)
+
+    def _in_two(self, text: pl.Series, spelling: str) -> pl.Series:
+        """Whole seconds on Polars' fast path; then each distinct fraction and offset, once."""
+        options: dict[str, Any] = {"time_unit": "us", "strict": False}
+        seconds = text.str.head(19).str.to_datetime(spelling[:17], cache=False, **options)
+        rest = ("1970-01-01" + spelling[8] + "00:00:00") + text.str.slice(19)
+        shift = rest.str.to_datetime(spelling, **options).dt.epoch().cast(pl.Duration("us"))
+        return localised(seconds + shift, "UTC" if spelling.endswith("z") else self._zone)
 
     def _spelling(self, one: pl.Series) -> str:
         for day, clock, offset in product(_DATES, ("", *_CLOCKS), _OFFSETS):
