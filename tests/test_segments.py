@@ -1,5 +1,7 @@
 """Splits by METIS."""
 
+from random import Random
+
 import networkx as nx
 import polars as pl
 import pytest
@@ -64,3 +66,17 @@ def test_unchanged_snapshots_store_next_to_nothing(store):
     sizes = store.info().row(0, named=True)
     assert sizes["bytes"] - before < 100 * 50 and sizes["separate_bytes"] > 50 * sizes["bytes"]
     assert graph.segments()["tag"].to_list() == ["<G1..G64>", "<G65..G101>"]
+
+
+def test_a_grid_with_many_versions_of_each_edge_is_still_cut_well(tmp_path, monkeypatch):
+    monkeypatch.setattr("gstar.storage.splitting.SAMPLE_EDGES", (1000, 100_000))
+    grid = nx.convert_node_labels_to_integers(nx.grid_2d_graph(50, 50))
+    with gstar.open(tmp_path / "s") as store:
+        graph = store.create("g")
+        random = Random(1)
+        for _ in range(4):
+            graph.commit([(*edge, random.random()) for edge in grid.edges])
+        size = graph.segments()["bytes"].item()
+    with gstar.open(tmp_path / "s", segment_bytes=size - 1) as store:
+        halves = store["g"].select("last").segments()
+    assert halves.height == 2 and halves["cut"].sum() < 100

@@ -79,7 +79,8 @@ def exchange(setting: Setting) -> Iterator[Finding]:
     times = [row["measured (s)"] for row in rows]
     claim = {
         "Exchanging segments speeds up the workload": faster(times[2], times[0]),
-        "It does so again after the workload shifts": faster(times[5], times[3]),
+        "It does so again after the workload shifts": faster(times[5], times[3])
+        and any(row["segments then moved"] for row in rows[3:5]),
     }
     yield Finding("Exchange", method, rows, "round", ["estimated (s)", "measured (s)"], claim)
 

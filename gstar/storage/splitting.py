@@ -9,6 +9,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from gstar import progress
 from gstar.model.arrays import Ints, Longs
@@ -78,7 +79,9 @@ def find_cut(graph: StoredGraph, part: int, numbers: Longs, size: int, count: in
         run for run in graph.edge_table.runs_of(numbers) if run.part == part and not run.endings
     ]
     rows = sum(run.rows for run in runs)
-    share = SAMPLE_EDGES[rows <= 3 * len(vertices)] / max(rows, 1)
+    sizes = graph.snapshots().filter(pl.col("snapshot").is_in(numbers))
+    sparse = bool((sizes["edges"] <= 3 * sizes["vertices"]).all())
+    share = SAMPLE_EDGES[sparse] / max(rows, 1)
     weights, ends = np.ones(len(vertices), np.int64), [np.empty((2, 0), np.int32)]
     random = np.random.default_rng(0)
     for run in runs:
