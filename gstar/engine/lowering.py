@@ -96,6 +96,11 @@ class Lowered:
         if not holds:
             raise ProgramError(f"{type(self.program).__name__} cannot run: {rule}.")
 
+    def _require_declared(self, rule: str, returned: Fields, setting: str) -> None:
+        declared = list(getattr(self.program, setting))
+        same = returned.keys() == set(declared)
+        self._require(same, f"{rule} returns {list(returned)} but {setting} has {declared}")
+
     def _trace(self, rule: str, value: Fields, *arguments: Any) -> Fields:
         return self._tracer.fields(rule, self._tracer.value(value), *arguments)
 
@@ -220,10 +225,7 @@ class Lowered:
     def _aggregated(self, value: Fields, previous: Fields) -> Stores:
         shares = self._trace("aggregate", value, self._tracer.value(previous), self.vertex)
         declared = self.program.aggregators
-        same = shares.keys() == declared.keys()
-        self._require(
-            same, f"aggregate returns {list(shares)} but aggregators has {list(declared)}"
-        )
+        self._require_declared("aggregate", shares, "aggregators")
         stores = []
         for at, (name, how) in enumerate(declared.items()):
             place = Place("totals", row=None, column=at)
@@ -235,10 +237,7 @@ class Lowered:
     def _remembered(self) -> Stores:
         graph = self.vertex.graph
         values = self._tracer.fields("remember", graph)
-        self._require(
-            values.keys() == set(self.program.memory),
-            f"remember returns {list(values)} but memory has {list(self.program.memory)}",
-        )
+        self._require_declared("remember", values, "memory")
         return [(getattr(graph, name).detail, values[name]) for name in self.program.memory]
 
     def _relaxation(self, kind: str) -> dict[str, Routine]:

@@ -120,10 +120,8 @@ def _pairs(old: Longs, new: Longs) -> pl.DataFrame:
 
 def _modularity(edges: Versions, at: int, codes: Ints, labels: Floats) -> float:
     """Newman's modularity at a position, ignoring direction; NaN without edges."""
-    group, strength = (
-        np.zeros(codes.max(initial=0) + 1, np.int32),
-        np.zeros(codes.max(initial=0) + 1),
-    )
+    size = codes.max(initial=0) + 1
+    group, strength = np.zeros(size, np.int32), np.zeros(size)
     group[codes] = labels
     weights = NO_WEIGHTS if edges.weight is None else edges.weight
     inside, total = _weigh(*edges.pairs, edges.first, edges.stop, weights, at, group, strength)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from gstar.model.arrays import Flags, Longs
+from gstar.model.arrays import Longs
 from gstar.model.folding import united
 from gstar.model.selectors import tag
 from gstar.model.versions import Versions
@@ -64,21 +64,18 @@ def _rows(graph: StoredGraph, numbers: Longs, held: Longs) -> Iterator[tuple[obj
     def by_group(rows: Versions) -> Versions:
         return Versions(*rows.pairs, first[rows.first], stop[rows.stop])
 
-    def alive(rows: Versions, length: int, only: Flags | slice = slice(None)) -> Longs:
+    def alive(rows: Versions, length: int) -> Longs:
         """By [part, position]."""
-        cells = parts[rows.src[only]] * np.int64(length + 1)
-        born, ended = (
-            np.bincount(cells + times[only], minlength=count * (length + 1))
-            for times in (rows.first, rows.stop)
-        )
-        return np.cumsum(born - ended).reshape(count, -1)[:, :length]
+        shift = parts[rows.src] * np.int64(length)  # lays the parts' timelines end to end
+        laid = Versions(*rows.pairs, rows.first + shift, rows.stop + shift)
+        return laid.counts(count * length).reshape(count, length)
 
     vertices, edges = graph.vertices(numbers), by_group(graph.edges(numbers))
     present = alive(vertices, len(numbers)) > 0
     counts = (
         alive(united(by_group(vertices)), len(groups)),
         alive(edges, len(groups)),
-        alive(edges, len(groups), parts[edges.src] != parts[edges.dst]),
+        alive(edges[parts[edges.src] != parts[edges.dst]], len(groups)),
     )
     for place, part in np.argwhere(counts[0].T).tolist():
         members, group = numbers[present[part] & (places == place)], groups[place]
