@@ -8,6 +8,7 @@ the kernel's module and of every module from which that one takes compiled code.
 import functools
 import logging
 import os
+import pickle
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -19,7 +20,7 @@ import platformdirs
 import xxhash
 from llvmlite import ir
 from numba import types
-from numba.core import caching, cgutils
+from numba.core import caching, cgutils, serialize
 from numba.core.runtime import rtsys
 from numba.extending import intrinsic
 
@@ -114,30 +115,35 @@ class _Cache(caching.Cache):  # type: ignore[misc]
     """One file for each compiled form, named by its key.
 
     Numba's shared index numbers its files, so two processes that compile different forms at once
-    can each leave the index pointing at the other's code.
+    can each leave the index pointing at the other's code. A file begins with the hash of the rest,
+    so one that is damaged, or half written, is a miss.
     """
 
     _impl_class = _CacheFormat
 
-    def _file(self, signature: Any, context: Any) -> Any:
+    def _file(self, signature: Any, context: Any) -> Path:
         key = (str(signature), context.codegen().magic_tuple(), numba.__version__, sys.version)
         stamp = _stamp(self._py_func.__module__)
         name = f"{self._py_func.__name__}-{xxhash.xxh3_128_hexdigest(f'{key}{stamp}'.encode())}"
-        return caching.IndexDataCacheFile(self._cache_path, name, stamp)
+        return Path(self._cache_path, f"{name}.nbc")
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)  # all that loading needs; Numba's own cache sets up far more
         with suppress(OSError):
-            if data := self._file(signature, context).load(0):
-                return self._impl.rebuild(context, data)
+            stored = self._file(signature, context).read_bytes()
+            digest, content = stored[:16], stored[16:]
+            if digest == xxhash.xxh3_128_digest(content):
+                return self._impl.rebuild(context, pickle.loads(content))
         _announce()
         return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
         if self._impl.check_cachable(result):
+            content = serialize.dumps(self._impl.reduce(result))
             with suppress(OSError):  # without a writable cache, each process compiles for itself
                 self._impl.locator.ensure_cache_path()
-                self._file(signature, result.target_context).save(0, self._impl.reduce(result))
+                file = self._file(signature, result.target_context)
+                file.write_bytes(xxhash.xxh3_128_digest(content) + content)
 
 
 @functools.cache
