@@ -10,6 +10,7 @@ import polars as pl
 
 from gstar.errors import InputError
 from gstar.formats import archive, gexf, output
+from gstar.interface.entries import Step
 from gstar.model.attributes import require
 
 if TYPE_CHECKING:
@@ -69,7 +70,9 @@ def export(view: "View", path: Path, format: str | None) -> None:
     format = output.format_for(path, format, EXPORTS)
     with output.replacing(path) as draft, draft.open("wb") as out:
         if format == "parquet":
-            tables = view.edges().changes(), view.vertices().changes(), view.snapshots(details=True)
+            # As batches, which always bear the name of the graph's own zone.
+            snapshots = pl.concat(view._batches(Step("snapshots", {"details": True})))
+            tables = view.edges().changes(), view.vertices().changes(), snapshots
             archive.write(
                 out, *tables, directed=view.directed, cumulative=view.describe().cumulative
             )

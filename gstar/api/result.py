@@ -15,6 +15,7 @@ from gstar.formats import output
 from gstar.interface.entries import Request, Step
 from gstar.interface.outcomes import Stats
 from gstar.interface.reductions import Reductions
+from gstar.model import zones
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 def collected(tables: Iterable[pl.DataFrame]) -> pl.DataFrame:
     first, *others = tables
-    return pl.concat([first, *others]) if others else first
+    return zones.relabelled(pl.concat([first, *others]) if others else first)
 
 
 class Result(Reductions):

@@ -51,9 +51,10 @@ class View(Algorithms, Tables, Views):
         return Result(self._backend, self._pinned(question=step))
 
     def _table(self, step: Step) -> pl.DataFrame:
-        return collected(
-            self._backend.tables(msgspec.structs.replace(self._request, question=step), Stats())
-        )
+        return collected(self._batches(step))
+
+    def _batches(self, step: Step) -> Iterator[pl.DataFrame]:
+        return self._backend.tables(msgspec.structs.replace(self._request, question=step), Stats())
 
     def _narrow(self, step: Step) -> "View":
         view = View(self._backend, self._pinned(views=(*self._request.views, step)))

@@ -114,9 +114,11 @@ def show(tables: Iterable["pl.DataFrame"]) -> None:
     from rich.console import Console
     from rich.text import Text
 
+    from gstar.model.zones import on_the_wall
+
     rows: list[tuple[Any, ...]] = []
     for table in tables:
-        rows += table.head(SHOWN_ROWS + 1 - len(rows)).rows()
+        rows += on_the_wall(table.head(SHOWN_ROWS + 1 - len(rows))).rows()
         if len(rows) > SHOWN_ROWS:
             break
     _bars.close()

@@ -11,10 +11,10 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from gstar.errors import GStarError, InputError
+from gstar.model import zones
 
 FORMATS = ("csv", "json", "jsonl", "parquet")
 _FORMULA = r"^(\s*=|[\t\r]|\s*[-+].*[^\d.]|\s*@.*\W)"
-_MOMENT = "%Y-%m-%dT%H:%M:%S%.f%:z"
 
 
 def format_for(path: Path, given: str | None, known: Iterable[str] = FORMATS) -> str:
@@ -45,7 +45,8 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def as_json_text(values: pl.Series) -> pl.Series:
-    encoded = values.alias("v").to_frame().select(pl.struct("v").struct.json_encode()).to_series()
+    table = zones.with_iso_times(values.alias("v").to_frame())
+    encoded = table.select(pl.struct("v").struct.json_encode()).to_series()
     return (
         encoded.str.strip_prefix('{"v":')
         .str.strip_suffix("}")
@@ -71,14 +72,7 @@ def _flat(values: pl.Series) -> pl.Series:
     if values.dtype == pl.Object:
         return _defused(pl.Series(map(repr, values), dtype=pl.String))
     if isinstance(values.dtype, pl.Datetime) and values.dtype.time_zone:
-        return (
-            values.rle()
-            .struct.unnest()
-            .select(
-                pl.col("value").dt.to_string(_MOMENT).repeat_by("len").explode(empty_as_null=False)
-            )
-            .to_series()
-        )
+        return zones.iso_text(values, values.dtype.time_zone)
     if values.dtype in (pl.Duration, pl.Binary):
         return values.dt.to_string() if values.dtype == pl.Duration else values.bin.encode("hex")
     return (
@@ -93,6 +87,10 @@ def _defused(text: pl.Series) -> pl.Series:
 
 
 def json_ready(table: pl.DataFrame) -> pl.DataFrame:
+    return zones.with_iso_times(_without_objects(table))
+
+
+def _without_objects(table: pl.DataFrame) -> pl.DataFrame:
     return table.with_columns(
         _flat(values).alias(values.name)
         for values in table
@@ -123,10 +121,10 @@ def _write_parquet(first: pl.DataFrame, rest: Iterator[pl.DataFrame], out: IO[by
 
     def source(*_: Any) -> Iterator[pl.DataFrame]:
         try:
-            yield from map(json_ready, chain([first], rest))
+            yield from map(_without_objects, chain([first], rest))
         except GStarError as error:  # Polars would wrap it in one of its own
             failures.append(error)
 
-    register_io_source(source, schema=json_ready(first).schema).sink_parquet(out)
+    register_io_source(source, schema=_without_objects(first).schema).sink_parquet(out)
     if failures:
         raise failures[0]

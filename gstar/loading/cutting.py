@@ -15,7 +15,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from gstar.errors import InputError, LimitError
-from gstar.loading.times import localised
+from gstar.model import zones
 from gstar.model.arrays import Ints
 from gstar.model.versions import OPEN
 from gstar.storage.graph import MAX_SNAPSHOTS
@@ -158,33 +158,30 @@ def _calendar(
     every: Span, window: Span | None, zone: str, low: int, high: int
 ) -> tuple[Times, Times]:
     """Steps of over an hour follow the clock on the wall; shorter ones are exact."""
-    ends = pl.Series([low, high]).cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(zone)
     on_the_wall = every.length > DAY // 24
-    wall = ends.dt.replace_time_zone(None)
+    wall = _wall_clock(np.array([low, high]), zone)
     if on_the_wall:
         first, last = wall.dt.truncate(every.interval)[0], wall.dt.offset_by(every.interval)[1]
+        # A day more, as clocks that were put back have passed these times once already.
         wall = pl.datetime_range(
-            first, last + timedelta(hours=2), every.interval, time_unit="us", eager=True
+            first, last + timedelta(days=1), every.interval, time_unit="us", eager=True
         )
-        bounds = _microseconds(wall, zone)
+        bounds = _boundaries(wall, zone)
     else:
         shift = (wall.dt.epoch()[0] - low) % (DAY // 24)
         bounds = _ticks(Span(every.length, None), None, low + shift, high + shift)[0] - shift
-        wall = (
-            pl.Series(bounds)
-            .cast(pl.Datetime("us", "UTC"))
-            .dt.convert_time_zone(zone)
-            .dt.replace_time_zone(None)
-        )
+        wall = _wall_clock(bounds, zone)
     if window and (on_the_wall or window.length >= DAY):
-        reaches = np.maximum.accumulate(
-            _microseconds(wall.dt.offset_by(f"-{window.interval}"), zone)
-        )
+        reaches = np.maximum.accumulate(_boundaries(wall.dt.offset_by(f"-{window.interval}"), zone))
     else:
         reaches = bounds - (window.length if window else 0)
     distinct = np.append(True, np.diff(bounds) > 0)
     return bounds[distinct], reaches[distinct]
 
 
-def _microseconds(wall: pl.Series, zone: str) -> Times:
-    return localised(wall, zone).fill_null(strategy="backward").dt.epoch().to_numpy()
+def _wall_clock(instants: Times, zone: str) -> pl.Series:
+    return pl.Series(zones.wall_times(instants, zone)).cast(pl.Datetime("us"))
+
+
+def _boundaries(wall: pl.Series, zone: str) -> Times:
+    return zones.boundaries(wall.dt.epoch().to_numpy(), zone)

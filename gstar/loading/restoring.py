@@ -13,12 +13,12 @@ from gstar.formats import archive
 from gstar.formats.inputs import Upload, files_of, named_files
 from gstar.interface.loading import LoadOptions
 from gstar.interface.reports import LoadReport
-from gstar.loading.times import check_zone
 from gstar.model.changes import Changes, as_frame
 from gstar.model.folding import united
 from gstar.model.ids import joined
 from gstar.model.intervals import among
 from gstar.model.versions import OPEN, Versions
+from gstar.model.zones import check_zone
 from gstar.storage.commits import attributes_of, oriented
 from gstar.storage.graph import MAX_SNAPSHOTS, Draft
 from gstar.storage.records import Snapshot

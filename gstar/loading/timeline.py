@@ -1,9 +1,7 @@
 """Where a load's snapshots fall in a graph's history, and what the next load must remember."""
 
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
 from typing import Any
-from zoneinfo import ZoneInfo
 
 import msgspec
 import polars as pl
@@ -14,7 +12,8 @@ from gstar.loading import cutting
 from gstar.loading.cutting import DAY, Periods, Span, Times
 from gstar.loading.events import Events
 from gstar.loading.mapping import ROLES
-from gstar.loading.times import MICROSECONDS, check_zone, localised, units_for
+from gstar.loading.times import MICROSECONDS, units_for
+from gstar.model import zones
 from gstar.model.selectors import can_name_snapshot
 from gstar.storage.graph import StoredGraph
 from gstar.storage.records import Snapshot
@@ -66,7 +65,7 @@ def settled(options: LoadOptions, graph: StoredGraph | None) -> LoadOptions:
                 f"{getattr(options, name)}. Leave `{name}` out, or load into a new graph."
             )
     options = replace(options, **{n: v for n, v in kept.items() if getattr(options, n) is None})
-    check_zone(options.tz or "UTC")
+    zones.check_zone(options.tz or "UTC")
     if options.window and not options.every:
         raise InputError("`window` needs `every`, which sets the time between snapshots.")
     if (
@@ -159,10 +158,9 @@ def _by_file(events: Events, graph: StoredGraph) -> Timeline:
     dates = [file.date for file in events.files]
     if all(dates) and (graph.manifest.zone or not graph.tip):
         timeline.zone = graph.manifest.zone or events.zone
-        days = pl.Series(dates)
-        starts, ends = (
-            localised(d, timeline.zone).dt.epoch() for d in (days, days.dt.offset_by("1d"))
-        )
+        midnights = pl.Series(dates).dt.epoch("us").to_numpy()
+        starts = pl.Series(zones.boundaries(midnights, timeline.zone))
+        ends = pl.Series(zones.boundaries(midnights + DAY, timeline.zone))
         if (
             starts[0] < (graph.snapshot(graph.manifest.head).start or starts[0])
             or not starts.is_sorted()
@@ -228,6 +226,8 @@ def _by_time(events: Events, graph: StoredGraph, memory: Memory) -> Timeline:
             raise _too_early(events, timeline, low, first)
         low, high = memory.span[0], max(high, memory.span[1])
     periods = timeline.periods = cutting.cut(every, window, timeline.zone, first, high)
+    if memory.span and timeline.zone:
+        periods.starts[0] = first  # the stored boundary stands, if the zone's rules have changed
     memory.whole_days &= bool(timeline.zone) and all(
         _shown(t, timeline.zone).endswith("00:00:00") for t in (low, high)
     )
@@ -265,13 +265,7 @@ def _unit(events: Events, every: Span) -> str | None:
 
 
 def _shown(time: float, zone: str | None) -> str:
-    if zone is None:
-        return str(time)
-    return str(
-        (datetime.fromtimestamp(0, UTC) + timedelta(microseconds=time))
-        .astimezone(ZoneInfo(zone))
-        .replace(tzinfo=None)
-    )
+    return str(time if zone is None else zones.wall_clock(int(time), zone))
 
 
 def _too_early(events: Events, timeline: Timeline, low: float, first: float) -> ConflictError:

@@ -5,11 +5,11 @@ from contextlib import suppress
 from datetime import datetime
 from itertools import product
 from typing import Any
-from zoneinfo import ZoneInfo
 
 import polars as pl
 
 from gstar.errors import InputError
+from gstar.model.zones import in_utc
 
 MICROSECONDS = {"s": 10**6, "ms": 10**3, "us": 1, "ns": 1e-3}
 _PLAUSIBLE = 315_532_800 * 10**6, 4_133_980_800 * 10**6  # 1980 to the end of 2100
@@ -51,29 +51,6 @@ def units_for(low: Any, high: Any) -> list[str]:
     ]
 
 
-def check_zone(name: str) -> str:
-    try:
-        ZoneInfo(name)
-        pl.Series([0]).cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(name)
-    except (LookupError, ValueError, OSError, pl.exceptions.PolarsError):
-        raise InputError(
-            f"tz cannot be {name!r}. Use a name such as UTC or Europe/London."
-        ) from None
-    return name
-
-
-def localised(times: pl.Series, zone: str) -> pl.Series:
-    """As UTC. A clock time that occurs twice is the earlier, and one that is skipped moves on."""
-    if not isinstance(times.dtype, pl.Datetime) or times.dtype.time_zone is None:
-        times = times.cast(pl.Datetime("us"))
-        options: dict[str, Any] = {"ambiguous": "earliest", "non_existent": "null"}
-        exact = times.dt.replace_time_zone(zone, **options)
-        if exact.null_count() > times.null_count():
-            exact = exact.fill_null(times.dt.offset_by("1h").dt.replace_time_zone(zone, **options))
-        times = exact
-    return times.dt.convert_time_zone("UTC").dt.cast_time_unit("us")
-
-
 def date_in(name: str) -> datetime | None:
     for found in re.finditer(r"(?<!\d)((?:19|20)\d\d)([-_.]?)(\d\d)\2(\d\d)(?!\d)", name):
         with suppress(ValueError):
@@ -91,7 +68,7 @@ class Times:
     def read(self, cells: pl.Series, place: str) -> pl.Series:
         """UTC datetimes, with null for what is not one."""
         if cells.dtype in (pl.Date, pl.Datetime):
-            return localised(cells, self._zone)
+            return in_utc(cells, self._zone)
         cells = cells.cast(pl.String)
         if self._given:
             try:
@@ -120,7 +97,7 @@ class Times:
 
     def _parsed(self, text: pl.Series, spelling: str) -> pl.Series:
         times = text.str.to_datetime(spelling, time_unit="us", strict=False, cache=False)
-        return localised(times, "UTC" if spelling.endswith("%SZ") else self._zone)
+        return in_utc(times, "UTC" if spelling.endswith("%SZ") else self._zone)
 
     def _in_two(self, text: pl.Series, spelling: str) -> pl.Series:
         """Whole seconds on Polars' fast path; then each distinct fraction and offset, once."""
@@ -128,7 +105,7 @@ class Times:
         seconds = text.str.head(19).str.to_datetime(spelling[:17], cache=False, **options)
         rest = ("1970-01-01" + spelling[8] + "00:00:00") + text.str.slice(19)
         shift = rest.str.to_datetime(spelling, **options).dt.epoch().cast(pl.Duration("us"))
-        return localised(seconds + shift, "UTC" if spelling.endswith("z") else self._zone)
+        return in_utc(seconds + shift, "UTC" if spelling.endswith("z") else self._zone)
 
     def _spelling(self, one: pl.Series) -> str:
         for day, clock, offset in product(_DATES, ("", *_CLOCKS), _OFFSETS):

@@ -9,12 +9,12 @@ import re
 from collections.abc import Iterable
 from datetime import date, datetime, timedelta
 from typing import SupportsIndex
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
 
 from gstar.errors import InputError, NotFoundError, suggestion
+from gstar.model import zones
 from gstar.model.arrays import Longs
 
 Selector = str | SupportsIndex | date | Iterable[str | SupportsIndex | date]
@@ -81,7 +81,8 @@ def _item(snapshots: pl.DataFrame, item: str) -> Longs:
     if not inside.any() or max(named, default=0) > numbers[-1] or 0 in named:
         held = tag(numbers)[1:-1]
         if snapshots["end"].null_count() < len(numbers):
-            held += f", from {snapshots['start'].min()!s} to {snapshots['end'].max()!s}"
+            span = snapshots.select(pl.col("start").min(), pl.col("end").max())
+            held += ", from {} to {}".format(*zones.on_the_wall(span).row(0))
         backwards = " A range goes from early to late." if start > stop + 1 else ""
         raise NotFoundError(f"There is no snapshot {item!r}. There are {held}.{backwards}")
     return numbers[inside]
@@ -104,24 +105,31 @@ def _bounds(snapshots: pl.DataFrame, text: str) -> tuple[int, int]:
         raise NotFoundError(f"There is no snapshot {text!r}.{hint}")
     if not isinstance(kind, pl.Datetime):
         raise InputError(f"The graph has no dates, so {text!r} selects nothing. Use G1..G10.")
-    start, stop = _period(text, ZoneInfo(kind.time_zone or "UTC"))
+    start, stop = _period(text, kind.time_zone or "UTC")
     timed = snapshots.filter("main")
-    after = timed.filter(pl.col("end") > start)["snapshot"]
-    before = timed.filter(pl.col("start") < stop)["snapshot"]
+    after = timed.filter(pl.col("end").dt.epoch("us") > start)["snapshot"]
+    before = timed.filter(pl.col("start").dt.epoch("us") < stop)["snapshot"]
     return after[0] if len(after) else 2**62, before[-1] if len(before) else -1
 
 
-def _period(text: str, zone: ZoneInfo) -> tuple[datetime, datetime]:
+def _period(text: str, zone: str) -> tuple[int, int]:
+    """The instants at which a month, a day or a moment starts and ends."""
     _, _, day, clock = _DATE.findall(text)[0]
     try:
         start = datetime.fromisoformat(text if day else f"{text}-01")
     except ValueError as error:
         raise InputError(f"{text!r} is not a date: {error}. Write it as 2004-05-01.") from None
     start = start.replace(year=min(max(start.year, 4), 9996))  # leaves room to add a period
-    start = start.astimezone(zone) if start.tzinfo else start.replace(tzinfo=zone)
-    if day:
-        return start, start + (timedelta(microseconds=1) if clock else timedelta(days=1))
-    return start, (start + timedelta(days=31)).replace(day=1)
+    if clock:
+        moment = np.array([start.replace(tzinfo=None)], "datetime64[us]").view(np.int64)
+        if (ahead := start.utcoffset()) is None:
+            instant = zones.instants_of(moment, zone).item()
+        else:
+            instant = moment.item() - ahead // timedelta(microseconds=1)
+        return instant, instant + 1
+    stop = start + timedelta(days=1) if day else (start + timedelta(days=31)).replace(day=1)
+    bounds = zones.boundaries(np.array([start, stop], "datetime64[us]").view(np.int64), zone)
+    return bounds[0].item(), bounds[1].item()
 
 
 def tag(numbers: Iterable[int]) -> str:

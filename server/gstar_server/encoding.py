@@ -12,6 +12,7 @@ from starlette.requests import Request
 from gstar import LimitError
 from gstar.formats import output, wire
 from gstar.interface.outcomes import Stats
+from gstar.model.zones import with_iso_times
 from gstar_server import errors, limits
 from gstar_server.bodies import CSV, JSON, NDJSON
 from gstar_server.errors import RefusalError
@@ -25,7 +26,7 @@ class Table(msgspec.Struct):
 
     @classmethod
     def of(cls, table: pl.DataFrame) -> "Table":
-        return cls(table.columns, table.rows())  # type: ignore[arg-type]
+        return cls(table.columns, with_iso_times(table).rows())  # type: ignore[arg-type]
 
 
 def negotiated(request: Request) -> str:
@@ -71,7 +72,8 @@ def _json(tables: Iterator[pl.DataFrame]) -> bytes:
                 f"JSON holds at most {limits.JSON_ROWS:,} rows. Accept {NDJSON}, {CSV} or Arrow, "
                 "which stream."
             )
-        pieces += [msgspec.json.encode(rows.rows())[1:-1] for rows in table.iter_slices(10_000)]
+        slices = with_iso_times(table).iter_slices(10_000)
+        pieces += [msgspec.json.encode(rows.rows())[1:-1] for rows in slices]
     return b'{"columns":%b,"rows":[%b]}' % (msgspec.json.encode(table.columns), b",".join(pieces))
 
 
