@@ -52,9 +52,16 @@ def visit(page, view, **state):
     page.goto(f"{page.url.partition('#')[0]}#/{view}?{urlencode(state)}")
 
 
+def retype(control, text):
+    """With real keys, which fill() does not send."""
+    control.press("ControlOrMeta+a")
+    control.press_sequentially(text)
+    expect(control).to_have_value(text, timeout=5000)
+
+
 def test_sign_in_and_theme(server, page):
     page.goto(server.url)
-    page.get_by_label("Token").fill("wrong")
+    retype(page.get_by_label("Token"), "wrong")
     page.keyboard.press("Enter")
     expect(page.get_by_role("alert")).to_contain_text("does not know that token")
     page.goto(server.link)
@@ -68,10 +75,10 @@ def test_upload_with_a_preview(store, page, file):
     page.get_by_label("file").set_input_files(
         file(f"from,to,time\n{MARKUP},b,2024-01-01\nb,c,2024-01-09\n")
     )
-    page.get_by_label("every").fill("1m")
+    retype(page.get_by_label("every"), "1m")
     page.get_by_role("button", name="Preview").click()
     expect(page.get_by_role("alert")).to_contain_text("ambiguous")
-    page.get_by_label("every").fill("1w")
+    retype(page.get_by_label("every"), "1w")
     page.get_by_role("button", name="Preview").click()
     expect(page.get_by_role("cell", name=MARKUP)).to_be_visible()
     assert store.graphs() == []
@@ -84,15 +91,15 @@ def test_explore_by_keyboard_and_links_restore_the_view(store, page):
     demo.toy(store).commit(remove_edges=[("b", "d")])
     visit(page, "explore", graph="toy", measure="pagerank")
     expect(page.locator(".removed")).to_contain_text("1 removed")
-    page.get_by_label("From").fill("a")
-    page.get_by_label("To", exact=True).fill("f")
+    retype(page.get_by_label("From"), "a")
+    retype(page.get_by_label("To", exact=True), "f")
     page.keyboard.press("Enter")
     expect(page.locator(".route")).to_have_text("There is no route.")
     page.get_by_role("slider").press("ArrowLeft")
     page.reload()
     expect(page.locator("#caption")).to_have_text("G3 · 6 vertices · 5 edges")
     expect(page.locator(".route")).to_have_text("a → b → d → f (3)")
-    page.get_by_label("Find by id").fill("e")
+    retype(page.get_by_label("Find by id"), "e")
     page.keyboard.press("Enter")
     page.get_by_role("button", name="Show its neighbourhood").click()
     expect(page.get_by_text("Showing e and its neighbours")).to_be_visible()
@@ -118,14 +125,27 @@ def test_the_sql_console(store, page):
     page.get_by_role("button", name="Plan").click()
     expect(page.locator("pre")).to_contain_text("scan edges('big')")
     editor = page.get_by_label("SQL")
-    editor.fill("SELECT\n  sorc FROM edges('big')")
+    retype(editor, "SELECT\n  sorc FROM edges('big')")
     editor.press("Control+Enter")
     expect(page.get_by_role("alert")).to_contain_text("Line 2, column 3")
     assert editor.evaluate("e => e.value.slice(e.selectionStart, e.selectionEnd)") == "sorc"
-    editor.fill("FROM pagerank('big', iterations => 999999999)")
+    retype(editor, "FROM pagerank('big', iterations => 999999999)")
     page.get_by_role("button", name="Run").click()
     page.get_by_role("button", name="Cancel").click()
     expect(page.get_by_role("alert")).to_contain_text("cancelled")
+
+
+def test_the_sql_editor_takes_every_key_but_the_one_that_runs(store, page):
+    demo.toy(store)
+    visit(page, "query")
+    editor = page.get_by_label("SQL")
+    retype(editor, "SELECT 4\nAS n!")
+    for key in ("Backspace", "ArrowUp", "End", "2", "Control+Enter"):
+        page.keyboard.press(key)
+    expect(page.get_by_role("cell", name="42")).to_be_visible()
+    expect(editor).to_have_value("SELECT 42\nAS n")
+    page.keyboard.press("Tab")
+    expect(page.get_by_role("button", name="Run")).to_be_focused()
 
 
 def test_every_example_runs_and_names_stay_text_in_charts(store, page):

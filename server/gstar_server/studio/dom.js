@@ -5,10 +5,18 @@ export function el(spec, ...children) {
   const element = document.createElement(name || "div");
   element.classList.add(...classes);
   for (const child of children.flat()) {
-    if (child?.constructor === Object) Object.assign(element, child);
+    if (child?.constructor === Object) configure(element, child);
     else if (child !== null && child !== undefined && child !== false) element.append(child);
   }
   return element;
+}
+
+// Handlers become listeners: as a property such as `onkeydown`, one that returns false would cancel its event.
+function configure(element, properties) {
+  for (const [name, value] of Object.entries(properties)) {
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else element[name] = value;
+  }
 }
 
 export const card = (title, ...children) => el("section.card", el("h2", title), ...children);

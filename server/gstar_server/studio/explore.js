@@ -57,7 +57,7 @@ export default async function explore({ graph, state, signal, remember }) {
     canvas.title = dot ? [dot.id, shown(dot.value ?? null)].filter(Boolean).join(": ") : "";
     canvas.style.cursor = dot ? "pointer" : "";
   };
-  canvas.onclick = (event) => pointed(event) && find((search.value = pointed(event).id));
+  canvas.addEventListener("click", (event) => pointed(event) && find((search.value = pointed(event).id)));
 
   function measure(name = state.get("measure")) {
     remember({ measure: name !== "none" && name });

@@ -58,7 +58,7 @@ function loader(link) {
   const rare = el("details", el("summary.note", "More options"), el(".row", fields(["combine", "skip_bad_rows", ...Object.keys(RARE)])));
   const entry = form(() => send(true), el("", el(".row", field("file", files), field("graph name", name)), el(".row", fields([...Object.keys(OPTIONS), "directed"])), rare, el(".row", el("button", "Preview"))));
   entry.className = "";
-  entry.oninput = () => outcome.replaceChildren();
+  entry.addEventListener("input", () => outcome.replaceChildren());
   return card("Load a file", entry, outcome);
 }
 

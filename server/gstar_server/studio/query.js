@@ -52,7 +52,11 @@ export default async function query({ graph, state, signal, remember }) {
       const plan = await post("/query", { sql: `EXPLAIN\n${editor.value}` }, signal);
       return card("Plan", el("pre", plan.rows.join("\n")));
     });
-  editor.onkeydown = (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && run();
+  editor.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
+    event.preventDefault();
+    run();
+  });
   const chooser = select(["Examples…", ...Object.keys(known)], "", (name) => known[name] && ((editor.value = known[name]), run()));
   const buttons = [el("button.main", { onclick: run }, "Run"), cancel, el("button", { onclick: explain }, "Plan")];
   if (state.get("sql")) run();
