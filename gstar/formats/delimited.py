@@ -14,6 +14,7 @@ from gstar.errors import InputError, LimitError
 from gstar.formats.dialect import COMMENT, TAGGED, Dialect, detect, split
 from gstar.formats.parsed import EXTRA, LINE, Parsed, numbered
 from gstar.interface.loading import LoadOptions
+from gstar.model.changes import check_empty_cells
 
 MAX_COLUMNS = 2000
 _KONECT = re.compile(r"%\s*(sym|asym|bip)\b")
@@ -33,6 +34,7 @@ def read(
         for block in chain([first.split("\n", dialect.start)[-1]], rest):
             if block and dialect.names:
                 lines = block.count("\n")
+                check_empty_cells(lines * len(dialect.names) - len(block), name)
                 yield _parse(name, block, dialect, line, lines)
                 line += lines
 

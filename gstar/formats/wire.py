@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from gstar import errors
 from gstar.errors import GStarError, InputError, LimitError
+from gstar.model.changes import check_empty_cells
 
 ARROW = "application/vnd.apache.arrow.stream"
 KIND, END = b"gstar.kind", b"gstar.end"
@@ -35,7 +36,9 @@ def code_of(error: BaseException) -> str:
 
 
 def error_from(described: Mapping[str, Any]) -> GStarError:
-    fallback = errors.UnavailableError if described["code"] == "busy" else errors.StoreError
+    fallback = (
+        errors.UnavailableError if described["code"] in ("busy", "timeout") else errors.StoreError
+    )
     error = CODES.get(described["code"], fallback)(described["message"])
     if isinstance(error, errors.QueryError):
         error.line, error.column = (described["place"].get(name) for name in ("line", "column"))
@@ -56,21 +59,33 @@ def pack_tables(tables: Mapping[str, pl.DataFrame]) -> bytes:
     return out.getvalue()
 
 
-def unpack_tables(content: bytes, max_rows: int) -> Iterator[tuple[str | None, pl.DataFrame]]:
-    """Checks everything, as the bytes may come from anyone."""
+def unpack_tables(
+    content: bytes, max_rows: int = 2**31, max_batches: int = 2**20
+) -> Iterator[tuple[str | None, pl.DataFrame]]:
+    """Checks everything, as the bytes may come from anyone. The limits are for all streams."""
     source = pa.BufferReader(content)
+    rows = batches = 0
     try:
         while (start := source.tell()) < len(content):
-            if any(map(_is_compressed, pa.ipc.MessageReader.open_stream(source))):
-                raise InputError(
-                    "Compressed Arrow buffers are not accepted. Use Content-Encoding: gzip."
-                )
+            for message in pa.ipc.MessageReader.open_stream(source):
+                batches += message.type != "schema"
+                if batches > max_batches:
+                    raise LimitError(
+                        f"A body has at most {max_batches:,} record batches. Make them larger."
+                    )
+                if _is_compressed(message):
+                    raise InputError(
+                        "Compressed Arrow buffers are not accepted. Use Content-Encoding: gzip."
+                    )
             source.seek(start)
             table = pa.ipc.open_stream(source).read_all()
-            if table.num_rows > max_rows:
+            rows += table.num_rows
+            if rows > max_rows:
                 raise LimitError(
-                    f"A batch has at most {max_rows:,} updates, not {table.num_rows:,}."
+                    f"A batch has at most {max_rows:,} updates, not {rows:,}. Send it in parts."
                 )
+            # A cell takes at least a bit, unless its whole column is null.
+            check_empty_cells(table.num_rows * table.num_columns - 8 * len(content), "The table")
             table.validate(full=True)
             kind = (table.schema.metadata or {}).get(KIND)
             yield kind and kind.decode(), pl.DataFrame(table)

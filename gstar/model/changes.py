@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gstar.errors import InputError
+from gstar.errors import InputError, LimitError
 from gstar.model.ids import id_series, narrowest
 
 Rows = Any
 """Tuples, dicts, or a Polars or pandas DataFrame."""
+
+MAX_EMPTY_CELLS = 100_000_000
 
 _EDGE_FORM = "(src, dst), (src, dst, weight) or (src, dst, weight, {attributes})"
 _VERTEX_FORM = "an id, or (id, {attributes})"
@@ -47,6 +49,15 @@ class Changes:
 
     def __len__(self) -> int:
         return sum(map(len, self.tables().values()))
+
+
+def check_empty_cells(count: int, place: str) -> None:
+    """A cell that the input leaves out takes no bytes there, but takes memory in a table."""
+    if count > MAX_EMPTY_CELLS:
+        raise LimitError(
+            f"{place} leaves over {MAX_EMPTY_CELLS:,} cells empty. Give fewer rows at a time, or "
+            "fewer columns."
+        )
 
 
 def as_frame(rows: Any) -> pl.DataFrame | None:
@@ -99,6 +110,7 @@ def _from_python(rows: list[Any], place: str, ends: Sequence[str]) -> pl.DataFra
     if not columns or dict in set(map(type, [*columns.values()][-1])):
         records = [_record(row, f"{place}[{at}]", ends, positions) for at, row in enumerate(rows)]
         names = dict.fromkeys(name for record in records for name in record)
+        check_empty_cells(len(names) * len(records) - sum(map(len, records)), place)
         columns = {name: [record.get(name) for record in records] for name in names}
     return pl.DataFrame([_series(name, values, place, ends) for name, values in columns.items()])
 

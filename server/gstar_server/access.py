@@ -4,6 +4,9 @@ import hmac
 import os
 import secrets
 import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +15,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from gstar import InputError, StoreError
 from gstar_server import errors
 from gstar_server.errors import RefusalError
-from gstar_server.metrics import Metrics
+from gstar_server.service import Service
 
 _OPEN = ("/", "/healthz")
 _PAGE = "/studio/"
@@ -82,8 +85,8 @@ def _only_reads(method: str, path: str) -> bool:
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, tokens: Tokens, metrics: Metrics) -> None:
-        self._app, self._tokens, self._metrics = app, tokens, metrics
+    def __init__(self, app: ASGIApp, tokens: Tokens, service: Service) -> None:
+        self._app, self._tokens, self._service = app, tokens, service
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -95,10 +98,12 @@ class Gate:
             if message["type"] == "http.response.start":
                 message["headers"] = [*message["headers"], *_HEADERS]
                 route = getattr(scope.get("route"), "path", "other")
-                self._metrics.observe(route, message["status"], time.perf_counter() - started)
+                seconds = time.perf_counter() - started
+                self._service.metrics.observe(route, message["status"], seconds)
             await send(message)
 
-        role = scope["role"] = self._tokens.role(dict(scope["headers"]).get(b"authorization", b""))
+        headers = dict(scope["headers"])
+        role = scope["role"] = self._tokens.role(headers.get(b"authorization", b""))
         if role is None and path not in _OPEN and not path.startswith(_PAGE):
             message = (
                 "The token is missing or wrong. Send `Authorization: Bearer TOKEN`, or set "
@@ -109,4 +114,17 @@ class Gate:
             app = errors.response(
                 RefusalError("forbidden", "This token may only read. Use the full one."), path
             )
-        await app(scope, receive, observed)
+        key = headers.get(b"idempotency-key", b"").decode("latin-1")
+        with _counted(self._service.open_requests, key):
+            await app(scope, receive, observed)
+
+
+@contextmanager
+def _counted(counts: Counter[str], key: str) -> Iterator[None]:
+    counts[key] += 1
+    try:
+        yield
+    finally:
+        counts[key] -= 1
+        if not counts[key]:
+            del counts[key]

@@ -38,6 +38,11 @@ def application(service: Service, tokens: Tokens) -> ASGIApp:
     async def health() -> Response:
         return as_json({"status": "ok"})
 
+    @app.get("/requests/{key}", **description.route(dict[str, bool]))
+    async def describe_request(key: str) -> Response:
+        """`open` tells whether a request with this Idempotency-Key is being answered."""
+        return as_json({"open": key in service.open_requests})
+
     @app.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
     async def metrics() -> Response:
         return Response(service.metrics.text(), media_type="text/plain; version=0.0.4")
@@ -53,4 +58,4 @@ def application(service: Service, tokens: Tokens) -> ASGIApp:
 
     app.mount("/studio", StaticFiles(directory=STUDIO))
     app.openapi = functools.cache(lambda: description.describe(app))  # type: ignore[method-assign]
-    return Gate(app, tokens, service.metrics)
+    return Gate(app, tokens, service)

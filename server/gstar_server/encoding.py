@@ -1,6 +1,7 @@
 """Tables as the bytes of a response."""
 
 import io
+import tempfile
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -13,11 +14,13 @@ from gstar import LimitError
 from gstar.formats import output, wire
 from gstar.interface.outcomes import Stats
 from gstar.model.zones import with_iso_times
-from gstar_server import errors, limits
+from gstar_server import errors, limits, scratch
 from gstar_server.bodies import CSV, JSON, NDJSON
 from gstar_server.errors import RefusalError
 
 TYPES = (JSON, NDJSON, CSV, wire.ARROW)
+CHUNK_BYTES = 1 << 19
+"""About how much of a table is encoded at a time. As text it grows a few times larger."""
 
 
 class Table(msgspec.Struct):
@@ -50,8 +53,9 @@ def encode(
     """A failure after the first bytes is named in the stream where the format allows, then
     raised.
     """
+    tables = sliced(tables)
     if media == JSON:
-        yield _json(tables)
+        yield from _json(tables)
     elif media == wire.ARROW:
         yield from _arrow(tables, stats)
     else:
@@ -63,18 +67,35 @@ def encode(
             )
 
 
-def _json(tables: Iterator[pl.DataFrame]) -> bytes:
-    pieces, count = [], 0
+def sliced(tables: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
     for table in tables:
-        count += table.height
-        if count > limits.JSON_ROWS:
-            raise LimitError(
-                f"JSON holds at most {limits.JSON_ROWS:,} rows. Accept {NDJSON}, {CSV} or Arrow, "
-                "which stream."
-            )
-        slices = with_iso_times(table).iter_slices(10_000)
-        pieces += [msgspec.json.encode(rows.rows())[1:-1] for rows in slices]
-    return b'{"columns":%b,"rows":[%b]}' % (msgspec.json.encode(table.columns), b",".join(pieces))
+        count = int(table.estimated_size() // CHUNK_BYTES) + 1
+        yield from table.iter_slices(-(-table.height // count)) if table.height else [table]
+
+
+def _json(tables: Iterator[pl.DataFrame]) -> Iterator[bytes]:
+    """The whole is written first, so that a result that is too long is refused and not cut off."""
+    with (
+        scratch.explaining_full_disk(),
+        tempfile.SpooledTemporaryFile(4 * CHUNK_BYTES, dir=scratch.folder()) as file,
+    ):
+        count = 0
+        for table in tables:
+            if not file.tell():
+                file.write(b'{"columns":%b,"rows":[' % msgspec.json.encode(table.columns))
+            if count and table.height:
+                file.write(b",")
+            file.write(msgspec.json.encode(table.rows())[1:-1])
+            count += table.height
+            if count > limits.JSON_ROWS or file.tell() > limits.RESULT_BYTES:
+                raise LimitError(
+                    f"JSON holds at most {limits.JSON_ROWS:,} rows and {limits.RESULT_BYTES:,} "
+                    f"bytes. Accept {NDJSON}, {CSV} or Arrow, which stream."
+                )
+        file.write(b"]}")
+        file.seek(0)
+        while chunk := file.read(2 * CHUNK_BYTES):
+            yield chunk
 
 
 def _arrow(tables: Iterator[pl.DataFrame], stats: Callable[[], Stats]) -> Iterator[bytes]:

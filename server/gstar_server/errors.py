@@ -18,6 +18,7 @@ STATUSES = {
     "not_found": 404,
     "method": 405,
     "not_acceptable": 406,
+    "timeout": 408,
     "conflict": 409,
     "cancelled": 409,
     "limit": 413,
@@ -28,6 +29,11 @@ STATUSES = {
     "damage": 500,
     "unavailable": 503,
     "store": 507,
+}
+_HEADERS = {
+    "unauthorized": {"WWW-Authenticate": "Bearer"},
+    "timeout": {"Connection": "close"},
+    "busy": {"Retry-After": "1"},
 }
 
 
@@ -77,9 +83,7 @@ def problem(error: BaseException, path: str) -> Problem:
 
 def response(error: BaseException, path: str) -> Response:
     found = problem(error, path)
-    headers = {"unauthorized": {"WWW-Authenticate": "Bearer"}, "busy": {"Retry-After": "1"}}.get(
-        found.code
-    )
+    headers = _HEADERS.get(found.code)
     body = msgspec.json.encode(Failure(found))
     return Response(
         body, STATUSES[found.code], headers or getattr(error, "headers", None), "application/json"

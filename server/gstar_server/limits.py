@@ -1,5 +1,6 @@
 """What the server accepts. docs/http.md lists these."""
 
+HEADER_BYTES = 256 << 10
 BODY_BYTES = 256 << 20
 """For a batch of updates, also after decompression."""
 QUERY_BYTES = 4 << 20
@@ -7,9 +8,13 @@ UPLOAD_BYTES = 16 << 30
 """For a load, also after decompression."""
 UPLOAD_FILES = 10_000
 BATCH_UPDATES = 5_000_000
+BODY_BATCHES = 100_000
+"""Lines of NDJSON that are each a batch, or record batches of Arrow."""
+UPDATE_VALUES = 10_000
 NESTING = 16
 JSON_ROWS = 1_000_000
-JOB_BYTES = 2 << 30
+RESULT_BYTES = 2 << 30
+"""For the results that wait in a file: those of jobs, and those in JSON."""
 KEPT_JOBS = 32
 QUERY_SECONDS = 3600.0
 QUERIES = 64
@@ -17,3 +22,10 @@ QUERIES = 64
 WRITES = 64
 STARTING_QUERIES, LONG_QUERIES = 4, 2
 SHORT_SECONDS = 1.0
+SMALL_BATCH_BYTES = 8 << 20
+"""A larger batch waits in a file until one of LARGE_BATCHES places is free."""
+LARGE_BATCHES = 2
+IDLE_SECONDS = 30.0
+"""For all of a request's headers, and for each next piece of its body."""
+PAUSE_SECONDS = 120.0
+"""For which a client may read nothing of its answer."""

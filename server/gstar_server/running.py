@@ -1,11 +1,12 @@
 """Listens on a socket until told to stop."""
 
+import resource
 import signal
 import socket
 import ssl
 import sys
 import webbrowser
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -15,7 +16,10 @@ import uvicorn
 from gstar import InputError, Store, StoreError
 from gstar_server.access import Tokens
 from gstar_server.app import application
+from gstar_server.connections import Connection
 from gstar_server.service import Service
+
+_OPEN_FILES = 1 << 16
 
 
 class _Server(uvicorn.Server):
@@ -30,9 +34,11 @@ class _Server(uvicorn.Server):
 def serve(
     store: Store, host: str, port: int, certificate: Path | None, key: Path | None, browser: bool
 ) -> None:
+    _allow_many_files()
     with closing(Service(store)) as service, closing(_listen(host, port)) as listener:
         tokens = Tokens.of(Path(store.backend.place))
         options: dict[str, Any] = {
+            "http": Connection,
             "ssl_certfile": certificate,
             "ssl_keyfile": key,
             "timeout_graceful_shutdown": 30,
@@ -67,6 +73,14 @@ def serve(
         ):  # uvicorn raises them again once it has stopped
             signal.signal(number, server.handle_exit)
         server.run([listener])
+
+
+def _allow_many_files() -> None:
+    """Each connection and uploaded file is an open file, and the usual allowance is 1,024."""
+    allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _OPEN_FILES if most == resource.RLIM_INFINITY else min(_OPEN_FILES, most)
+    with suppress(ValueError, OSError):  # macOS may grant less than it reports
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(allowed, wanted), most))
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -4,25 +4,24 @@ import asyncio
 import logging
 import tempfile
 import threading
-import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, TypeVar
 
 import msgspec
 import polars as pl
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.types import Receive, Scope, Send
 
-from gstar import CancelledError, InputError, Store
+from gstar import InputError, Store
 from gstar.backend.local import LocalBackend
 from gstar.backend.protocol import Tables
-from gstar_server import encoding, errors, limits
-from gstar_server.bodies import NDJSON
-from gstar_server.errors import Failure, RefusalError
+from gstar_server import bodies, encoding, limits, scratch
+from gstar_server.errors import RefusalError
 from gstar_server.metrics import Metrics
+from gstar_server.streaming import Streamed
 from gstar_server.work import Job, Question, Work
 
 Value = TypeVar("Value")
@@ -34,7 +33,9 @@ class Service:
         if not isinstance(store.backend, LocalBackend):
             raise InputError("A server needs a store's folder, not a URL.")
         self.backend, self.work, self.metrics = store.backend, Work(), Metrics()
-        self.scratch = tempfile.TemporaryDirectory(prefix="gstar-server-")
+        self.open_requests: Counter[str] = Counter()
+        """How many requests with each Idempotency-Key are being answered."""
+        self._large_batches = asyncio.Semaphore(limits.LARGE_BATCHES)
         self._threads = ThreadPoolExecutor(limits.WRITES + 8, "gstar-call")
         self._splitter = ThreadPoolExecutor(1, "gstar-split")
         self._writes, self._stopping = 0, threading.Event()
@@ -70,11 +71,10 @@ class Service:
         for thread in self._chores:
             thread.join()
         self._splitter.shutdown(cancel_futures=True)
-        self.scratch.cleanup()
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """Counts a write from before its body is read."""
+        """Counts a write. Its body must have arrived, so that stalled ones keep no others out."""
         if self._writes >= limits.WRITES:
             raise RefusalError("busy", f"{limits.WRITES} writes are under way. Try again shortly.")
         self._writes += 1
@@ -82,6 +82,22 @@ class Service:
             yield
         finally:
             self._writes -= 1
+
+    async def write_batch(
+        self, request: Request, write: Callable[[bytes], Any], status: int = 200
+    ) -> Response:
+        """Few large batches are in memory at once, and none while it arrives."""
+        with (
+            scratch.explaining_full_disk(),
+            tempfile.SpooledTemporaryFile(limits.SMALL_BATCH_BYTES, dir=scratch.folder()) as body,
+        ):
+            async for chunk in bodies.chunks(request, limits.BODY_BYTES):
+                body.write(chunk)
+            is_large = body.tell() > limits.SMALL_BATCH_BYTES
+            body.seek(0)
+            with self.writing():
+                async with self._large_batches if is_large else nullcontext():
+                    return await self.call(lambda: write(body.read()), status)
 
     async def outcome(self, work: Callable[[], Value]) -> Value:
         """It runs to its end even if the client goes away."""
@@ -91,7 +107,7 @@ class Service:
         return as_json(await self.outcome(work), status)
 
     def answer(self, request: Request, query: str, question: Question) -> Response:
-        return _Streamed(
+        return Streamed(
             self.work, Job(query, request.scope["role"]), question, encoding.negotiated(request)
         )
 
@@ -108,73 +124,3 @@ def service_of(request: Request) -> Service:
 
 def as_json(value: Any, status: int = 200) -> Response:
     return Response(msgspec.json.encode(value), status, media_type="application/json")
-
-
-class _Streamed(Response):
-    """A failure before the first bytes is an error response. A later one drops the connection."""
-
-    def __init__(self, work: Work, job: Job, question: Question, media: str) -> None:
-        super().__init__()
-        self._job, self._media = job, media
-        self._chunks: asyncio.Queue[bytes | None] = asyncio.Queue()
-        self._room, loop = threading.Semaphore(4), asyncio.get_running_loop()
-
-        def consume(tables: Iterator[pl.DataFrame]) -> None:
-            for chunk in encoding.encode(tables, media, self._stats):
-                while not self._room.acquire(timeout=0.1):
-                    if job.watch.cancelled:
-                        raise CancelledError("The work was cancelled.")
-                    if job.pacer:
-                        job.pacer.step_aside()
-                loop.call_soon_threadsafe(self._chunks.put_nowait, chunk)
-
-        def finish() -> None:
-            loop.call_soon_threadsafe(self._chunks.put_nowait, None)
-
-        work.start(job, question, consume, finish)
-
-    def _stats(self) -> Any:
-        self._job.stats.seconds = time.monotonic() - self._job.started
-        return self._job.stats
-
-    async def _cancel_on_disconnect(self, receive: Receive) -> None:
-        while (await receive())["type"] != "http.disconnect":
-            pass
-        self._job.watch.cancel()
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        listener = asyncio.create_task(self._cancel_on_disconnect(receive))
-        try:
-            await self._send(scope, receive, send)
-        finally:
-            listener.cancel()
-            self._job.watch.cancel()
-
-    async def _send(self, scope: Scope, receive: Receive, send: Send) -> None:
-        job, first = self._job, await self._chunks.get()
-        chunk = None if first is None else await self._chunks.get()
-        if chunk is None:
-            headers = {"GStar-Stats": msgspec.json.encode(self._stats()).decode()}
-            whole = (
-                errors.response(job.error, scope["path"])
-                if job.error
-                else Response(first, 200, headers, self._media)
-            )
-            await whole(scope, receive, send)
-            return
-        await send(
-            {
-                "type": "http.response.start",
-                "status": 200,
-                "headers": [(b"content-type", self._media.encode())],
-            }
-        )
-        await send({"type": "http.response.body", "body": first, "more_body": True})
-        while chunk is not None:
-            self._room.release()
-            await send({"type": "http.response.body", "body": chunk, "more_body": True})
-            chunk = await self._chunks.get()
-        last = b""
-        if job.error and self._media == NDJSON:
-            last = msgspec.json.encode(Failure(errors.problem(job.error, scope["path"]))) + b"\n"
-        await send({"type": "http.response.body", "body": last, "more_body": bool(job.error)})

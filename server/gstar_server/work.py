@@ -11,7 +11,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
-from pathlib import Path
+from typing import IO
 
 import msgspec
 
@@ -52,12 +52,20 @@ class Job:
     rows: int = 0
     pacer: "Pacer | None" = None
     error: BaseException | None = None
-    result: Path | None = None
-    """Where a job that outlives its request keeps its rows."""
+    result: IO[bytes] | None = None
+    """The file in which a job that outlives its request keeps its rows."""
+    paused_since: float | None = None
+    """Since when its client has read nothing."""
 
     @property
     def seconds(self) -> float:
         return (self.ended or time.monotonic()) - self.started
+
+    def pause(self) -> None:
+        """Called while the job waits for its client to read."""
+        self.paused_since = self.paused_since or time.monotonic()
+        if self.pacer:
+            self.pacer.step_aside()
 
     def info(self) -> JobInfo:
         failure = errors.problem(self.error, f"/jobs/{self.id}") if self.error else None
@@ -123,19 +131,29 @@ class Work:
         """`consume` takes the tables, and then `finish` is called however it went; both on the
         job's thread.
         """
-        if len(self.unfinished()) >= limits.QUERIES:
-            raise RefusalError(
-                "busy", f"{limits.QUERIES} queries are running or waiting. Try again shortly."
-            )
+        self._make_room()
         for old in [one for one in list(self.jobs.values()) if one.ended][: -limits.KEPT_JOBS]:
             self.forget(old)
         self.jobs[job.id] = job
         self._threads.submit(self._run, job, question, consume, finish)
 
+    def _make_room(self) -> None:
+        """When all places are taken, the query whose client has paused longest gives way."""
+        jobs = [job for job in self.unfinished() if not (job.paused_since and job.watch.cancelled)]
+        if len(jobs) < limits.QUERIES:
+            return
+        now = time.monotonic()
+        idlest = min(jobs, key=lambda job: job.paused_since or now)
+        if now - (idlest.paused_since or now) < limits.SHORT_SECONDS:
+            raise RefusalError(
+                "busy", f"{limits.QUERIES} queries are running or waiting. Try again shortly."
+            )
+        idlest.watch.cancel()
+
     def forget(self, job: Job) -> None:
         self.jobs.pop(job.id, None)
         if job.result:
-            job.result.unlink(missing_ok=True)
+            job.result.close()
 
     def _run(
         self,
@@ -184,3 +202,5 @@ class Work:
     def close(self) -> None:
         self.cancel_all()
         self._threads.shutdown()
+        for job in list(self.jobs.values()):
+            self.forget(job)

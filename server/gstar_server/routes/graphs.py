@@ -10,8 +10,9 @@ from gstar import InputError
 from gstar.formats.wire import ARROW
 from gstar.interface.outcomes import Commit, GraphInfo, Staged
 from gstar.model.changes import Changes
-from gstar_server import bodies, limits
-from gstar_server.bodies import CSV, JSON, NDJSON, Seal, Updates
+from gstar_server import bodies
+from gstar_server.batches import Seal, Updates, batches_of, seal_of
+from gstar_server.bodies import CSV, JSON, NDJSON
 from gstar_server.description import BINARY, ONCE, route
 from gstar_server.service import Service, service_of
 
@@ -80,23 +81,21 @@ def _batches(service: Service, graph: str, media: str, content: bytes, kind: str
         described = service.backend.describe(graph)
         return described.edge_attributes if kind.endswith("edges") else described.vertex_attributes
 
-    return bodies.batches(media, content, kind, types)
+    return batches_of(media, content, kind, types)
 
 
 @router.post("/graphs/{g}/updates", **route(Staged, Updates, 200, [ONCE], _TABLES))
 async def stage_updates(g: str, request: Request, kind: Kind = "add_edges") -> Response:
     """Stage a batch; once answered it is durable. `kind` says what the rows of a table are for."""
     service = service_of(request)
-    with service.writing():
-        content = await bodies.read(request, limits.BODY_BYTES)
 
-        def stage() -> Staged:
-            batches = _batches(service, g, bodies.media_type(request), content, kind)
-            staged = service.backend.stage(g, batches, bodies.once(request, content))
-            service.metrics.updates.inc(staged.updates)
-            return staged
+    def stage(content: bytes) -> Staged:
+        batches = _batches(service, g, bodies.media_type(request), content, kind)
+        staged = service.backend.stage(g, batches, bodies.once(request, content))
+        service.metrics.updates.inc(staged.updates)
+        return staged
 
-        return await service.call(stage)
+    return await service.write_batch(request, stage)
 
 
 @router.post("/graphs/{g}/snapshots", **route(Commit, Seal, 201, [ONCE], _TABLES))
@@ -112,22 +111,18 @@ async def seal_snapshot(
     waiting.
     """
     service, media = service_of(request), bodies.media_type(request)
-    with service.writing():
-        content = await bodies.read(request, limits.BODY_BYTES)
 
-        def seal() -> Commit:
-            body = bodies.decoded(content if media == JSON else b"", Seal)
-            batches = (
-                [body.changes()] if media == JSON else _batches(service, g, media, content, kind)
-            )
-            if len(batches) != 1:
-                raise InputError("A snapshot takes one batch in its body. Stage the others first.")
-            base = parent if body.parent is None else str(body.parent)
-            changes, once = replace(batches[0], clear=clear), bodies.once(request, content)
-            made = service.backend.commit(
-                g, changes, name if body.name is None else body.name, base, once
-            )
-            service.metrics.updates.inc(len(changes))
-            return made
+    def seal(content: bytes) -> Commit:
+        body = seal_of(content) if media == JSON else Seal()
+        batches = [body.changes()] if media == JSON else _batches(service, g, media, content, kind)
+        if len(batches) != 1:
+            raise InputError("A snapshot takes one batch in its body. Stage the others first.")
+        base = parent if body.parent is None else str(body.parent)
+        changes, once = replace(batches[0], clear=clear), bodies.once(request, content)
+        made = service.backend.commit(
+            g, changes, name if body.name is None else body.name, base, once
+        )
+        service.metrics.updates.inc(len(changes))
+        return made
 
-        return await service.call(seal, 201)
+    return await service.write_batch(request, seal, 201)

@@ -1,9 +1,10 @@
 """Queries that outlive their request, with progress and cancel."""
 
+import mmap
+import tempfile
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
-from typing import Annotated, Any
+from typing import IO, Annotated, Any
 
 import msgspec
 import polars as pl
@@ -15,7 +16,7 @@ from gstar import ConflictError, InputError, LimitError
 from gstar.backend.protocol import Tables
 from gstar.formats import wire
 from gstar.interface import flat
-from gstar_server import bodies, limits
+from gstar_server import bodies, encoding, limits, scratch
 from gstar_server.description import route
 from gstar_server.errors import RefusalError
 from gstar_server.routes.questions import Query
@@ -50,21 +51,29 @@ async def start_job(request: Request) -> Response:
             service.backend.tables, flat.request_of(new.graph, new.algorithm, new.options)
         )
     job = Job(new.sql or f"{new.algorithm} of {new.graph}", request.scope["role"])
-    job.result = Path(service.scratch.name, job.id)
+    job.result = tempfile.TemporaryFile(dir=scratch.folder())  # noqa: SIM115
     service.work.start(job, question, partial(_keep, job.result), lambda: None)
     return as_json(job.info(), 202)
 
 
-def _keep(path: Path, tables: Iterator[pl.DataFrame]) -> None:
+def _keep(file: IO[bytes], tables: Iterator[pl.DataFrame]) -> None:
+    tables = encoding.sliced(tables)
     first = wire.to_arrow(next(tables))
-    with path.open("wb") as file, pa.ipc.new_stream(file, first.schema) as writer:
-        writer.write_table(first, 1 << 16)
-        for table in tables:
-            writer.write_table(wire.to_arrow(table), 1 << 16)
-            if file.tell() > limits.JOB_BYTES:
-                raise LimitError(
-                    f"A job keeps at most {limits.JOB_BYTES:,} bytes. Stream the query instead."
-                )
+    with scratch.explaining_full_disk():
+        try:
+            with pa.ipc.new_stream(file, first.schema) as writer:
+                writer.write_table(first)
+                for table in tables:
+                    writer.write_table(wire.to_arrow(table))
+                    if file.tell() > limits.RESULT_BYTES:
+                        raise LimitError(
+                            f"A job keeps at most {limits.RESULT_BYTES:,} bytes. Stream the query "
+                            "instead."
+                        )
+            file.flush()
+        except Exception:
+            file.close()  # a failed job is kept, but not its rows
+            raise
 
 
 def _visible(request: Request, job: Job) -> bool:
@@ -108,11 +117,10 @@ async def job_result(
         raise job.error
     if job.state != "done" or not job.result:
         raise ConflictError(f"The job is {job.state}. Ask again when it is done.")
-    rows = pa.ipc.open_stream(pa.memory_map(str(job.result))).read_all()
+    rows = pa.ipc.open_stream(mmap.mmap(job.result.fileno(), 0, access=mmap.ACCESS_READ)).read_all()
     rows = rows.slice(min(offset, len(rows)), min(limit, len(rows)))
 
     def tables(_: object) -> Tables:
-        for start in range(0, max(len(rows), 1), 1 << 18):
-            yield pl.DataFrame(rows.slice(start, 1 << 18))
+        yield from map(pl.DataFrame, rows.to_batches() or [rows])
 
     return service_of(request).answer(request, f"the result of job {id}", tables)

@@ -14,12 +14,12 @@ from fastapi import APIRouter, Request, Response
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 
-from gstar import InputError, LoadOptions
+from gstar import InputError, LimitError, LoadOptions
 from gstar.formats import wire
 from gstar.formats.inputs import Upload
 from gstar.interface.entries import Argument
 from gstar.interface.reports import LoadReport
-from gstar_server import bodies, limits
+from gstar_server import bodies, limits, scratch
 from gstar_server.description import BINARY, ONCE, parameters_of, route
 from gstar_server.encoding import Table
 from gstar_server.service import service_of
@@ -33,6 +33,11 @@ _OPTIONS = {
 }
 _FORM = {"type": "object", "properties": dict.fromkeys(_FIELDS[:2], BINARY["schema"])}
 _BODIES = {"application/octet-stream": BINARY, "multipart/form-data": {"schema": _FORM}}
+
+
+class _FormParser(MultiPartParser):
+    spool_max_size = 1024
+    """What a file may hold in memory. The default of 1 MiB adds up to 10 GB over a form."""
 
 
 class DryRun(msgspec.Struct):
@@ -54,33 +59,27 @@ async def load(
     The answer is the load's report. A dry run answers 200 with report, rows and snapshots.
     """
     service, options = service_of(request), _options(request)
-    with service.writing(), tempfile.TemporaryDirectory(dir=service.scratch.name) as folder:
+
+    def work(parts: list[tuple[str, UploadFile]]) -> LoadReport | DryRun:
+        with tempfile.TemporaryDirectory(prefix="gstar-upload-", dir=scratch.folder()) as folder:
+            digest = xxhash.xxh3_128()
+            sources: dict[str, list[Upload]] = {}
+            for index, (field, file) in enumerate(parts):
+                sources.setdefault(field, []).append(_kept(file, Path(folder, str(index)), digest))
+            source = _source(sources, "file") if {"file", "file_table"} & sources.keys() else []
+            settled = dataclasses.replace(options, vertices=_source(sources, "vertices"))
+            if not dry_run:
+                once = bodies.once(request, digest.digest())
+                return service.backend.load(g, source, settled, once)
+            preview = service.backend.preview(g, source, settled)
+        tables = wire.pack_tables({"rows": preview.rows, "snapshots": preview.snapshots})
+        return DryRun(preview.report, Table.of(preview.rows), Table.of(preview.snapshots), tables)
+
+    with scratch.explaining_full_disk():
         async with AsyncExitStack() as stack:
             parts = await _received(request, filename, stack)
-
-            def work() -> LoadReport | DryRun:
-                digest = xxhash.xxh3_128()
-                sources: dict[str, list[Upload]] = {}
-                for index, (field, file) in enumerate(parts):
-                    sources.setdefault(field, []).append(
-                        _kept(file, Path(folder, str(index)), digest)
-                    )
-                source = _source(sources, "file") if {"file", "file_table"} & sources.keys() else []
-                settled = dataclasses.replace(options, vertices=_source(sources, "vertices"))
-                if not dry_run:
-                    return service.backend.load(
-                        g, source, settled, bodies.once(request, digest.digest())
-                    )
-                preview = service.backend.preview(g, source, settled)
-                tables = {"rows": preview.rows, "snapshots": preview.snapshots}
-                return DryRun(
-                    preview.report,
-                    Table.of(preview.rows),
-                    Table.of(preview.snapshots),
-                    wire.pack_tables(tables),
-                )
-
-            return await service.call(work, 200 if dry_run else 201)
+            with service.writing():
+                return await service.call(lambda: work(parts), 200 if dry_run else 201)
 
 
 def _options(request: Request) -> LoadOptions:
@@ -105,14 +104,21 @@ async def _received(
     request: Request, filename: str, stack: AsyncExitStack
 ) -> list[tuple[str, UploadFile]]:
     stream: AsyncIterator[bytes] = bodies.chunks(request, limits.UPLOAD_BYTES)
+    folder = scratch.folder()  # the form's parser needs it too
     if bodies.media_type(request) != "multipart/form-data":
-        file = UploadFile(stack.enter_context(tempfile.TemporaryFile()), filename=filename)  # noqa: SIM115
+        kept = stack.enter_context(tempfile.TemporaryFile(dir=folder))  # noqa: SIM115
+        file = UploadFile(kept, filename=filename)
         async for chunk in stream:
             await file.write(chunk)
         return [("file", file)]
     try:
-        form = await MultiPartParser(request.headers, stream, max_files=limits.UPLOAD_FILES).parse()  # type: ignore[arg-type]
+        parser = _FormParser(request.headers, stream, max_files=limits.UPLOAD_FILES, max_fields=8)  # type: ignore[arg-type]
+        form = await parser.parse()
     except (MultiPartException, LookupError, UnicodeError) as error:
+        if str(error).startswith("Too many files"):
+            raise LimitError(
+                f"An upload has at most {limits.UPLOAD_FILES:,} files. Send it in parts."
+            ) from None
         raise InputError(f"The form cannot be read: {error}") from None
     stack.push_async_callback(form.close)
     for field, part in form.multi_items():
@@ -131,10 +137,11 @@ def _kept(file: UploadFile, path: Path, digest: Any) -> Upload:
         target.seek(0)
         while chunk := target.read(1 << 20):
             digest.update(chunk)
+    file.file.close()
     return Upload(file.filename or "upload", path)
 
 
 def _source(sources: dict[str, list[Upload]], field: str) -> Any:
     for upload in sources.get(f"{field}_table", []):
-        return next(iter(dict(wire.unpack_tables(upload.path.read_bytes(), 2**31)).values()), [])
+        return next((table for _, table in wire.unpack_tables(upload.path.read_bytes())), [])
     return sources.get(field)
