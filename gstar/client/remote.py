@@ -66,7 +66,7 @@ class RemoteBackend:
 
     def sql(self, text: str, params: Any, seconds: float | None) -> Tables:
         return self._server.tables(
-            "POST", "/query", _given(sql=text, params=params, timeout=seconds)
+            "POST", "/query", _given(sql=text, params=params, timeout=seconds), seconds=seconds
         )
 
     def create(
@@ -116,7 +116,7 @@ class RemoteBackend:
 
     def preview(self, name: str, source: Any, options: LoadOptions) -> Preview:
         answer = self._upload(name, source, options, dict[str, Any], True)
-        tables = dict(wire.unpack_tables(msgspec.convert(answer["arrow"], bytes), 2**31))
+        tables = dict(wire.unpack_tables(msgspec.convert(answer["arrow"], bytes)))
         return Preview(
             tables["rows"], tables["snapshots"], msgspec.convert(answer["report"], LoadReport)
         )
