@@ -112,6 +112,9 @@ class LocalBackend:
             yield digest
 
     def sql(self, text: str, params: Any, seconds: float | None) -> Tables:
+        from gstar.sandbox import parent
+
+        parent.prepare()  # it starts while the planner is imported
         from gstar.sql import execution
 
         with self.reading() as reading:

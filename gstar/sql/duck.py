@@ -1,37 +1,36 @@
-"""A DuckDB that can reach nothing but the tables that it is handed."""
+"""A DuckDB that can reach nothing but the tables that it is handed. It runs in the sandbox."""
 
-import atexit
 import functools
 import json
+import os
 import re
-import shutil
-import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import duckdb
 import polars as pl
-import pyarrow as pa
+from polars.io.plugins import register_io_source
 
-from gstar.errors import GStarError
-from gstar.formats.wire import to_arrow
+from gstar.errors import LimitError
+from gstar.sandbox import child
+from gstar.sql import values
+from gstar.sql.replies import Columns, SqlError
 
-MEMORY_LIMIT, SPILL_LIMIT = "2GiB", "32GiB"
+BUFFER_LIMIT, SPILL_LIMIT = "2GiB", "32GiB"
 BATCH_ROWS = 1 << 17
 
 
-@functools.lru_cache(16)
+@functools.lru_cache(1)
 def _instance(zone: str, threads: int) -> duckdb.DuckDBPyConnection:
-    spill = tempfile.mkdtemp(prefix="gstar-sql-")
-    atexit.register(shutil.rmtree, spill, True)
     off = (
         "autoinstall_known_extensions",
         "autoload_known_extensions",
         "python_enable_replacements",
     )
     limits = {
-        "memory_limit": MEMORY_LIMIT,
-        "temp_directory": spill,
+        "memory_limit": BUFFER_LIMIT,
+        "temp_directory": os.environ["TMPDIR"],
         "max_temp_directory_size": SPILL_LIMIT,
     }
     connection = duckdb.connect(config={**dict.fromkeys(off, False), **limits, "threads": threads})
@@ -42,131 +41,134 @@ def _instance(zone: str, threads: int) -> duckdb.DuckDBPyConnection:
     return connection
 
 
-class Session:
-    """One query's connection. Its tables are its own."""
+@contextmanager
+def _translated() -> Iterator[None]:
+    """Errors that arise while a result is read reach us through Polars, as text."""
+    try:
+        yield
+    except (duckdb.Error, pl.exceptions.PolarsError, RecursionError) as error:
+        text = str(error)
+        try:
+            detail = json.JSONDecoder().raw_decode(text[text.index("{") :])[0]
+            message = detail["exception_message"]
+        except (ValueError, KeyError):
+            detail, message = {}, text
+        if "max_temp_directory_size" in message and detail.get("exception_type") == "Out of Memory":
+            raise LimitError(
+                f"The query needs over {SPILL_LIMIT} of temporary disk. Filter or aggregate more."
+            ) from None
+        if detail.get("exception_type") == "Out of Memory" or "bad_alloc" in message:
+            raise MemoryError from None
+        message = re.sub(r"\nCandidate bindings: (.*)", r" Did you mean \1?", message.strip())
+        message = " ".join(line.strip() for line in message.replace("!", ".").splitlines()[:2])
+        byte = int(detail["position"]) if "position" in detail else None
+        raise SqlError(message[:2000], byte) from None
+
+
+class Connection:
+    """One query's connection. Its tables are its own. `Session` describes the methods."""
 
     def __init__(self, zone: str, threads: int, params: dict[str, Any]) -> None:
-        self._connection, self._params = _instance(zone, threads).cursor(), params
+        with _translated():
+            self._connection = _instance(zone, threads).cursor()
+        self._params = params
+        self._kept: set[str] = set()
         self._connection.execute("SET errors_as_json = true; SET enable_progress_bar = false")
-        self.failure: GStarError | None = None
-        """What a scan raised while DuckDB was reading it."""
 
     def close(self) -> None:
         self._connection.close()
 
-    def interrupt(self) -> None:
-        self._connection.interrupt()
+    @_translated()
+    def register(self, name: str, table: pl.DataFrame, feed: int | None) -> None:
+        if name in self._kept:
+            self._kept.remove(name)
+            self._connection.execute(f'DROP TABLE "{name}"')
+        self._connection.register(name, _Table(table, feed))
 
-    def register(self, name: str, *tables: Any) -> None:
-        """One Polars table, or several Arrow ones."""
-        first = tables[0]
-        self._connection.register(
-            name, to_arrow(first) if isinstance(first, pl.DataFrame) else pa.concat_tables(tables)
-        )
-
-    def stream(
-        self,
-        name: str,
-        schema: pl.DataFrame,
-        tables: Callable[[], Iterator[pl.DataFrame]],
-        once: bool,
-    ) -> None:
-        """With `once`, the rows are kept, on disk if need be, for a query that reads them twice."""
-        self._connection.register(
-            f"_{name}" if once else name, _Stream(self, to_arrow(schema).schema, tables)
-        )
-        if once:
+    @_translated()
+    def keep(self, name: str, sql: str) -> None:
+        if name in self._kept:
+            self._connection.execute(f'INSERT INTO "{name}" {sql}', self._bound(sql))
+        else:
             self._connection.unregister(name)
-            self._connection.execute(f'CREATE TEMP TABLE "{name}" AS FROM "_{name}"')
+            self._connection.execute(f'CREATE TEMP TABLE "{name}" AS {sql}', self._bound(sql))
+            self._kept.add(name)
 
-    def _relation(self, sql: str) -> duckdb.DuckDBPyRelation:
+    @_translated()
+    def columns(self, sql: str, like: Columns | None) -> Columns:
+        return _columns(self._relation(sql), like)
+
+    def tables(self, sql: str, like: Columns | None) -> Iterator[pl.DataFrame]:
+        with _translated():
+            relation = self._relation(sql)
+            names, types = _columns(relation, like)[0], relation.types
+            repeats = len(set(relation.columns)) < len(names)
+            if converted := values.projection(names, types, repeats):
+                relation = relation.project(converted)
+            for table in _read(relation):
+                columns = zip(table, names, types, strict=True)
+                yield from values.batches(
+                    pl.DataFrame(
+                        {n: c.cast(values.with_durations(c.dtype, t)) for c, n, t in columns}
+                    )
+                )
+
+    def _bound(self, sql: str) -> dict[str, Any] | None:
         statements = self._connection.extract_statements(sql)
         if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
-            raise duckdb.InvalidInputException("Queries are read-only: write one SELECT")
-        bound = {name: self._params[name] for name in statements[0].named_parameters}
+            raise SqlError("Queries are read-only: write one SELECT.", None)
+        return {name: self._params[name] for name in statements[0].named_parameters} or None
+
+    def _relation(self, sql: str) -> duckdb.DuckDBPyRelation:
+        bound = self._bound(sql)
         try:
-            return self._connection.sql(sql, params=bound or None)
+            relation = self._connection.sql(sql, params=bound)
+            relation.types  # noqa: B018
         except (duckdb.BinderException, duckdb.CatalogException):
             self._connection.execute(sql, bound)  # fails in the same way, but tells where
             raise
-
-    def tables(self, sql: str) -> Iterator[pl.DataFrame]:
-        reader = self._relation(sql).to_arrow_reader(BATCH_ROWS)
-        names, empty = unique(reader.schema.names), True
-        for batch in reader:
-            empty = False
-            yield _polars(pa.table(batch).rename_columns(names))
-        if empty:
-            yield _polars(reader.schema.empty_table().rename_columns(names))
-
-    def arrow(self, sql: str) -> Any:
-        return self._relation(sql).to_arrow_table()
-
-    def names(self, sql: str) -> list[str]:
-        """The query's columns, without running it."""
-        return unique(self._relation(sql).columns)
-
-    def table(self, sql: str) -> pl.DataFrame:
-        return pl.concat(self.tables(sql))
+        return relation
 
 
-def unique(names: list[str]) -> list[str]:
-    return [
-        f"{name}_{names[:at].count(name)}" if name in names[:at] else name
-        for at, name in enumerate(names)
-    ]
+def _columns(relation: duckdb.DuckDBPyRelation, like: Columns | None) -> Columns:
+    types = list(map(str, relation.types))
+    if like and types != like[1]:
+        raise SqlError("The query does not give the expected types.", None)
+    return like or (_unique(relation.columns), types)
 
 
-def _polars(table: pa.Table) -> pl.DataFrame:
-    """DuckDB's sums are 128-bit and its literals decimal; users expect Int64 and Float64."""
-    for at, field in enumerate(table.schema):
-        if field.type == pa.month_day_nano_interval():
-            spans = [
-                None
-                if s is None
-                else ((s.months * 30 + s.days) * 86_400 * 10**6 + s.nanoseconds // 1000)
-                for s in table[at].to_pylist()
-            ]
-            table = table.set_column(at, field.name, pa.array(spans, pa.duration("us")))
-    frame = pl.DataFrame(table)
-    decimals = (c for c in frame if isinstance(c.dtype, pl.Decimal))
-    return frame.with_columns(c.cast(pl.Float64 if c.dtype.scale else pl.Int64) for c in decimals)  # type: ignore[attr-defined]
+def _read(relation: duckdb.DuckDBPyRelation) -> Iterator[pl.DataFrame]:
+    """At least one table."""
+    scan = pl.scan_arrow_c_stream(relation)
+    tables = iter(scan.collect_batches())
+    first = next(tables, None)
+    yield pl.DataFrame(schema=scan.collect_schema()) if first is None else first
+    yield from tables
 
 
-class _Stream:
-    """Each time DuckDB starts to read, the scan starts again."""
+def _unique(names: list[str]) -> list[str]:
+    taken, unique = set(names), dict[str, None]()
+    for name in names:
+        if name in unique:
+            name = next(
+                new for n in range(1, len(names) + 1) if (new := f"{name}_{n}") not in taken
+            )
+            taken.add(name)
+        unique[name] = None
+    return list(unique)
 
-    def __init__(
-        self, session: Session, schema: pa.Schema, tables: Callable[[], Iterator[pl.DataFrame]]
-    ) -> None:
-        self._session, self._schema, self._tables = session, schema, tables
+
+class _Table:
+    """A table, or a feed of such tables, which starts again each time DuckDB starts to read."""
+
+    def __init__(self, table: pl.DataFrame, feed: int | None) -> None:
+        self._table, self._feed = table, feed
 
     def __arrow_c_schema__(self) -> Any:
-        return self._schema.__arrow_c_schema__()
+        return self._table.schema.__arrow_c_schema__()
 
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
-        return pa.RecordBatchReader.from_batches(self._schema, self._batches()).__arrow_c_stream__()
-
-    def _batches(self) -> Iterator[pa.RecordBatch]:
-        try:
-            for table in self._tables():
-                yield from to_arrow(table).to_batches(BATCH_ROWS)
-        except GStarError as error:
-            self._session.failure = error
-            raise
-
-
-def described(error: Exception) -> tuple[str, int | None]:
-    """DuckDB's message, and the byte at which it points."""
-    text = str(error)
-    try:
-        detail = json.loads(text[text.index("{") :])
-    except ValueError:
-        detail = {"exception_message": text}
-    if detail.get("exception_type") == "Out of Memory":
-        return f"The query needs over {MEMORY_LIMIT} of memory. Filter or aggregate it more.", None
-    message = re.sub(
-        r"\nCandidate bindings: (.*)", r" Did you mean \1?", detail["exception_message"].strip()
-    )
-    message = " ".join(line.strip() for line in message.replace("!", ".").splitlines()[:2])
-    return message, int(detail["position"]) if "position" in detail else None
+        if (feed := self._feed) is None:
+            return self._table.__arrow_c_stream__()
+        source = register_io_source(lambda *_: child.fed(feed), schema=self._table.schema)
+        return source.collect_batches(chunk_size=BATCH_ROWS, lazy=True).__arrow_c_stream__()  # type: ignore[attr-defined]

@@ -1,20 +1,19 @@
 """Runs a query on one state of a store, within its time limit."""
 
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from itertools import chain
 from typing import Any
 
-import duckdb
 import polars as pl
 
 from gstar import progress
 from gstar.errors import CancelledError, InputError, LimitError, NotFoundError, QueryError
-from gstar.sql import duck, explaining
-from gstar.sql.duck import Session
+from gstar.sql import explaining
+from gstar.sql.replies import Columns, SqlError
 from gstar.sql.scans import FUNCTIONS, Answer, Reader
+from gstar.sql.session import SENT_ROWS, Session, connected
 from gstar.storage.transactions import Reading
 from gstar_query import Plan, PlanError, Scan, make_plan
 from gstar_query.errors import locate
@@ -38,17 +37,18 @@ def execute(
         raise QueryError("The query is nested too deeply. Split it with WITH.") from None
     readers = [_reader(text, scan, reading, answer) for scan in plan.scans]
     zones = (getattr(reader.selection.table["end"].dtype, "time_zone", None) for reader in readers)
-    with closing(
-        Session(next(filter(None, zones), "UTC"), reading.threads, plan.params)
-    ) as session:
+    zone = next(filter(None, zones), "UTC")
+    with (
+        _limited(seconds or DEFAULT_SECONDS) as (watch, cancelled),
+        connected(zone, reading.threads, plan.params, cancelled) as session,
+    ):
         tables = _run(plan, readers, session, text)
-        with _limited(session, seconds or DEFAULT_SECONDS) as watch:
-            while True:
-                with watch.active(), _translated(session, text, None):
-                    table = next(tables, None)
-                if table is None:
-                    return
-                yield table
+        while True:
+            with watch.active():
+                table = next(tables, None)
+            if table is None:
+                return
+            yield table
 
 
 def _reader(text: str, scan: Scan, reading: Reading, answer: Answer) -> Reader:
@@ -69,89 +69,99 @@ def _reader(text: str, scan: Scan, reading: Reading, answer: Answer) -> Reader:
 
 def _run(plan: Plan, readers: list[Reader], session: Session, text: str) -> Iterator[pl.DataFrame]:
     started = time.perf_counter()
-    names = None
-    if plan.explain or any(scan.partial for scan in plan.scans):
-        for reader in readers:
-            session.register(reader.scan.table, reader.schema)
-        with _translated(session, text, plan):
-            names = session.names(plan.plain.text)
-        if not all(_adds_up(reader, session) for reader in readers if reader.scan.partial):
-            plan.sql = plan.plain.text
-            for scan in plan.scans:
-                scan.partial = None
-    for reader in readers:
-        _supply(reader, session, plan.explain == "plan")
-    with _translated(session, text, None if names else plan):
-        tables = (
-            table.rename(dict(zip(table.columns, names or table.columns, strict=True)))
-            for table in session.tables(plan.sql)
-        )
+    try:
+        tables = _begun(plan, readers, session)
         if not plan.explain:
             yield from tables
             return
-        outcome = (
-            (sum(map(len, tables)), time.perf_counter() - started)
-            if plan.explain == "analyze"
-            else None
-        )
+        rows = sum(map(len, tables))
+    except SqlError as error:
+        offset = None
+        if error.byte is not None and plan.sql == plan.plain.text:
+            before = plan.sql.encode()[: error.byte].decode(errors="ignore")
+            offset = plan.plain.origin(len(before))
+        raise _located(text, error.message, offset) from None
+    outcome = (rows, time.perf_counter() - started) if plan.explain == "analyze" else None
     yield pl.DataFrame({"plan": list(explaining.lines(plan, readers, outcome))})
 
 
-def _adds_up(reader: Reader, session: Session) -> bool:
-    """Whether partial sums merge into just what DuckDB's own sum and avg would give."""
+def _begun(plan: Plan, readers: list[Reader], session: Session) -> Iterator[pl.DataFrame]:
+    """The query as written has the last word. If the one that merges partials fails before its
+    first row, or has other types, then that runs in its place.
+    """
+    only_explain = plan.explain == "plan"
+    merging, plan.sql = plan.sql, plan.plain.text
+    merges = any(scan.partial for scan in plan.scans)
+    columns = _columns(plan, readers, session) if only_explain or merges else None
+    for reader in readers:
+        with suppress(SqlError):  # the query itself will report this, if a row gets that far
+            reader.narrow(session)
+        if only_explain or (plan.explain and reader.scan.function == "vertices"):
+            reader.explain()
+    if merges and columns:
+        with suppress(SqlError):
+            tables = _started(merging, columns, readers, session, only_explain)
+            plan.sql = merging
+            return tables
+        for scan in plan.scans:
+            scan.partial = None
+        _columns(plan, readers, session)  # which drops the partials
     try:
-        return all(kind.is_integer() or kind.is_float() for kind in reader.summed(session))
-    except duckdb.BinderException:
-        return False
+        return _started(plan.sql, columns, readers, session, only_explain)
+    except SqlError:
+        _columns(plan, readers, session)  # a wrong name is then compared with every column
+        raise
 
 
-def _supply(reader: Reader, session: Session, only_explain: bool) -> None:
-    scan = reader.scan
-    try:
-        reader.narrow(session)
-    except duckdb.Error:  # the query itself will report this, at its place, if a row gets that far
-        progress.check()
-    if only_explain or scan.function == "vertices":
-        reader.explain()
+def _columns(plan: Plan, readers: list[Reader], session: Session) -> Columns:
+    """Those of the query as written, over empty tables."""
+    for reader in readers:
+        session.register(reader.scan.table, reader.schema)
+    return session.columns(plan.plain.text)
+
+
+def _started(
+    sql: str, like: Columns | None, readers: list[Reader], session: Session, only_explain: bool
+) -> Iterator[pl.DataFrame]:
+    for reader in readers:
+        if reader.scan.partial:
+            reader.supply_partials(session, only_explain)
+        elif not only_explain:
+            _supply(reader, session)
     if only_explain:
-        return
-    if scan.partial:
-        session.register(scan.table, *reader.partials(session))
-        return
+        session.columns(sql, like)
+        return iter([])
+    tables = session.tables(sql, like)
+    return chain([next(tables)], tables)
+
+
+def _supply(reader: Reader, session: Session) -> None:
+    scan = reader.scan
     tables = reader.tables()
     first, second = next(tables), next(tables, None)
-    if second is None:
+    if second is None and first.height <= SENT_ROWS:
         session.register(scan.table, first)
         return
-    begun, watch = [chain([first, second], tables)], progress.current() or progress.Watch()
-
-    def restart() -> Iterator[pl.DataFrame]:
-        rest = begun.pop() if begun else reader.tables()
-        while True:
-            with watch.active():
-                table = next(rest, None)
-            if table is None:
-                return
-            yield table
-
-    session.stream(scan.table, first.clear(), restart, once=scan.uses > 1)
+    begun = [chain([first] if second is None else [first, second], tables)]
+    name = "_once" if scan.uses > 1 else scan.table
+    session.stream(name, first.clear(), lambda: begun.pop() if begun else reader.tables())
+    if scan.uses > 1:
+        session.keep(scan.table, "FROM _once")
 
 
 @contextmanager
-def _limited(session: Session, seconds: float) -> Iterator[progress.Watch]:
-    caller, finished, deadline = progress.current(), threading.Event(), time.monotonic() + seconds
+def _limited(seconds: float) -> Iterator[tuple[progress.Watch, Callable[[], bool]]]:
+    """A watch for the scans, and a test for the sandbox's guard, which cancels it when late."""
+    caller, deadline = progress.current(), time.monotonic() + seconds
     watch = progress.Watch(caller.listener if caller else None, caller)
 
-    def guard() -> None:
-        while not finished.wait(0.05):
-            if watch.cancelled or time.monotonic() > deadline:
-                watch.cancel()
-                session.interrupt()
+    def cancelled() -> bool:
+        if time.monotonic() > deadline:
+            watch.cancel()
+        return watch.cancelled
 
-    thread = threading.Thread(target=guard, daemon=True)
-    thread.start()
     try:
-        yield watch
+        yield watch, cancelled
     except CancelledError:
         if time.monotonic() > deadline:
             raise LimitError(
@@ -160,28 +170,6 @@ def _limited(session: Session, seconds: float) -> Iterator[progress.Watch]:
         raise
     finally:
         watch.cancel()
-        finished.set()
-        thread.join()
-
-
-@contextmanager
-def _translated(session: Session, text: str, plan: Plan | None) -> Iterator[None]:
-    """With a plan, the SQL that failed is its plain text, so the place is known."""
-    try:
-        yield
-    except (duckdb.Error, OSError, pl.exceptions.PolarsError, RuntimeError) as error:
-        if session.failure:
-            raise session.failure from None
-        progress.check()
-        if "Query interrupted" in str(error):
-            raise KeyboardInterrupt from None
-        message, byte = duck.described(error)
-        offset = (
-            plan.plain.origin(len(plan.plain.text.encode()[:byte].decode(errors="ignore")))
-            if plan and byte is not None
-            else None
-        )
-        raise _located(text, message, offset) from None
 
 
 def _located(text: str, message: str, offset: int | None) -> QueryError:

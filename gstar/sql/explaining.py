@@ -56,7 +56,7 @@ def _steps(reader: Reader, plan: Plan) -> Iterator[str]:
     elif partial := scan.partial:
         if partial.condition and partial.condition != scan.vertex_filter:
             yield f"filter {partial.condition}"
-        keys = [key for key in partial.keys if key in map(str.lower, reader.schema.columns)]
+        keys = partial.keys
         measures = sorted({"count"}.union(*partial.measures.values()))
         yield ",".join(measures) + f" by {', '.join(keys)}" * bool(keys)
         yield "union"

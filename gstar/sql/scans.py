@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import msgspec
 import numpy as np
@@ -12,7 +11,6 @@ import polars as pl
 
 from gstar import answering
 from gstar.engine.scene import stretches
-from gstar.formats.wire import to_arrow
 from gstar.interface import flat
 from gstar.interface.algorithms import ALGORITHMS
 from gstar.interface.entries import REQUIRED, Entry, Request, Step
@@ -24,7 +22,8 @@ from gstar.model.frames import edge_frame, vertex_frame
 from gstar.model.source import Selection
 from gstar.results.listings import Listing
 from gstar.sql import degrees
-from gstar.sql.duck import Session
+from gstar.sql.replies import SqlError
+from gstar.sql.session import Session
 from gstar.storage.transactions import Reading
 from gstar_query import Function, Scan
 
@@ -34,6 +33,8 @@ _GROUPS = {"component", "label", "community"}
 _STEADY = {"sssp", "bfs", "components", "strong_components", "core_numbers", "communities"}
 """Algorithms whose values mostly last, so that their `changes` are far fewer than their rows."""
 _MAX_LISTED_VERTICES = 100_000
+_INTEGERS = {"TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT"}
+_FLOATS = {"FLOAT", "DOUBLE"}
 
 
 def _function(entry: Entry) -> Function:
@@ -82,6 +83,12 @@ class Reader:
     @cached_property
     def _table(self) -> pl.DataFrame:
         return next(self._ask(self.request.reduction))
+
+    @property
+    def has_plain_names(self) -> bool:
+        """DuckDB renames columns that differ only in case, and partials use names like _first."""
+        names = {name.lower() for name in self.schema.columns}
+        return len(names) == self.schema.width and not any(n.startswith("_") for n in names)
 
     def narrow(self, session: Session) -> None:
         """Apply the pushed filters. DuckDB judges them, so they mean just what they do in the
@@ -139,11 +146,18 @@ class Reader:
         return self.request.reduction
 
     def tables(self) -> Iterator[pl.DataFrame]:
+        """Without the columns that the query cannot read."""
+        used = self.scan.columns if self.has_plain_names else None
         if self.scan.function in TABLES:
-            return iter([self._table])
-        if self.scan.function == "vertices" and self._plain:
-            return self._counted(self._vertices(self.selection, self.scan.columns).rows())
-        return (table.select(self.schema.columns) for table in self._ask(self.reduction))
+            tables = iter([self._table])
+        elif self.scan.function == "vertices" and self._plain:
+            tables = self._counted(self._vertices(self.selection, used).rows())
+        else:
+            tables = self._ask(self.reduction)
+        names = self.schema.columns
+        if used is not None:
+            names = [name for name in names if name == names[0] or name.lower() in used]
+        return (table[names] for table in tables)
 
     def _vertices(self, selection: Selection, columns: set[str] | None) -> Listing:
         source, ids = selection.source, selection.source.ids()
@@ -178,7 +192,8 @@ class Reader:
 
     def _keys(self) -> list[str]:
         assert self.scan.partial
-        return [name for name in self.schema.columns if name.lower() in self.scan.partial.keys]
+        keys = {key.lower() for key in self.scan.partial.keys}
+        return [name for name in self.schema.columns if name.lower() in keys]
 
     @property
     def shares(self) -> bool:
@@ -187,39 +202,49 @@ class Reader:
             self.scan.function in (*LISTINGS, "degrees", *_STEADY) and self.reduction.name == "rows"
         )
 
-    def partials(self, session: Session) -> Iterator[Any]:
-        """As Arrow tables, which keep DuckDB's 128-bit sums."""
+    def supply_partials(self, session: Session, only_explain: bool) -> None:
+        """They stay in DuckDB, which keeps their 128-bit sums."""
         partial = self.scan.partial
         assert partial
-        if column := self.summarises:
+        partial.keys = self._keys()
+        if not self.has_plain_names:
+            raise SqlError("The columns' names would clash.", None)
+        if (column := self.summarises) and not only_explain:
             summary = next(self._ask(Step("summary", {"column": column}))).filter(
                 pl.col("count") > 0
             )
             measures = {name: pl.col(name[1:-1]) for name in partial.names()}
-            yield to_arrow(summary.select(*self.outline.columns, **measures))
+            session.register(self.scan.table, summary.select(*self.outline.columns, **measures))
             return
-        exact = all(kind.is_integer() for kind in self.summed(session))
-        for numbers, versions in self._versions(partial.columns):
+        exact = self._sums_are_exact(session)
+        no_versions = self.selection.numbers, self._no_versions
+        for numbers, versions in [no_versions] if only_explain else self._versions(partial.columns):
             outline = self.selection.dated(pl.DataFrame({"snapshot": numbers}))
             session.register("_versions", versions)
             session.register("_outline", outline.with_row_index("_position"))
             inner = partial.sql("_versions", exact)
-            yield session.arrow(
-                f"SELECT * EXCLUDE _position FROM _outline JOIN ({inner}) USING (_position)"
+            session.keep(
+                self.scan.table,
+                f"SELECT * EXCLUDE _position FROM _outline JOIN ({inner}) USING (_position)",
             )
 
-    def summed(self, session: Session) -> list[pl.DataType]:
-        """The types of the values that the partials add up."""
+    @property
+    def _no_versions(self) -> pl.DataFrame:
+        return self.schema.with_columns(_first=0, _stop=0)
+
+    def _sums_are_exact(self, session: Session) -> bool:
+        """Refuses sums that would not merge into just what DuckDB's own sum and avg give."""
         partial = self.scan.partial
         assert partial
-        partial.keys = self._keys()
-        session.register("_versions", self.schema.with_columns(_first=0, _stop=0))
-        kinds = pl.DataFrame(session.arrow(partial.inputs_sql("_versions"))).schema
-        return [
-            kinds[f"_value{at}"]
-            for at, needs in enumerate(partial.measures.values())
-            if "sum" in needs
-        ]
+        summed = [at for at, needs in enumerate(partial.measures.values()) if "sum" in needs]
+        if not summed:
+            return True
+        session.register("_versions", self._no_versions)
+        types = dict(zip(*session.columns(partial.inputs_sql("_versions")), strict=True))
+        kinds = {types[f"_value{at}"] for at in summed}
+        if not kinds <= _INTEGERS | _FLOATS:
+            raise SqlError("Only sums of integers and floats merge.", None)
+        return kinds <= _INTEGERS
 
     def _versions(self, columns: set[str]) -> Iterator[tuple[np.ndarray, pl.DataFrame]]:
         """Pieces of the selection, each with its rows and their positions in it."""

@@ -1,60 +1,97 @@
 """Conditions on edges and vertices, given as Polars expressions or as SQL text."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from gstar import progress
 from gstar.errors import InputError, LimitError
 from gstar.model.arrays import Flags
 from gstar.model.attributes import require
+from gstar.views import judging
+from gstar.views.judging import UnusableError
+
+if TYPE_CHECKING:
+    from gstar.sandbox.parent import Process
 
 MAX_LENGTH = 100_000
+SENT_ROWS = 1 << 17
+_PLAIN = {
+    *("column", "identifier", "literal", "boolean", "null", "paren", "neg", "sub", "mul", "div"),
+    *("mod", "abs", "eq", "neq", "lt", "lte", "gt", "gte", "is", "in", "between", "and", "or"),
+    "not",
+}
+"""Kinds of node that take a few bytes a row, whatever the values. + is absent: it joins texts."""
+_MAX_PLAIN_OPERATORS = 40
 
 
 class Condition:
+    """SQL text may come from anyone. Unless it is short and plain, it runs in the sandbox."""
+
     def __init__(self, given: Any, kind: str, known: Mapping[str, object]) -> None:
         self._given, self._kind = given, kind
-        self._expression = self._parsed(given) if isinstance(given, str) else given
-        if not isinstance(self._expression, pl.Expr):
-            raise self._refusal("it is neither a Polars expression nor SQL text")
-        self.columns = list(dict.fromkeys(self._expression.meta.root_names()))
+        with self._refusing():
+            if not isinstance(given, str | pl.Expr):
+                raise UnusableError("it is neither a Polars expression nor SQL text")
+            self._test = _parsed(given) if isinstance(given, str) else given
+            if isinstance(self._test, pl.Expr):
+                self.columns = judging.columns_of(self._test)
+            else:
+                with _judge(self._test) as judge:
+                    self.columns = judge.call("columns")
         for name in self.columns:
             require(name, known, kind)
 
-    def _parsed(self, text: str) -> pl.Expr:
-        import sqlglot
-
-        if len(text) > MAX_LENGTH:
-            raise LimitError(
-                f"A condition has at most {MAX_LENGTH:,} characters, not {len(text):,}."
-            )
-        try:
-            tree = sqlglot.parse_one(text, dialect="postgres")
-            if not isinstance(tree, sqlglot.exp.Condition) or tree.find(
-                sqlglot.exp.Query, sqlglot.exp.Table
-            ):
-                raise self._refusal("it must be one condition, without subqueries")
-            return pl.sql_expr(tree.sql("postgres", comments=False))
-        except (sqlglot.errors.SqlglotError, pl.exceptions.PolarsError, RecursionError) as error:
-            raise self._refusal(str(error).splitlines()[0]) from None
-
     def holds(self, rows: pl.DataFrame) -> Flags:
         """Null counts as false."""
-        try:
-            if not self._expression.meta.is_row_separable(schema=rows.schema):
-                raise self._refusal(
-                    f"it must judge each {self._kind} by itself, without aggregates"
+        with self._refusing():
+            if isinstance(self._test, pl.Expr):
+                return judging.verdicts(self._test, rows).to_numpy()
+            with _judge(self._test) as judge:
+                feed = judge.feed(
+                    lambda: rows.iter_slices(SENT_ROWS) if len(rows) else iter([rows])
                 )
-            verdict = rows.with_columns(self._expression.alias(""))[""]
-        except pl.exceptions.PolarsError as error:
-            raise self._refusal(str(error).splitlines()[0]) from None
-        if verdict.dtype not in (pl.Boolean, pl.Null):
-            raise self._refusal(f"it gives {verdict.dtype}, not true or false")
-        return verdict.cast(pl.Boolean).fill_null(False).to_numpy()
+                verdicts: pl.Series = pl.concat(list(judge.items("verdicts", feed)))
+            return verdicts.to_numpy()
 
-    def _refusal(self, cause: str) -> InputError:
-        return InputError(
-            f"The {self._kind} condition {str(self._given)!r:.200} cannot be used: "
-            f'{cause.rstrip(".")}. Write one such as "weight > 2".'
-        )
+    @contextmanager
+    def _refusing(self) -> Iterator[None]:
+        try:
+            yield
+        except UnusableError as error:
+            cause = str(error).splitlines()[0].rstrip(".")
+            raise InputError(
+                f"The {self._kind} condition {str(self._given)!r:.200} cannot be used: "
+                f'{cause:.500}. Write one such as "weight > 2".'
+            ) from None
+
+
+def _parsed(text: str) -> pl.Expr | str:
+    """An expression if it is safe to run here, or else SQL for the sandbox."""
+    import sqlglot
+    from sqlglot import exp
+
+    if len(text) > MAX_LENGTH:
+        raise LimitError(f"A condition has at most {MAX_LENGTH:,} characters, not {len(text):,}.")
+    try:
+        tree = sqlglot.parse_one(text, dialect="postgres")
+        if not isinstance(tree, exp.Condition) or tree.find(exp.Query, exp.Table):
+            raise UnusableError("it must be one condition, without subqueries")
+        sql = tree.sql("postgres", comments=False)
+    except (sqlglot.errors.SqlglotError, RecursionError) as error:
+        raise UnusableError(str(error)) from None
+    nodes = [node.key for node in tree.walk()]
+    operators = [key for key in nodes if key not in ("literal", "identifier")]
+    plain = _PLAIN.issuperset(nodes) and len(operators) <= _MAX_PLAIN_OPERATORS
+    return judging.parsed(sql) if plain else sql
+
+
+@contextmanager
+def _judge(sql: str) -> Iterator["Process"]:
+    from gstar.sandbox import parent
+
+    watch = progress.current() or progress.Watch()
+    with parent.lent(lambda: watch.cancelled, "gstar.views.judging:Judge", sql) as process:
+        yield process

@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 
 from sqlglot import exp, parse_one
 
-from gstar_query import pushdown
+from gstar_query import pushdown, safety
 from gstar_query.pushdown import TIME
 
 _MERGES = {
@@ -95,7 +95,11 @@ class Partial:
 
 def push(select: exp.Select, alias: str) -> Partial | None:
     """Rewrites the SELECT to merge partials, if it can be."""
-    aggregates = [a for a in select.find_all(exp.AggFunc) if not isinstance(a.parent, exp.Window)]
+    aggregates = [
+        a
+        for a in select.find_all(exp.AggFunc)
+        if not (isinstance(a.parent, exp.Window) and a.arg_key == "this")
+    ]
     timely = pushdown.filters(select, alias, TIME)
     others = [one for one in pushdown.conjuncts(select) if not any(one is t for t in timely)]
     aliases = {e.alias.lower() for e in select.expressions if e.alias}
@@ -107,17 +111,15 @@ def push(select: exp.Select, alias: str) -> Partial | None:
             if isinstance(a.this, exp.Expr) and not isinstance(a.this, exp.Star)
         ),
     ]
-    if not aggregates or not _is_simple(select) or not all(map(_is_mergeable, aggregates)):
+    if not aggregates or not _is_simple(select, alias) or not all(map(_is_mergeable, aggregates)):
         return None
     if not all(
-        pushdown.is_stable(part) and not pushdown.columns(part) & (TIME | aliases) for part in inner
+        safety.is_expression(part) and not pushdown.columns(part) & (TIME | aliases)
+        for part in inner
     ):
         return None
-    outer = (
-        c
-        for c in select.find_all(exp.Column)
-        if not any(c is i for part in inner for i in part.find_all(exp.Column))
-    )
+    moved = {id(column) for part in inner for column in part.find_all(exp.Column)}
+    outer = (column for column in select.find_all(exp.Column) if id(column) not in moved)
     condition = pushdown.unqualified(exp.and_(*others)).sql("duckdb") if others else None
     partial = Partial(
         sorted({column.name.lower() for column in outer} - TIME), condition, {"1": set()}
@@ -136,29 +138,36 @@ def push(select: exp.Select, alias: str) -> Partial | None:
     return partial
 
 
-def _is_simple(select: exp.Select) -> bool:
-    """One table, no subqueries or unknown functions, and nothing that refers to an outer query."""
+def _is_simple(select: exp.Select, alias: str) -> bool:
+    """One table, whose columns are all read by name, and nothing of an outer query."""
     nested = any(query is not select for query in select.find_all(exp.Query))
-    unknown = any(
-        not isinstance(f.parent, exp.Table)
-        for f in select.find_all(exp.Anonymous, exp.Columns, exp.Rand)
-    )
     starred = any(not isinstance(star.parent, exp.Count) for star in select.find_all(exp.Star))
     unnamed = select.parent is not None and not all(
         e.alias or isinstance(e, exp.Column) for e in select.expressions
     )
-    return not (
-        select.args.get("joins")
-        or nested
-        or unknown
+    foreign = any(
+        column.table.lower() not in ("", alias.lower()) or column.name.lower() == alias.lower()
+        for column in select.find_all(exp.Column)
+    )
+    clashing = any(
+        node.alias_or_name.startswith("_") for node in select.find_all(exp.Column, exp.Alias)
+    )
+    return safety.is_query(rewritten(select)) and not (
+        nested
         or starred
         or unnamed
+        or foreign
+        or clashing
         or select.find_ancestor(exp.Condition, exp.Lateral)
     )
 
 
+def rewritten(select: exp.Expr) -> exp.Expr:
+    """The part of the query whose text `push` replaces: all within the nearest brackets."""
+    while isinstance(select.parent, exp.SetOperation):
+        select = select.parent
+    return select
+
+
 def _is_mergeable(aggregate: exp.Expr) -> bool:
-    decorated = isinstance(aggregate.parent, exp.Filter | exp.WithinGroup | exp.IgnoreNulls)
-    return type(aggregate) in _MERGES and not (
-        decorated or aggregate.expressions or aggregate.find(exp.Distinct, exp.Order)
-    )
+    return type(aggregate) in _MERGES and not aggregate.expressions

@@ -131,6 +131,19 @@ def _end_of_call(statement: Statement, start: int) -> int:
     return token.end + 1
 
 
+def enclosure(statement: Statement, call: Call) -> tuple[int, int]:
+    """The span within the nearest brackets around the call, or that of the whole statement."""
+    opened = [0]
+    for token in statement.tokens:
+        if token.token_type == TokenType.L_PAREN:
+            opened.append(token.end + 1)
+        elif token.token_type == TokenType.R_PAREN:
+            start = opened.pop()
+            if start <= call.span[0] < token.start:
+                return start, token.start
+    return 0, len(statement.sql.text)
+
+
 def _constant(statement: Statement, node: exp.Expr) -> Any:
     match node:
         case exp.Placeholder() if node.name in statement.params:

@@ -8,11 +8,14 @@ from sqlglot import exp
 
 from gstar_query import aggregation, pushdown
 from gstar_query.aggregation import Partial
-from gstar_query.calls import Call, Function, find_calls
-from gstar_query.parsing import Edited, parse
+from gstar_query.calls import Call, Function, enclosure, find_calls
+from gstar_query.errors import PlanError
+from gstar_query.parsing import Edited, Statement, parse
 from gstar_query.pushdown import TIME, Top
 
 __all__ = ["Function", "Plan", "Scan", "make_plan"]
+
+MAX_SCANS = 256
 
 
 @dataclass
@@ -58,8 +61,14 @@ def make_plan(
         same.setdefault(
             repr((call.function, call.graph, sorted(call.arguments.items()))), []
         ).append(call)
+    if len(same) > MAX_SCANS:
+        raise PlanError(
+            f"A query has at most {MAX_SCANS} different calls of graph functions, not "
+            f"{len(same):,}. Let one call read many snapshots."
+        )
     scans: list[Scan] = []
     edits = []
+    used = _used(statement, calls)
     for call, *others in same.values():
         name = call.function if call.function not in taken else f"_{call.function}{len(scans)}"
         taken.add(name)
@@ -71,7 +80,7 @@ def make_plan(
                 call.arguments,
                 call.offsets,
                 1 + len(others),
-                _used(tree),
+                used if push else None,
             )
         )
         for one in (call, *others):
@@ -81,25 +90,44 @@ def make_plan(
         if push:
             _push(scan, [one.node for one in (call, *others)], functions[call.function])
     plain = statement.sql.replaced(edits)
-    sql = tree.sql("duckdb") if any(scan.partial for scan in scans) else plain.text
+    merged = [one[0] for scan, one in zip(scans, same.values(), strict=True) if scan.partial]
+    sql = _with_merges(statement, edits, merged)
     return Plan(scans, plain, sql, statement.params, statement.explain)
 
 
-def _used(tree: exp.Expr) -> set[str] | None:
+def _with_merges(
+    statement: Statement, edits: list[tuple[int, int, str]], merged: list[Call]
+) -> str:
+    """Only the SELECTs that merge partials are written anew. The rest stays the user's text."""
+    anew = {
+        enclosure(statement, call): aggregation.rewritten(select).sql("duckdb")
+        for call in merged
+        if (select := call.node.parent_select)
+    }
+    outermost = [
+        (start, stop, text)
+        for start, stop, text in [*edits, *((*span, text) for span, text in anew.items())]
+        if not any(a <= start and stop <= b and (a, b) != (start, stop) for a, b in anew)
+    ]
+    return statement.sql.replaced(outermost).text
+
+
+def _used(statement: Statement, calls: list[Call]) -> set[str] | None:
+    """Every word of the query, unless it can read a column without naming it."""
+    tree = statement.tree
     starred = any(not isinstance(star.parent, exp.Count) for star in tree.find_all(exp.Star))
-    renamed = any(table.alias_column_names for table in tree.find_all(exp.Table))
-    whole_rows = {table.alias.lower() for table in tree.find_all(exp.Table)} & pushdown.columns(
-        tree
-    )
+    renamed = any(alias.columns for alias in tree.find_all(exp.TableAlias))
+    tables = {alias.name.lower() for alias in tree.find_all(exp.TableAlias)}
+    whole_rows = tables.union(call.function for call in calls) & pushdown.columns(tree)
     if (
         starred
         or renamed
         or whole_rows
-        or tree.find(exp.Columns, exp.Pivot, exp.PositionalColumn)
+        or tree.find(exp.Columns, exp.Pivot, exp.PositionalColumn, exp.Summarize, exp.Describe)
         or any(j.method for j in tree.find_all(exp.Join))
     ):
         return None
-    return {name.name.lower() for name in tree.find_all(exp.Identifier)}
+    return {token.text.lower() for token in statement.tokens}
 
 
 def _push(scan: Scan, tables: list[exp.Table], function: Function) -> None:

@@ -11,17 +11,9 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
+from gstar_query import safety
+
 TIME = frozenset({"snapshot", "start", "end"})
-_UNSTABLE = (
-    exp.Query,
-    exp.Rand,
-    exp.Uuid,
-    exp.Anonymous,
-    exp.Window,
-    exp.Columns,
-    exp.Star,
-    exp.Lambda,
-)
 
 
 class Top(NamedTuple):
@@ -58,10 +50,6 @@ def columns(node: exp.Expr) -> set[str]:
     return {column.name.lower() for column in node.find_all(exp.Column)}
 
 
-def is_stable(node: exp.Expr) -> bool:
-    return node.find(*_UNSTABLE) is None
-
-
 def unqualified(node: exp.Expr) -> exp.Expr:
     return node.transform(
         lambda part: exp.column(part.this) if isinstance(part, exp.Column) else part
@@ -74,7 +62,7 @@ def filters(select: exp.Select, alias: str, on: Collection[str]) -> list[exp.Exp
     return [
         one
         for one in conjuncts(select)
-        if is_stable(one)
+        if safety.is_expression(one)
         and columns(one)
         and all(
             c.name.lower() in on and c.table.lower() in tables for c in one.find_all(exp.Column)
@@ -88,12 +76,7 @@ def top(select: exp.Select, values: Collection[str], unfiltered: bool) -> Top | 
     plain = not any(select.args.get(part) for part in ("joins", "group", "having", "distinct"))
     stars = select.find_all(exp.Star)
     plain &= not any(star.args.get(part) for star in stars for part in ("replace", "rename"))
-    plain &= not select.find(exp.Columns)
-    if (
-        not unfiltered
-        or not plain
-        or select.find(exp.AggFunc, exp.Anonymous, exp.Explode, exp.Unnest)
-    ):
+    if not unfiltered or not plain or not safety.is_query(select) or select.find(exp.AggFunc):
         return None
     windows, qualify, limit = (
         list(select.find_all(exp.Window)),

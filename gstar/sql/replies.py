@@ -1,0 +1,14 @@
+"""What DuckDB's process sends back, besides tables."""
+
+from gstar.errors import GStarError
+
+Columns = tuple[list[str], list[str]]
+"""Names, and DuckDB's types."""
+
+
+class SqlError(GStarError):
+    """DuckDB's message, and the byte of its SQL at which it points."""
+
+    def __init__(self, message: str, byte: int | None) -> None:
+        super().__init__(message, byte)
+        self.message, self.byte = message, byte
