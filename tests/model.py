@@ -33,7 +33,7 @@ class Model:
         for src, dst, weight, *attributes in changes.get("add_edges", []):
             state.add_edge(src, dst, weight=weight, **dict(*attributes))
         self.snapshots[made.snapshot] = state
-        if parent in (None, self.head):
+        if parent is None:
             self.head = made.snapshot
             self.main.append(made.snapshot)
         assert (made.vertices, made.edges) == (len(state), state.number_of_edges())

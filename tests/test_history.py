@@ -53,6 +53,24 @@ def test_a_scenario_does_not_move_the_head(anywhere):
         toy.history("nobody")
 
 
+def test_naming_the_head_as_parent_makes_a_scenario(anywhere):
+    graph = anywhere.create("g")
+    head = graph.commit([(1, 2)])
+    graph.stage([(2, 3)])
+    scenarios = [
+        graph.commit([(8, 9)], parent="last"),
+        graph.commit(remove_vertices=[1], parent=head),
+        graph.commit_networkx(nx.DiGraph([(5, 6)]), parent="G1"),
+    ]
+    assert [(made.scenario, made.parent, made.edges) for made in scenarios] == [
+        (True, 1, 2),
+        (True, 1, 0),
+        (True, 1, 1),
+    ]
+    assert graph.commit().parent == 1
+    assert list(graph.to_networkx().edges) == [(1, 2), (2, 3)]
+
+
 @pytest.mark.parametrize("directed", [True, False])
 def test_look_ups_match_the_model(store, sizes, directed):
     model = history(store, 5, 30, directed)

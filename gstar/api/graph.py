@@ -31,8 +31,9 @@ class Graph(View):
     ) -> Commit:
         """Make a snapshot, atomically and durably.
 
-        It is `parent` (by default the head of the main line, with any staged updates) after
-        removing edges, removing vertices, adding vertices and adding edges. With `clear` it starts
+        It is the head of the main line, with any staged updates, after removing edges, removing
+        vertices, adding vertices and adding edges. With `parent` it starts from that snapshot and
+        is a scenario, which leaves the head and the staged updates alone. With `clear` it starts
         empty. An edge is (src, dst), (src, dst, weight) or (src, dst, weight, {attributes}); a
         vertex is an id or (id, {attributes}). DataFrames with those column names work too.
         """
@@ -47,7 +48,10 @@ class Graph(View):
     def commit_networkx(
         self, graph: Any, *, name: str | None = None, parent: Selector | None = None
     ) -> Commit:
-        """Make a snapshot equal to a NetworkX graph. Only what differs is stored."""
+        """Make a snapshot equal to a NetworkX graph, storing only what differs.
+
+        With `parent` it is a scenario.
+        """
         if (
             not hasattr(graph, "is_multigraph")
             or graph.is_multigraph()

@@ -82,7 +82,7 @@ def commit(
     snapshot = Snapshot(
         number=tip + 1,
         parent=base.number or None,
-        main=base.number == draft.manifest.head,
+        main=parent is None,
         vertices=base.vertices + len(vertices.after) - len(vertices.before),
         edges=base.edges + len(edges.after) - len(edges.before),
         born=edges.store(tip),

@@ -61,7 +61,7 @@ def is_due(graph: StoredGraph) -> bool:
 def seal(draft: Draft, changes: Changes, name: str | None, parent: int | None) -> Commit:
     """Commit what is staged, then `changes`. A scenario leaves the staged updates waiting."""
     manifest, writing = draft.manifest, draft.writing
-    batches = list(writing.pages(manifest.staged, Batch)) if parent in (None, manifest.head) else []
+    batches = list(writing.pages(manifest.staged, Batch)) if parent is None else []
     if batches:
         writing.drop(*(batch.content for batch in batches))
         writing.replace_from(manifest.staged, Batch, 0, [])
