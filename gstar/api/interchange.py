@@ -64,6 +64,11 @@ def to_scipy(snapshot: "View", weight: str) -> tuple[Any, pl.Series]:
     return csr_array((edges[weight].to_numpy(), (rows, columns)), (len(ids), len(ids))), ids
 
 
+def _is_cumulative(view: "View") -> bool:
+    steps = view._request.views
+    return view.describe().cumulative or any(step.name == "expanding" for step in steps)
+
+
 def export(view: "View", path: Path, format: str | None) -> None:
     import networkx
 
@@ -73,9 +78,7 @@ def export(view: "View", path: Path, format: str | None) -> None:
             # As batches, which always bear the name of the graph's own zone.
             snapshots = pl.concat(view._batches(Step("snapshots", {"details": True})))
             tables = view.edges().changes(), view.vertices().changes(), snapshots
-            archive.write(
-                out, *tables, directed=view.directed, cumulative=view.describe().cumulative
-            )
+            archive.write(out, *tables, directed=view.directed, cumulative=_is_cumulative(view))
         elif format == "csv":
             with closing(view.edges().batches()) as batches:
                 output.write(

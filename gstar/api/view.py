@@ -96,15 +96,20 @@ class View(Algorithms, Tables, Views):
         )
 
     def mutated(self, program: Any) -> dict[str, Any]:
-        """The one selected snapshot as a `ClassicProgram` leaves it, as arguments for `commit`."""
+        """The last snapshot as a `ClassicProgram` leaves it, as arguments for `commit`.
+
+        An edge or a vertex that is there before and after keeps its attributes.
+        """
+        from gstar.pregel import outcome
+
         view = self._one(None)
         edges, vertices = (
             view._lazy(Step("classic", {"program": program, "show": kind})).rows()
             for kind in ("edges", "vertices")
         )
         return {
-            "add_edges": edges["src", "dst", "weight"],
-            "add_vertices": vertices[["vertex"]],
+            "add_edges": outcome.edges(view.edges().rows(), edges, program.weight),
+            "add_vertices": outcome.vertices(view.vertices().rows(), vertices),
             "clear": True,
         }
 

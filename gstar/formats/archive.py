@@ -1,7 +1,8 @@
 """A whole graph in one Parquet file.
 
 Each row is a version: `src`, `dst` (null for a vertex), `first` and `last` snapshot, `weight`, and
-attributes as `edge.NAME` and `vertex.NAME`. The file's metadata holds the snapshots, as JSON.
+attributes as `edge.NAME` and `vertex.NAME`. The file's metadata lists the snapshots, as JSON. Their
+numbers may have gaps, about which `first` and `last` say nothing.
 """
 
 from pathlib import Path
@@ -67,13 +68,13 @@ def read(name: str, path: Path) -> tuple[Header, pl.DataFrame, pl.DataFrame] | N
         header, rows = msgspec.json.decode(stored, type=Header), pl.read_parquet(path, glob=False)
 
         def side(kind: str, *own: str) -> pl.DataFrame:
-            named = {
-                n.removeprefix(f"{kind}."): pl.col(n)
-                for n in rows.columns
-                if n.startswith(f"{kind}.")
-            }
+            attributes = [
+                pl.col(column).alias(column.removeprefix(f"{kind}."))
+                for column in rows.columns
+                if column.startswith(f"{kind}.")
+            ]
             wanted = rows.filter(pl.col("dst").is_null() == (kind == "vertex"))
-            return wanted.select(*own, pl.col("first", "last").cast(pl.Int32), **named)
+            return wanted.select(*own, pl.col("first", "last").cast(pl.Int32), *attributes)
 
         return header, side("edge", "src", "dst", "weight"), side("vertex", "src")
     except (pl.exceptions.PolarsError, msgspec.MsgspecError) as error:

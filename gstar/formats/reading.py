@@ -40,7 +40,7 @@ def read(source: Input, options: LoadOptions, least: int = 2) -> Parsed:
     if format in ("parquet", "excel", "json", "jsonl"):
         try:
             return _tabular(source, format, options, least)
-        except pl.exceptions.PolarsError as error:
+        except (pl.exceptions.PolarsError, msgspec.MsgspecError, OverflowError) as error:
             raise _not_valid(source, format, error) from None
     blocks = text.blocks(source, options.encoding, skipped)
     first = next(blocks, "")
@@ -76,7 +76,8 @@ def _tabular(source: Input, format: str, options: LoadOptions, least: int) -> Pa
     content = "".join(text.blocks(source, options.encoding, options.skip_rows or 0)).encode()
     reader = pl.read_json if content.lstrip()[:1] == b"[" or format == "json" else pl.read_ndjson
     try:
-        return whole(format, reader(content, infer_schema_length=None), "record")
+        table = reader(content, infer_schema_length=None)
+        return whole(format, _unrounded(table, content, reader is pl.read_ndjson), "record")
     except pl.exceptions.PolarsError:
         for line, record in enumerate(content.split(b"\n") if reader is pl.read_ndjson else (), 1):
             try:
@@ -86,6 +87,23 @@ def _tabular(source: Input, format: str, options: LoadOptions, least: int) -> Pa
                     f"{source.name}, line {line}: {error}. Write one JSON object a line."
                 ) from None
         raise
+
+
+def _unrounded(table: pl.DataFrame, content: bytes, by_line: bool) -> pl.DataFrame:
+    """Polars reads a mix of integers and floats as floats. Where that rounds one, the column
+    becomes text, and then follows the rules for CSV.
+    """
+    large = [c.name for c in table if c.dtype.is_float() and (c.abs() >= 2.0**53).any()]
+    if not large or len(table) < 2:
+        return table
+    decoder = msgspec.json.Decoder()
+    records = decoder.decode_lines(content) if by_line else decoder.decode(content)
+    for name in large:
+        values = [(record or {}).get(name) for record in records]
+        if any(type(value) is int and value != float(value) for value in values):
+            cells = [None if value is None else str(value) for value in values]
+            table = table.with_columns(pl.Series(name, cells))
+    return table
 
 
 def _parquet(source: Input) -> Parsed:

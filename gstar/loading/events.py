@@ -162,9 +162,7 @@ class Events:
             self._note_span(
                 file, table, f"{parsed.unit} {chunk[LINE][table['time'].arg_min() or 0]}"
             )
-        attributes = chunk.select(
-            **{name: pl.col(column) for name, column in chosen.attributes.items()}
-        )
+        attributes = pl.DataFrame({name: chunk[c] for name, c in chosen.attributes.items()})
         self.attributes.append(
             attributes if attributes.width else pl.DataFrame(height=chunk.height)
         )

@@ -23,6 +23,7 @@ from gstar.loading.building import Builder
 from gstar.loading.events import Events
 from gstar.loading.numbers import Numbers, typed
 from gstar.loading.spool import Spool
+from gstar.model.attributes import stacked
 from gstar.model.changes import as_frame
 from gstar.storage import codec
 from gstar.storage.commits import attributes_of
@@ -70,7 +71,7 @@ class Load:
                 f"{events.files[0].name} has no rows. Check the file, and `skip_rows`."
             )
         known = graph.manifest.edges.schema if graph else {}
-        cells = pl.concat(events.attributes or [pl.DataFrame()], how="diagonal_relaxed")
+        cells = stacked(events.attributes or [pl.DataFrame()])
         events.attributes.clear()
         numbers = options.decimal, events.separator
         attributes = pl.DataFrame(

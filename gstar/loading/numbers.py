@@ -4,6 +4,7 @@ import polars as pl
 
 from gstar.errors import InputError
 from gstar.loading.times import Times
+from gstar.model.attributes import refuse_rounding, rounded_by_floats
 from gstar.model.ids import plain_integers
 
 _MISSING = ["NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "None", "#N/A", "\\N"]
@@ -67,6 +68,16 @@ def _cast(cells: pl.Series) -> pl.Series:
     return cells.cast(pl.Float64, strict=False)
 
 
+def _rounds(numbers: pl.Series, cells: pl.Series, known: str | None) -> bool:
+    """Whether reading a new attribute as floats changed an integer. A known one is refused."""
+    if not numbers.dtype.is_float():
+        return False
+    integers = cells.filter(numbers.abs() >= 2.0**53).cast(pl.Int128, strict=False)
+    if known is not None:
+        refuse_rounding([integers], "Other rows of the input have floats there")
+    return len(rounded_by_floats(integers)) > 0
+
+
 def typed(cells: pl.Series, numbers: Numbers, known: str | None, zone: str) -> pl.Series:
     """An attribute in the first type that fits all its text. `known` is its type in the graph."""
     if cells.dtype != pl.String or known == "text":
@@ -75,16 +86,18 @@ def typed(cells: pl.Series, numbers: Numbers, known: str | None, zone: str) -> p
     some = given.drop_nulls().head(50)
     if not len(some):
         return cells if known is None else given
+    if known == "integer" and (found := plain_integers(given)).null_count() == given.null_count():
+        return found
     if (
         some.str.contains(r"^[-+]?[\d.,]").all()
-        and not given.str.contains(r"^(\+|0\d|\d{19,}$)").any()
+        and not given.str.contains(r"^(\+|0\d|-?\d{20,}$|\d{19}$)").any()
     ):
         for read in (plain_integers, lambda text: numbers.read(text, f"column {cells.name}")):
             if (
                 read(some).null_count() == 0
                 and (found := read(given)).null_count() == given.null_count()
             ):
-                return found
+                return cells if _rounds(found, given, known) else found
     if some.str.contains(r"^\d{4}-\d\d-\d\d").all():
         times = Times(None, zone).read(given, cells.name)
         if times.null_count() == given.null_count():

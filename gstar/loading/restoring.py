@@ -3,16 +3,19 @@
 import time
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from gstar.errors import ConflictError, InputError
+from gstar.errors import ConflictError, InputError, LimitError
 from gstar.formats import archive
 from gstar.formats.inputs import Upload, files_of, named_files
 from gstar.interface.loading import LoadOptions
 from gstar.interface.reports import LoadReport
+from gstar.model.arrays import Ints
+from gstar.model.attributes import MAX_ATTRIBUTES, check_name, type_name
 from gstar.model.changes import Changes, as_frame
 from gstar.model.folding import united
 from gstar.model.ids import joined
@@ -22,6 +25,7 @@ from gstar.model.zones import check_zone
 from gstar.storage.commits import attributes_of, oriented
 from gstar.storage.graph import MAX_SNAPSHOTS, Draft
 from gstar.storage.records import Snapshot
+from gstar.storage.table import TableDraft
 from gstar.storage.transactions import Writing
 
 
@@ -64,9 +68,10 @@ class Restore:
             header.zone and check_zone(header.zone),
             header.cumulative,
         )
-        tip = max((listed.snapshot for listed in header.snapshots), default=0)
-        self._require(0 < tip <= MAX_SNAPSHOTS)
-        vertices, edges = self._versions(draft, tip)
+        numbers = [listed.snapshot for listed in header.snapshots]
+        self._require(all(a < b for a, b in pairwise([0, *numbers, MAX_SNAPSHOTS + 1])))
+        tip = max(numbers, default=0)
+        vertices, edges = self._versions(draft, np.array([*numbers, OPEN], np.int32))
         draft.vertex_table.extend(0, 0, np.empty(0, np.int64), vertices)
         draft.edge_table.extend(0, 0, np.empty(0, np.int64), edges)
         born = np.bincount(edges.first, minlength=tip + 1)
@@ -82,8 +87,10 @@ class Restore:
             record.main, record.dropped = not listed.scenario, False
             for field in ("name", "parent", "start", "end", "partial"):
                 setattr(record, field, getattr(listed, field))
-        draft.record(snapshots)
+        if snapshots:
+            draft.record(snapshots)
         draft.save()
+        last = draft.snapshot(tip)
         return draft, LoadReport(
             graph=self.name,
             files=[self.file.name],
@@ -94,16 +101,22 @@ class Restore:
             rows=len(edges) + len(vertices),
             merged=0,
             skipped=0,
-            first_snapshot=header.snapshots[0].snapshot,
+            first_snapshot=min(numbers, default=0),
             last_snapshot=tip,
-            vertices=snapshots[-1].vertices,
-            edges=snapshots[-1].edges,
+            vertices=last.vertices,
+            edges=last.edges,
             bytes_read=self.file.path.stat().st_size,
             bytes_stored=writing.bytes_written,
             seconds=time.perf_counter() - started,
         )
 
-    def _versions(self, draft: Draft, tip: int) -> tuple[Versions, Versions]:
+    def _versions(self, draft: Draft, numbers: Ints) -> tuple[Versions, Versions]:
+        """`numbers` are the listed snapshots, then OPEN.
+
+        A version lasts up to the next of them, so that an edge and its ends agree in the gaps.
+        """
+        tip = int(numbers[:-1].max(initial=0))
+
         def lived(
             rows: Versions, table: pl.DataFrame, attributes: dict[str, pl.Series]
         ) -> Versions:
@@ -111,9 +124,12 @@ class Restore:
                 table[end].fill_null(0).to_numpy(writable=True) for end in ("first", "last")
             )
             self._require(bool(((first >= 1) & (first <= last) & (last <= tip)).all()))
-            stop = np.where(last == tip, np.int32(OPEN), last + 1)
+            first = numbers[numbers.searchsorted(first)]
+            stop = numbers[numbers.searchsorted(last, "right")]
             return united(replace(rows, first=first, stop=stop, attributes=attributes))
 
+        _declare(draft.vertex_table, self.vertices.drop("src", "first", "last"))
+        _declare(draft.edge_table, self.edges.drop("src", "dst", "weight", "first", "last"))
         checked = Changes.of(
             add_edges=self.edges, add_vertices=self.vertices.rename({"src": "vertex"})
         )
@@ -138,3 +154,14 @@ class Restore:
                 f"{self.file.name} is a damaged export: its rows and snapshots disagree. Export "
                 "the graph again."
             )
+
+
+def _declare(table: TableDraft, attributes: pl.DataFrame) -> None:
+    """The copy has every attribute in its type, even one to which the export gives no value."""
+    for name, kind in attributes.schema.items():
+        check_name(name, ())
+        table.record.schema[name] = type_name(name, kind)
+    if attributes.width > MAX_ATTRIBUTES:
+        raise LimitError(
+            f"A graph has at most {MAX_ATTRIBUTES} attributes, not {attributes.width}."
+        )

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from gstar.errors import InputError, LimitError
+from gstar.model.attributes import mixed_numbers
 from gstar.model.ids import id_series, narrowest
 
 Rows = Any
@@ -15,6 +16,7 @@ Rows = Any
 
 MAX_EMPTY_CELLS = 100_000_000
 
+_NUMBERS = (int, float, np.integer, np.floating)
 _EDGE_FORM = "(src, dst), (src, dst, weight) or (src, dst, weight, {attributes})"
 _VERTEX_FORM = "an id, or (id, {attributes})"
 
@@ -80,7 +82,7 @@ def _table(rows: Rows, place: str, ends: Sequence[str]) -> pl.DataFrame:
         if isinstance(rows, str | bytes | Mapping) or not isinstance(rows, Iterable):
             raise InputError(f"{place} must be a list or a DataFrame, not {rows!r}.")
         return _from_python(rows.tolist() if hasattr(rows, "tolist") else list(rows), place, ends)
-    known = {*ends, "weight"}
+    known = {*ends, "weight"} if len(ends) == 2 else {*ends}
     own = [name for name in table.columns if name.lower() in known]
     if len({name.lower() for name in own}) < len(own):
         raise InputError(f"{place} has the columns {own}, which differ only in case. Rename one.")
@@ -90,7 +92,7 @@ def _table(rows: Rows, place: str, ends: Sequence[str]) -> pl.DataFrame:
     aliases = (("source", "target"), ("from", "to")) if len(ends) == 2 else (("id",), ("node",))
     lower = {name.lower(): name for name in table.columns}
     for names in aliases:
-        if set(names) <= lower.keys():
+        if set(names) <= lower.keys() and not set(ends) & set(table.columns):
             return table.rename({lower[name]: end for name, end in zip(names, ends, strict=True)})
     if table.width == len(ends) and not set(ends) & set(table.columns):
         return table.rename(dict(zip(table.columns, ends, strict=True)))
@@ -118,12 +120,20 @@ def _from_python(rows: list[Any], place: str, ends: Sequence[str]) -> pl.DataFra
 def _record(row: Any, place: str, ends: Sequence[str], positions: Sequence[str]) -> dict[str, Any]:
     values = list(row) if isinstance(row, tuple | list) else [row]
     named = values.pop() if values and isinstance(values[-1], Mapping) else {}
-    named = {str(n).lower() if str(n).lower() in positions else n: v for n, v in named.items()}
-    record = {**dict(zip(positions, values, strict=False)), **named}
+    record = dict(zip(positions, values, strict=False))
+    for name, value in named.items():
+        column = str(name).lower() if str(name).lower() in positions else name
+        if record.get(column) is not None and record[column] != value:
+            raise InputError(
+                f"{place} gives its {column} as both {record[column]!r} and {value!r}. Rename "
+                f"the attribute {name!r}, or leave it out."
+            )
+        record[column] = value
     if (
         len(values) > len(positions)
         or not set(ends) <= record.keys()
         or {*map(type, record)} != {str}
+        or "" in record
     ):
         form = _EDGE_FORM if len(ends) == 2 else _VERTEX_FORM
         raise InputError(f"{place} is {row!r}. Write {form}.")
@@ -132,20 +142,27 @@ def _record(row: Any, place: str, ends: Sequence[str], positions: Sequence[str])
 
 def _series(name: str, values: Sequence[Any], place: str, ends: Sequence[str]) -> pl.Series:
     kinds = set(map(type, values)) - {type(None)}
+    is_weight = name == "weight" and len(ends) == 2
     try:
         if name in ends and (kinds not in ({int}, {str}) or None in values):
             return id_series(values, f"An id in {place}").alias(name)
-        if kinds == {int, float} or (name == "weight" and not kinds & {str, bool}):
+        if is_weight and not kinds & {str, bool}:
             return pl.Series(name, values, pl.Float64)
         if len(kinds) <= 1:
             return pl.Series(name, values)
+        if bool not in kinds and all(issubclass(kind, _NUMBERS) for kind in kinds):
+            return mixed_numbers(name, values)
+        if len(kinds - {float}) == 1 and not is_weight:  # NaN is how pandas leaves a value out
+            present = [None if value != value else value for value in values]
+            if float not in set(map(type, present)):
+                return pl.Series(name, present)
     except InputError:
         raise
     except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError):
         if name in ends:
             return id_series(values, f"An id in {place}").alias(name)
     examples = list({type(value): value for value in values if value is not None}.values())
-    wanted = "numbers" if name == "weight" else "values of one plain type"
+    wanted = "numbers" if is_weight else "values of one plain type"
     raise InputError(f"{name} in {place} must hold {wanted}, not {examples!r:.200}.")
 
 

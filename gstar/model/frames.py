@@ -45,7 +45,10 @@ def column_of(name: str, values: list[Any]) -> pl.Series:
         and all(issubclass(kind, int | float | np.number) for kind in kinds)
         and len(kinds) > 1
     ):
-        return pl.Series(name, values, pl.Float64)
+        integers = (value for value in values if isinstance(value, int | np.integer))
+        with suppress(OverflowError):
+            if all(float(value) == int(value) for value in integers):
+                return pl.Series(name, values, pl.Float64)
     if len(kinds) <= 1 and not kinds & {tuple, set, frozenset}:
         with suppress(TypeError, ValueError, OverflowError, pl.exceptions.PolarsError):
             return pl.Series(name, values)

@@ -8,7 +8,6 @@ import polars as pl
 
 from gstar.interface.outcomes import Commit
 from gstar.model.arrays import Ints, Longs
-from gstar.model.attributes import conform
 from gstar.model.changes import Changes
 from gstar.model.ids import joined
 from gstar.model.matching import distinct, keys_of, match, stable_order, starts
@@ -131,7 +130,5 @@ def oriented(draft: Draft, codes: Ints) -> tuple[Ints, Ints]:
 
 def attributes_of(rows: pl.DataFrame, table: TableDraft, *others: str) -> dict[str, pl.Series]:
     """The columns besides `others`, in the types that the table stores."""
-    columns = (
-        conform(rows[name], table.record.schema) for name in rows.columns if name not in others
-    )
+    columns = (table.conform(values) for values in rows if values.name not in others)
     return {values.name: values for values in columns if values.dtype != pl.Null}

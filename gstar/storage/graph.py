@@ -14,7 +14,7 @@ from gstar.model.arrays import Ints, Longs
 from gstar.model.ids import Ids
 from gstar.model.selectors import check_snapshot_name
 from gstar.model.versions import Versions
-from gstar.storage import dictionary, tiles
+from gstar.storage import codec, dictionary, tiles
 from gstar.storage.records import Batch, Block, Manifest, Snapshot, size_of
 from gstar.storage.table import Table, TableDraft
 from gstar.storage.transactions import Reading, Writing
@@ -137,8 +137,18 @@ class Draft(StoredGraph):
         super().__init__(writing, name)
         self.writing = writing
         parts = partial(dictionary.parts_of, writing, self.manifest)
-        self.edge_table = TableDraft(writing, self.manifest.edges, parts)
-        self.vertex_table = TableDraft(writing, self.manifest.vertices, parts)
+        self.edge_table = TableDraft(
+            writing,
+            self.manifest.edges,
+            parts,
+            partial(_staged_rows, writing, self.manifest, "add_edges"),
+        )
+        self.vertex_table = TableDraft(
+            writing,
+            self.manifest.vertices,
+            parts,
+            partial(_staged_rows, writing, self.manifest, "add_vertices"),
+        )
 
     @classmethod
     def create(cls, writing: Writing, name: str, directed: bool) -> "Draft":
@@ -203,6 +213,17 @@ class Draft(StoredGraph):
     def delete(self) -> None:
         self.writing.drop(*(block for _, block in self.blocks()))
         del self.writing.catalogue.graphs[self.name]
+
+
+def staged_batches(reading: Reading, manifest: Manifest) -> Iterator[dict[str, pl.DataFrame]]:
+    """The tables of each batch that waits to be sealed, named as in `Changes`."""
+    for batch in reading.pages(manifest.staged, Batch):
+        packed = reading.record(batch.content, dict[str, bytes])
+        yield {kind: codec.unpack_table(rows) for kind, rows in packed.items()}
+
+
+def _staged_rows(reading: Reading, manifest: Manifest, kind: str) -> Iterator[pl.DataFrame]:
+    return (tables[kind] for tables in staged_batches(reading, manifest) if kind in tables)
 
 
 def check_graph_name(name: object) -> None:

@@ -10,7 +10,7 @@ from gstar.errors import LimitError
 from gstar.interface.outcomes import Commit, Staged
 from gstar.model.changes import Changes
 from gstar.storage import codec, commits
-from gstar.storage.graph import Draft, StoredGraph
+from gstar.storage.graph import Draft, StoredGraph, staged_batches
 from gstar.storage.records import Batch
 
 MAX_STAGED = 50_000_000
@@ -61,16 +61,23 @@ def is_due(graph: StoredGraph) -> bool:
 def seal(draft: Draft, changes: Changes, name: str | None, parent: int | None) -> Commit:
     """Commit what is staged, then `changes`. A scenario leaves the staged updates waiting."""
     manifest, writing = draft.manifest, draft.writing
-    batches = list(writing.pages(manifest.staged, Batch)) if parent is None else []
-    if batches:
-        writing.drop(*(batch.content for batch in batches))
+    staged: list[Changes] = []
+    if parent is None and manifest.staged.count:
+        staged = list(_merged(_widened(draft, t) for t in staged_batches(writing, manifest)))
+        writing.drop(*(batch.content for batch in writing.pages(manifest.staged, Batch)))
         writing.replace_from(manifest.staged, Batch, 0, [])
         manifest.staged_updates = 0
-    packed = (writing.record(batch.content, dict[str, bytes]) for batch in batches)
-    staged = (
-        {name: codec.unpack_table(rows) for name, rows in tables.items()} for tables in packed
-    )
-    return commits.commit(draft, [*_merged(staged), changes], name, parent)
+    return commits.commit(draft, [*staged, changes], name, parent)
+
+
+def _widened(draft: Draft, tables: dict[str, pl.DataFrame]) -> dict[str, pl.DataFrame]:
+    """A staged batch in the types that its attributes have now, so that sealing cannot fail."""
+    for kind, table in (("add_edges", draft.edge_table), ("add_vertices", draft.vertex_table)):
+        if kind in tables and (schema := table.schema):
+            tables[kind] = pl.DataFrame(
+                [values.cast(schema.get(values.name, values.dtype)) for values in tables[kind]]
+            )
+    return tables
 
 
 def _merged(batches: Iterable[dict[str, pl.DataFrame]]) -> Iterator[Changes]:

@@ -11,14 +11,15 @@ Small runs merge geometrically. Once a sixth of a part's open versions have ende
 to closed runs, which a query of later snapshots never reads.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from gstar.model.arrays import Ints, Longs
-from gstar.model.attributes import TYPES
+from gstar.model.attributes import TYPES, conform
 from gstar.model.grouping import groups_of
 from gstar.model.matching import distinct, ends_of, match
 from gstar.model.versions import OPEN, Versions
@@ -71,11 +72,18 @@ class Table:
     def _raw(
         self, runs: Sequence[Run], names: Iterable[str] | None, pick: tiles.Picker | None = None
     ) -> Versions:
-        columns = {"weight": pl.Float64(), **self.schema}
-        columns = columns if names is None else {name: columns[name] for name in names}
+        columns = self._columns(names)
         if pick:
             return tiles.read_picked(self.reading, runs, pick, columns)
         return tiles.read_all(self.reading, runs, columns)
+
+    def _columns(self, names: Iterable[str] | None) -> tiles.Columns:
+        """An edge's "weight" is its own column. A vertex has none, so there it is an attribute."""
+        schema = self.schema
+        wanted = ["weight", *schema] if names is None else list(names)
+        own = {"weight"} - schema.keys()
+        attributes = {name: schema[name] for name in wanted if name not in own}
+        return tiles.Columns(not own.isdisjoint(wanted), attributes)
 
     def read(
         self, snapshots: Longs, names: Iterable[str] | None, pick: tiles.Picker | None = None
@@ -101,11 +109,39 @@ class Table:
 
 
 class TableDraft(Table):
-    """A table in a write transaction. `parts` gives the part of each vertex code."""
+    """A table in a write transaction.
 
-    def __init__(self, writing: Writing, record: TableRecord, parts: Callable[[Ints], Ints]):
+    `parts` gives the part of each vertex code, and `staged` the rows that wait to be added.
+    """
+
+    def __init__(
+        self,
+        writing: Writing,
+        record: TableRecord,
+        parts: Callable[[Ints], Ints],
+        staged: Callable[[], Iterable[pl.DataFrame]],
+    ) -> None:
         super().__init__(writing, record)
-        self.writing, self._parts = writing, parts
+        self.writing = writing
+        self._parts = parts
+        self._staged = staged
+        self._accepted: list[pl.Series] = []
+        """The integers of this transaction, which may not be in a run yet."""
+
+    def conform(self, values: pl.Series) -> pl.Series:
+        """An attribute's values in the type that the table stores. That type may widen."""
+        values = conform(values, self.record.schema, partial(self._values, values.name))
+        if values.dtype == pl.Int64:
+            self._accepted.append(values)
+        return values
+
+    def _values(self, name: str) -> Iterator[pl.Series]:
+        """All that an attribute holds or is about to, a piece at a time."""
+        yield from (values for values in self._accepted if values.name == name)
+        yield from (rows[name] for rows in self._staged() if name in rows.columns)
+        for run in self.runs():
+            if not run.endings:
+                yield self._raw([run], [name]).attributes[name]
 
     def extend(
         self, tip: int, base: int, keys: Longs, future: Versions, current: Versions | None = None

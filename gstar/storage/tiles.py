@@ -14,7 +14,7 @@ import math
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -32,8 +32,14 @@ from gstar.storage.transactions import Reading, Writing
 
 TILE_ROWS = 1 << 15
 
-Columns = Mapping[str, pl.DataType]
-"""The attributes to read, with their types; "weight" counts as one."""
+
+class Columns(NamedTuple):
+    """What to read besides keys and lifetimes."""
+
+    weight: bool
+    attributes: Mapping[str, pl.DataType]
+
+
 Picker = Callable[[Tile, Callable[[], Longs]], Longs | None]
 """From a tile and a way to get its keys, the rows that are wanted."""
 
@@ -98,7 +104,7 @@ def pack_unless_constant(values: NDArray[Any]) -> Any:
 
 
 def _allocate(count: int, tiles: Sequence[Tile], columns: Columns) -> Versions:
-    weighted = "weight" in columns and any(tile.weight != 1.0 for tile in tiles)
+    weighted = columns.weight and any(tile.weight != 1.0 for tile in tiles)
     src, dst, first, stop = (np.empty(count, np.int32) for _ in range(4))
     return Versions(src, dst, first, stop, np.empty(count) if weighted else None)
 
@@ -130,11 +136,12 @@ def _attribute(reading: Reading, tile: Tile, name: str, kind: pl.DataType) -> pl
     return codec.unpack_table(reading.get(tile.attributes[name])).to_series().cast(kind).alias(name)
 
 
-def _attributes(columns: Columns, read: Callable[[str], list[pl.Series]]) -> dict[str, pl.Series]:
+def _attributes(
+    columns: Columns, read: Callable[[str, pl.DataType], list[pl.Series]]
+) -> dict[str, pl.Series]:
     return {
-        name: pl.concat([pl.Series(name, dtype=kind), *read(name)], rechunk=True)
-        for name, kind in columns.items()
-        if name != "weight"
+        name: pl.concat([pl.Series(name, dtype=kind), *read(name, kind)], rechunk=True)
+        for name, kind in columns.attributes.items()
     }
 
 
@@ -157,7 +164,7 @@ def read_all(reading: Reading, runs: Sequence[Run], columns: Columns) -> Version
     shares = [range(len(tiles))[start : start + 16] for start in range(0, len(tiles), 16)]
     list(threads.in_order(decode, shares, reading.threads if len(out) > 16 * TILE_ROWS else 1))
     out.attributes.update(
-        _attributes(columns, lambda n: [_attribute(reading, t, n, columns[n]) for t in tiles])
+        _attributes(columns, lambda name, kind: [_attribute(reading, t, name, kind) for t in tiles])
     )
     return out
 
@@ -177,8 +184,8 @@ def read_picked(reading: Reading, runs: Sequence[Run], pick: Picker, columns: Co
         size = max(2 * rows, size_of(block))
         return reading.cache.get(block, size, lambda: codec.unpack(reading.get(block)))
 
-    def attribute(tile: Tile, name: str) -> pl.Series:
-        key, kind = (tile.keys, name, str(columns[name])), columns[name]
+    def attribute(tile: Tile, name: str, kind: pl.DataType) -> pl.Series:
+        key = tile.keys, name, str(kind)
         return reading.cache.get(key, 24 * tile.rows, lambda: _attribute(reading, tile, name, kind))
 
     found = []
@@ -198,7 +205,9 @@ def read_picked(reading: Reading, runs: Sequence[Run], pick: Picker, columns: Co
             else:
                 target[place] = stored
         start += len(rows)
-    out.attributes.update(_attributes(columns, lambda n: [attribute(t, n)[r] for t, r in found]))
+    out.attributes.update(
+        _attributes(columns, lambda name, kind: [attribute(t, name, kind)[r] for t, r in found])
+    )
     return out
 
 

@@ -20,7 +20,7 @@ FEW_VERTICES = 1000
 
 
 def _only(rows: Versions, columns: Sequence[str]) -> Versions:
-    attributes = {name: rows.attributes[name] for name in columns if name != "weight"}
+    attributes = {name: rows.attributes[name] for name in columns if name in rows.attributes}
     return replace(rows, weight=rows.weight if "weight" in columns else None, attributes=attributes)
 
 
