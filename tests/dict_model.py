@@ -1,0 +1,130 @@
+"""What each write should do to a graph, in plain dicts. Ids are held as text."""
+
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+
+
+@dataclass
+class Content:
+    """What one snapshot holds: attributes by vertex, and weight and attributes by edge."""
+
+    directed: bool
+    vertices: dict = field(default_factory=dict)
+    edges: dict = field(default_factory=dict)
+
+    def key(self, src, dst):
+        ends = str(src), str(dst)
+        return ends if self.directed else tuple(sorted(ends))
+
+    def after(self, add_edges=(), remove_edges=(), add_vertices=(), remove_vertices=()):
+        """A changed copy. An edge is (src, dst, weight, attributes), a vertex (id, attributes)."""
+        new = deepcopy(self)
+        for src, dst in remove_edges:
+            new.edges.pop(self.key(src, dst), None)
+        for vertex in map(str, remove_vertices):
+            new.vertices.pop(vertex, None)
+            new.edges = {ends: values for ends, values in new.edges.items() if vertex not in ends}
+        for vertex, attributes in add_vertices:
+            new.vertices.setdefault(str(vertex), {}).update(given(attributes))
+        for src, dst, weight, attributes in add_edges:
+            new.vertices.setdefault(str(src), {})
+            new.vertices.setdefault(str(dst), {})
+            new.edges.setdefault(self.key(src, dst), {}).update(given(attributes), weight=weight)
+        return new
+
+
+def given(attributes):
+    """Without None and NaN."""
+    return {name: v for name, v in attributes.items() if v is not None and v == v}
+
+
+@dataclass
+class Snapshot:
+    content: Content
+    parent: int | None
+    scenario: bool = False
+    name: str | None = None
+
+
+@dataclass
+class Graph:
+    directed: bool
+    seal_updates: int | None = None
+    snapshots: dict[int, Snapshot] = field(default_factory=dict)
+    tip: int = 0
+    """The highest number so far, dropped or not."""
+    staged: list[dict] = field(default_factory=list)
+
+    @property
+    def head(self):
+        return max((n for n, one in self.snapshots.items() if not one.scenario), default=None)
+
+    @property
+    def staged_updates(self):
+        return sum(len(rows) for changes in self.staged for rows in changes.values())
+
+    def content(self, number):
+        return self.snapshots[number].content if number else Content(self.directed)
+
+    def add(self, content, parent=None, name=None):
+        """A scenario of `parent`, or else the next snapshot of the main line."""
+        snapshot = Snapshot(content, parent or self.head, parent is not None, name)
+        self.tip += 1
+        self.snapshots[self.tip] = snapshot
+
+    def commit(self, changes, parent=None, name=None, clear=False):
+        content = self.content(parent or self.head)
+        while self.staged and parent is None:
+            content = content.after(**self.staged.pop(0))
+        content = Content(self.directed) if clear else content
+        self.add(content.after(**changes), parent, name)
+
+    def stage(self, changes):
+        self.staged.append(changes)
+        if self.seal_updates and self.staged_updates >= self.seal_updates:
+            self.commit({})
+
+    def load(self, edges):
+        """One whole snapshot. The last row of a pair gives all its values."""
+        empty = Content(self.directed)
+        self.add(empty.after({empty.key(*edge[:2]): edge for edge in edges}.values()))
+
+    def drop_snapshots(self, numbers):
+        self.snapshots = {n: one for n, one in self.snapshots.items() if n not in numbers}
+
+    def exported(self, numbers, keeps=lambda edge: True):
+        """The graph that an export of these snapshots, and of the edges kept, loads as."""
+        copy = Graph(self.directed, tip=max(numbers, default=0))
+        for number in sorted(numbers):
+            content = self.content(number)
+            edges = {ends: values for ends, values in content.edges.items() if keeps(values)}
+            content = replace(content, edges=edges)
+            copy.snapshots[number] = replace(self.snapshots[number], content=content)
+        return copy
+
+
+@dataclass
+class TimedGraph(Graph):
+    """Events (src, dst, weight, time) in order of time, cut every `every` ticks."""
+
+    every: int = 10
+    window: int | None = None
+    combine: str = "last"
+    events: list[tuple] = field(default_factory=list)
+
+    def append(self, events):
+        """The last period is cut again, and later ones are added."""
+        self.events += events
+        first, last = (self.events[at][3] // self.every for at in (0, -1))
+        for number in range(max(self.tip, 1), last - first + 2):
+            end = (first + number) * self.every
+            self.snapshots[number] = Snapshot(self._until(end), number - 1 or None)
+        self.tip = last - first + 1
+
+    def _until(self, end):
+        empty, weights = Content(self.directed), {}
+        for src, dst, weight, time in self.events:
+            if time < end and (self.window is None or time >= end - self.window):
+                weights.setdefault(empty.key(src, dst), []).append(weight)
+        merge = {"last": lambda all: all[-1], "sum": sum, "min": min, "max": max, "count": len}
+        return empty.after([(*ends, merge[self.combine](w), {}) for ends, w in weights.items()])
