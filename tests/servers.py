@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+import time
 
 import httpx
 
@@ -12,14 +13,28 @@ import gstar
 TOKEN, READ_TOKEN = "full-token", "read-token"
 
 
+def until(holds):
+    deadline = time.monotonic() + 120
+    while not (found := holds()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return found
+
+
 class Server:
-    def __init__(self, store, *options, environment=None):
+    def __init__(self, store, *options, environment=None, limits=None):
+        """`limits` replaces some values of gstar_server.limits."""
+        self.limits = limits
         self.store, self.options, self.port = store, options, 0
         tokens = {"GSTAR_TOKEN": TOKEN, "GSTAR_READ_TOKEN": READ_TOKEN}
         self.environment = {**os.environ, **(tokens if environment is None else environment)}
 
     def start(self):
-        command = [sys.executable, "-m", "gstar", "serve", self.store, "--port", str(self.port)]
+        program = ["-m", "gstar"]
+        if self.limits:
+            setting = f"from gstar_server import limits; vars(limits).update({self.limits})"
+            program = ["-c", f"{setting}; from gstar.cli import main; main()"]
+        command = [sys.executable, *program, "serve", self.store, "--port", str(self.port)]
         self.process = subprocess.Popen(
             [*command, *self.options], stdout=subprocess.PIPE, text=True, env=self.environment
         )

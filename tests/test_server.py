@@ -20,7 +20,7 @@ from examples.fast import Katz
 from gstar import demo
 from gstar.formats.wire import ARROW
 from gstar_server import limits
-from tests.servers import READ_TOKEN, TOKEN, Server
+from tests.servers import READ_TOKEN, TOKEN, Server, until
 
 ENDLESS = {"iterations": 10**9}
 
@@ -32,14 +32,6 @@ def http(server):
             store.drop(name)
         demo.toy(store)
         yield client
-
-
-def until(holds):
-    deadline = time.monotonic() + 120
-    while not (found := holds()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return found
 
 
 def arrow(table, **options):
