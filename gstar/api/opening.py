@@ -7,6 +7,7 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from gstar import forks
 from gstar.api.store import Store
 from gstar.errors import InputError
 from gstar.threads import available
@@ -47,6 +48,7 @@ def open(
     a new vertex's id to a key; equal keys are stored together. `threads` defaults to all cores.
     `token` is for a URL, and defaults to GSTAR_TOKEN.
     """
+    forks.check()
     sizes = {"segment_bytes": segment_bytes, "group_size": group_size, "threads": threads}
     spread = {
         "workers": workers,

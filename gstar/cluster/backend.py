@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from gstar import answering
+from gstar import answering, forks
 from gstar.backend.local import LocalBackend
 from gstar.cluster import balancing, placement, runtime
 from gstar.cluster.census import census
@@ -24,7 +24,9 @@ from gstar.interface.entries import Request
 from gstar.interface.outcomes import Stats
 from gstar.pregel import answers
 from gstar.storage import splitting
-from gstar.storage.database import Database, Hooks, create_store
+from gstar.storage.database import Database, Hooks
+from gstar.storage.environment import translated
+from gstar.storage.folder import create_store
 from gstar.storage.transactions import ROOT, Reading, Writing, sealed
 
 HEALING_SECONDS = 10.0
@@ -214,7 +216,7 @@ class ClusterBackend(LocalBackend):
         yield ROOT, sealed(msgspec.structs.replace(reading.catalogue, notes={}, home_parts=1))
 
     def _copy_to(self, target: Path) -> None:
-        with self.reading() as reading:
+        with translated(target), self.database.reading_at_once() as reading:
             create_store(target, self._whole(reading), self._replicator.receipts(reading))
 
     def gather(self) -> None:
@@ -243,6 +245,6 @@ class ClusterBackend(LocalBackend):
         self._resources.close()
 
     def close(self) -> None:
-        if self._database:
+        if self._database and not forks.is_forked():
             self.release()
         super().close()

@@ -1,5 +1,6 @@
 """The workers as the coordinator sees them: started, called, and given up when lost or hung."""
 
+import logging
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
@@ -62,7 +63,9 @@ class Crew:
             try:
                 described, keys = runtime.ray().get(list(answers[number]), timeout=START_SECONDS)
                 self.live[number] = Member(actor, *described, blocks=set(filter(is_block, keys)))  # type: ignore[misc]
-            except runtime.ray().exceptions.RayError:
+            except runtime.ray().exceptions.RayError as error:
+                reason = str(error).strip().rpartition("\n")[2]
+                logging.getLogger("gstar").warning("Worker %d cannot start: %s", number, reason)
                 runtime.ray().kill(actor)
 
     def lose(self, number: int, member: Member) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 import xxhash
 
+from gstar import forks
 from gstar import threads as cores
 from gstar.cluster import runtime
 from gstar.cluster.backend import ClusterBackend
@@ -20,6 +21,7 @@ from gstar.model.arrays import Ints
 from gstar.model.ids import canonical
 from gstar.storage.database import Database
 from gstar.storage.dictionary import Placer
+from gstar.storage.environment import translated
 
 
 def folder_for(store: Path) -> str:
@@ -27,7 +29,8 @@ def folder_for(store: Path) -> str:
 
 
 def coordinate(store: Path, stack: ExitStack) -> None:
-    lock = stack.enter_context((store / "coordinator").open("w"))
+    with translated(store):
+        lock = stack.enter_context(forks.private((store / "coordinator").open("wb", buffering=0)))
     try:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:

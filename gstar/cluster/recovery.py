@@ -16,7 +16,8 @@ from gstar.cluster.replication import STAMP, Replicator
 from gstar.cluster.worker import folder_of
 from gstar.errors import NotFoundError, UnavailableError
 from gstar.storage.cache import Cache
-from gstar.storage.database import DATA, MARKER, create_store
+from gstar.storage.environment import DATA
+from gstar.storage.folder import MARKER, create_store, set_aside
 from gstar.storage.records import is_block
 from gstar.storage.transactions import Reading
 
@@ -27,7 +28,7 @@ class _Scout:
 
 
 def rebuild(store: Path, ray_address: str | None = None, force: bool = False) -> None:
-    """Any database that is there is kept, as replaced.mdb."""
+    """Any database that is there is kept, as replaced-1.mdb or the next such name."""
     store = store.expanduser().resolve()
     store.mkdir(parents=True, exist_ok=True)
     settings = Settings([], {}, folder_for(store), ray_address)
@@ -75,6 +76,6 @@ def rebuild(store: Path, ray_address: str | None = None, force: bool = False) ->
             metadata = ((block, reading.get(block)) for block in sorted(census(reading).metadata))
             create_store(Path(folder, "new"), metadata, heading.items())
             if (store / DATA).exists():
-                (store / DATA).replace(store / "replaced.mdb")
+                set_aside(store, "replaced")
             for name in (DATA, MARKER):
                 Path(folder, "new", name).replace(store / name)

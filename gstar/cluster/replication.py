@@ -22,8 +22,8 @@ from gstar.cluster import placement
 from gstar.cluster.census import census, placement_of
 from gstar.cluster.crew import Crew, WorkerLostError
 from gstar.errors import UnavailableError
-from gstar.storage.database import Hooks
-from gstar.storage.records import Block, is_block, size_of
+from gstar.storage.database import Hooks, Pin
+from gstar.storage.records import Block, is_block, serial_of, size_of
 from gstar.storage.transactions import ROOT, Reading, Shelf, Writing, sealed
 
 STAMP = b"\x00stamp"
@@ -76,21 +76,21 @@ class Replicator(Hooks):
         """Workers that are being drained."""
         self._doubtful: set[bytes] = set()
         """Receipts that a worker may hold from a write that then failed, or may have missed."""
-        self._readers: dict[int, set[Block]] = {}
-        """For each open transaction, the blocks that have become garbage since it began."""
+        self._readers: dict[Pin, set[Block]] = {}
+        """For each reader, the blocks of its state that have become garbage since it began."""
         self._garbage: dict[int, set[Block]] = {}
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # the garbage collector may end a reader at any moment
 
     @contextmanager
-    def pinned(self) -> Iterator[None]:
-        token = object()
+    def pinned(self) -> Iterator[Pin]:
+        pin = Pin()
         with self._lock:
-            self._readers[id(token)] = set()
+            self._readers[pin] = set()
         try:
-            yield
+            yield pin
         finally:
             with self._lock:
-                del self._readers[id(token)]
+                del self._readers[pin]
 
     def shelf(self, transaction: Any) -> Shelf:
         return _Shelf(transaction, self)
@@ -180,8 +180,9 @@ class Replicator(Hooks):
         }
         with self._lock:
             for number, blocks in spare.items():
-                for spared in self._readers.values():
-                    spared |= blocks - self._garbage.get(number, set())
+                new = blocks - self._garbage.get(number, set())
+                for pin, spared in list(self._readers.items()):
+                    spared |= {block for block in new if serial_of(block) <= pin.serial}
             self._garbage, in_use = spare, set().union(*self._readers.values())
         for number, blocks in spare.items():
             if doomed := blocks - in_use:

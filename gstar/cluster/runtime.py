@@ -18,6 +18,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+from gstar import forks
 from gstar.compiled import cache_folder
 from gstar.errors import ConflictError, StoreError, UnavailableError
 
@@ -38,7 +39,12 @@ NODE_OPTIONS: dict[str, Any] = {
 _lock = threading.Lock()
 _users: Counter[str | None] = Counter()
 _running = ExitStack()
-atexit.register(_running.close)
+
+
+@atexit.register
+def _stop_at_exit() -> None:
+    if not forks.is_forked():  # a forked child must leave its parent's Ray running
+        _running.close()
 
 
 def ray() -> Any:

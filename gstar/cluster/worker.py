@@ -12,7 +12,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import lmdb
 import platformdirs
 
 from gstar import answering, progress
@@ -24,7 +23,8 @@ from gstar.interface.outcomes import Stats
 from gstar.model.arrays import Longs
 from gstar.pregel import answers
 from gstar.storage.cache import Cache
-from gstar.storage.database import environment
+from gstar.storage.environment import DATA, Environment
+from gstar.storage.folder import set_aside
 from gstar.storage.records import Block, is_block
 from gstar.storage.transactions import ROOT, Reading, is_whole
 
@@ -75,21 +75,21 @@ class Worker:
         self._number, self._folder, self._threads = number, folder_of(folder), threads
         self._folder.mkdir(parents=True, exist_ok=True)
         try:
-            self._lmdb = environment(self._folder)
-        except (lmdb.Error, DamageError):  # its copies are rebuilt from the others
-            (self._folder / "data.mdb").replace(self._folder / "damaged.mdb")
-            self._lmdb = environment(self._folder)
+            self._environment = Environment(self._folder)
+        except DamageError:  # its copies are rebuilt from the others
+            set_aside(self._folder, "damaged")
+            self._environment = Environment(self._folder)
         self._cache, self._turn = Cache(64 << 20), threading.Lock()
         self._sessions: dict[str, _Session] = {}
 
     def describe(self) -> tuple[int, int]:
         """Its process id and free bytes. This fails if its disk is gone."""
-        (self._folder / "data.mdb").stat()
+        (self._folder / DATA).stat()
         return os.getpid(), shutil.disk_usage(self._folder).free
 
     def keys(self, verify: bool = False) -> list[bytes]:
         """With `verify`, damaged blocks are deleted first."""
-        with self._lmdb.begin() as state:
+        with self._environment.reading() as state:
             damaged = (
                 [key for key, value in state.cursor() if is_block(key) and not is_whole(key, value)]
                 if verify
@@ -97,12 +97,12 @@ class Worker:
             )
         if damaged:
             self.write(dict.fromkeys(damaged))
-        with self._lmdb.begin() as state:
+        with self._environment.reading() as state:
             return list(state.cursor().iternext(values=False))
 
     def read(self, keys: list[bytes]) -> dict[bytes, bytes]:
         """Those that it has, and has whole."""
-        with self._lmdb.begin() as state:
+        with self._environment.reading() as state:
             found = {key: state.get(key) for key in keys}
         return {
             k: v for k, v in found.items() if v is not None and (not is_block(k) or is_whole(k, v))
@@ -110,14 +110,14 @@ class Worker:
 
     def write(self, changes: Mapping[bytes, bytes | None]) -> None:
         """Durably and all at once, having checked each block. None deletes."""
-        with self._lmdb.begin(write=True) as state:
+        with self._environment.writing() as state:
             for key, value in changes.items():
                 if value is not None and is_block(key) and not is_whole(key, value):
                     raise StoreError("A block was damaged on its way to a worker.")
                 state.delete(key) if value is None else state.put(key, value)
 
     def erase(self) -> None:
-        self._lmdb.close()
+        self._environment.close()
         shutil.rmtree(self._folder)
 
     def begin(self, order: Order) -> None:
@@ -185,8 +185,7 @@ class _Shelf:
     def get(self, key: Block) -> bytes:
         if key == ROOT:
             return self._order.root
-        with self._worker._lmdb.begin() as state:
-            content = state.get(key)
+        content = self._worker._environment.get(key)
         if is_whole(key, content):
             return content  # type: ignore[return-value]
         for peer in list(self._peers):

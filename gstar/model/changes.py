@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from gstar import forks
 from gstar.errors import InputError, LimitError
 from gstar.model.attributes import mixed_numbers
 from gstar.model.ids import id_series, narrowest
@@ -36,6 +37,7 @@ class Changes:
 
     @classmethod
     def of(cls, clear: bool = False, /, **given: Rows) -> "Changes":
+        forks.check()  # a write comes here, and so to Polars, before it reaches the store
         tables: dict[str, Any] = {}
         for place, rows in given.items():
             ends = ("src", "dst") if place.endswith("edges") else ("vertex",)

@@ -1,43 +1,32 @@
-"""A store's folder: a marker file with the format version, and one LMDB database."""
+"""An open store: its readers and writers, and how they share it with other processes."""
 
 import fcntl
+import math
 import os
-import shutil
-import subprocess
-import sys
-import tempfile
 import threading
-from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from itertools import chain
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
-import lmdb
-
-from gstar.errors import ConflictError, DamageError, NotFoundError, StoreError
+from gstar import forks
+from gstar.errors import ConflictError, DamageError, StoreError
+from gstar.storage import dropped, folder
 from gstar.storage.cache import Cache
 from gstar.storage.dictionary import Placer, by_hash
-from gstar.storage.records import FORMAT_VERSION, Catalogue
-from gstar.storage.transactions import ROOT, Reading, Shelf, Writing, sealed
+from gstar.storage.environment import DATA, Environment, translated
+from gstar.storage.records import size_of
+from gstar.storage.transactions import Reading, Shelf, Writing
 
-MARKER, DATA = "gstar-format", "data.mdb"
-MAP_BYTES = 1 << 40
+SWEEP_BYTES = 4 << 20
+"""A write that drops this much frees it at once, and does not leave that to the next write."""
 
 
-def environment(folder: Path) -> lmdb.Environment:
-    """Refuses a file that was cut short, since reading a missing page ends the process."""
-    opened = lmdb.open(str(folder), MAP_BYTES, max_readers=1024, max_spare_txns=0, lib_version=0)
-    opened.reader_check()
-    needed = (opened.info()["last_pgno"] + 1) * opened.stat()["psize"]
-    size = (folder / DATA).stat().st_size
-    if size < needed and not _reads_whole(folder):
-        opened.close()
-        raise DamageError(
-            f"The store {folder} is damaged: {DATA} has {size:,} bytes of {needed:,}. "
-            "Copy it again, or restore it from a backup."
-        )
-    return opened
+@dataclass(eq=False)
+class Pin:
+    serial: float = math.inf
+    """The reader needs no block with a higher serial number."""
 
 
 class Hooks:
@@ -46,121 +35,196 @@ class Hooks:
     def shelf(self, transaction: Any) -> Shelf:
         return transaction  # type: ignore[no-any-return]
 
-    def pinned(self) -> AbstractContextManager[None]:
-        """Lasts as long as a read transaction."""
-        return nullcontext()
+    def pinned(self) -> AbstractContextManager[Pin]:
+        """Lasts as long as a reader."""
+        return nullcontext(Pin())
 
     def before_commit(self, writing: Writing) -> None:
         pass
 
 
 class Database:
-    """LMDB allows one handle for a path in a process, so `open` shares them."""
+    """LMDB allows one handle for a file in a process, so `open` shares them.
 
-    _open: ClassVar[dict[Path, "Database"]] = {}
+    Each process that has the store open holds a shared lock on its marker file.
+    """
+
+    _open: ClassVar[list["Database"]] = []
     _registry = threading.RLock()
 
     @classmethod
     def open(cls, path: Path, create: bool = True) -> "Database":
+        forks.check()
         path = path.expanduser().resolve()
-        with cls._registry, _translated(path):
-            if path not in cls._open or not cls._open[path]._is_current():
-                _prepare(path, create)
-                cls._open[path] = cls(path)
-            cls._open[path]._users += 1
-            return cls._open[path]
+        with cls._registry, translated(path):
+            identity = _identity(path / DATA)
+            for known in list(cls._open):
+                if known.path == path or known._identity == identity:
+                    if known._is_current():
+                        known._users += 1
+                        return known
+                    known._detach()
+            folder.prepare(path, create)
+            cls._open.append(cls(path))
+            return cls._open[-1]
 
     def __init__(self, path: Path) -> None:
-        self.path, self.cache, self._users = path, Cache(), 0
-        self._transactions, self._gate = 0, threading.RLock()
+        self.path = path
+        self.cache = Cache()
         self.hooks = Hooks()
         self.place: Placer = by_hash
-        self._marker = (path / MARKER).open("rb")
+        self._data = path / DATA
+        self._users = 1
+        self._calls = 0
+        self._gate = threading.RLock()
+        self._marker = forks.private((path / folder.MARKER).open("rb", buffering=0))
         try:
             fcntl.flock(self._marker, fcntl.LOCK_SH)
-            _check_version(path, self._marker.read(64))
+            folder.check_version(path, self._marker.read(64))
             self._attach()
         except BaseException:
             self._marker.close()
             raise
 
-    def _is_current(self) -> bool:
-        return os.fstat(self._marker.fileno()).st_nlink > 0
-
     def _attach(self) -> None:
-        data = self.path / DATA
+        data = self._data
         if not data.is_file() or data.stat().st_size < 8192:
             raise DamageError(f"The store {self.path} is damaged: {DATA} is missing or cut short.")
-        self._lmdb = environment(self.path)
+        self._identity = _identity(data)
+        self._environment = Environment(self.path)
+
+    def _detach(self) -> None:
+        self._open.remove(self)
+        self._environment.close()
+        self._marker.close()
 
     def close(self) -> None:
+        if forks.is_forked():  # the handles are the parent's
+            return
         with self._registry:
             self._users -= 1
-            if not self._users:
-                if self._open.get(self.path) is self:
-                    del self._open[self.path]
-                self._lmdb.close()
-                self._marker.close()
+            if not self._users and self in self._open:
+                self._detach()
+
+    def _is_current(self) -> bool:
+        return _identity(self._data) == self._identity
+
+    def _check_current(self, outcome: str = "Nothing was changed.") -> None:
+        if not self._is_current():
+            raise StoreError(
+                f"The store {self.path} was moved, replaced or deleted after it was opened. "
+                f"{outcome} Open it again."
+            )
+
+    @contextmanager
+    def _in_use(self) -> Iterator[Environment]:
+        """Waits for a compaction on another thread, and keeps the next one out."""
+        forks.check()
+        with self._gate:
+            self._check_current()
+            self._calls += 1
+        try:
+            yield self._environment
+        finally:
+            if not forks.is_forked():
+                with self._gate:
+                    self._calls -= 1
 
     @contextmanager
     def reading(self, threads: int = 1) -> Iterator[Reading]:
-        with self.hooks.pinned(), self._transaction(write=False) as transaction:
-            yield Reading(self.hooks.shelf(transaction), self.cache, str(self.path), threads)
+        """The present state. It holds a lease and no transaction, so it may be kept for long."""
+        with self._in_use() as environment, self.hooks.pinned() as pin:
+            while True:
+                with environment.reading() as state:
+                    reading = Reading(state, self.cache, str(self.path), threads)
+                    last_write = state.id()
+                with environment.leases.held(reading.catalogue.serial):
+                    # Only the second write from here can delete its blocks, and will see the lease.
+                    if environment.last_write() == last_write:
+                        pin.serial = reading.catalogue.serial
+                        reading.shelf = self.hooks.shelf(environment)
+                        yield reading
+                        return
+
+    @contextmanager
+    def reading_at_once(self) -> Iterator[Reading]:
+        """In one transaction, so that the receipts, which change in place, match the state."""
+        with self._in_use() as environment, self.hooks.pinned(), environment.reading() as state:
+            yield Reading(self.hooks.shelf(state), self.cache, str(self.path))
 
     @contextmanager
     def writing(self, threads: int = 1) -> Iterator[Writing]:
         """All of the changes are durable when the block ends, or none is made."""
-        with self._transaction(write=True) as transaction:
-            writing = Writing(self.hooks.shelf(transaction), self.cache, str(self.path), threads)
-            writing.placer = self.place
-            yield writing
-            self.hooks.before_commit(writing)
-            writing.finish()
+        with self._in_use() as environment:
+            with environment.writing() as transaction:
+                shelf = self.hooks.shelf(transaction)
+                writing = Writing(shelf, self.cache, str(self.path), threads)
+                writing.placer = self.place
+                last_state = writing.catalogue.serial
+                yield writing
+                self.hooks.before_commit(writing)
+                blocks = writing.finish()
+                dropped.sweep(transaction, environment.leases.newest)
+                dropped.add(transaction, blocks, last_state)
+            self._check_current("This write went to the old folder.")
+            if sum(map(size_of, blocks)) >= SWEEP_BYTES:
+                with suppress(StoreError):  # the write stands, and the next one sweeps
+                    self._sweep()
+
+    def _sweep(self) -> None:
+        with self._environment.writing() as transaction:
+            dropped.sweep(transaction, self._environment.leases.newest)
 
     @contextmanager
     def excluding_writers(self) -> Iterator[Reading]:
-        with self._transaction(write=True) as transaction:
+        with self._in_use() as environment, environment.writing() as transaction:
             yield Reading(self.hooks.shelf(transaction), self.cache, str(self.path))
 
-    @contextmanager
-    def _transaction(self, write: bool) -> Iterator[Any]:
-        with self._gate:
-            self._transactions += 1
-        try:
-            with _translated(self.path, lmdb.Error), self._lmdb.begin(write=write) as transaction:
-                yield transaction
-        finally:
-            with self._gate:
-                self._transactions -= 1
-
     def disk_bytes(self) -> int:
-        return (self.path / DATA).stat().st_size
+        with translated(self.path):
+            return self._data.stat().st_size
 
     def backup(self, target: Path) -> None:
         """Copy the present state to a new folder, whatever writers do meanwhile."""
-        with _translated(target), _new_store(target) as folder:
-            self._lmdb.copy(str(folder), compact=True)
+        with self._in_use() as environment, environment.reading() as state, translated(target):
+            left_out = dropped.keys(state)
+            folder.create_store(
+                target, (item for item in state.cursor() if item[0] not in left_out)
+            )
 
     def compact(self) -> None:
         """Rewrite the file without its free pages."""
-        with self._registry, self._gate, _translated(self.path), self.alone("compact it"):
-            with tempfile.TemporaryDirectory(dir=self.path) as folder:
-                self._lmdb.copy(folder, compact=True)
-                _sync(Path(folder, DATA))
-                self._lmdb.close()
-                Path(folder, DATA).replace(self.path / DATA)
-            _sync(self.path)
-            self._attach()
+        forks.check()
+        self._environment.check_writable()
+        with self._registry, self._gate, translated(self.path), self.alone("compact it"):
+            self._sweep()
+            written = None
+            try:
+                with folder.new_data(self.path) as new:
+                    self._environment.copy_to(new)
+                    self._check_current()
+                    written = _identity(new / DATA)
+            finally:
+                if written and written == _identity(self._data):
+                    self._environment.close()
+                    self._attach()
 
     @contextmanager
     def alone(self, purpose: str) -> Iterator[None]:
+        """Refuses unless nothing else has the store open, and keeps other processes waiting.
+
+        A process has no lock on the marker while it changes the lock's kind, even if that fails.
+        So only one at a time may try: the one that has locked the folder.
+        """
+        self._check_current()
+        if self._calls:
+            raise ConflictError(
+                f"The store {self.path} is in use by a query, write or backup, or by an unfinished "
+                f"iterator of batches. Let it end or close it, then {purpose}."
+            )
+        turn = os.open(self.path, os.O_RDONLY)
         try:
-            try:
-                fcntl.flock(self._marker, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                busy = self._users > 1 or self._transactions > 0
-            except BlockingIOError:
-                busy = True
-            if busy:
+            if self._users > 1 or not (_try_lock(turn) and _try_lock(self._marker.fileno())):
                 raise ConflictError(
                     f"The store {self.path} is open elsewhere. Close it there, or stop its server, "
                     f"then {purpose}."
@@ -168,89 +232,21 @@ class Database:
             yield
         finally:
             fcntl.flock(self._marker, fcntl.LOCK_SH)
+            fcntl.flock(turn, fcntl.LOCK_UN)  # a forked child may have a copy
+            os.close(turn)
 
 
-def _reads_whole(path: Path) -> bool:
-    """Whether a short data file lacks only free pages, which LMDB may leave unwritten.
-
-    Reading a missing page ends the process, so another one tries.
-    """
-    walk = (
-        "import lmdb, sys\n"
-        "with lmdb.open(sys.argv[1], readonly=True, lib_version=0).begin() as state:\n"
-        "    sum(len(value) for _, value in state.cursor())\n"
-        "    state.cursor().last()"
-    )
-    return not subprocess.run([sys.executable, "-c", walk, path], capture_output=True).returncode
-
-
-def _prepare(path: Path, create: bool) -> None:
-    if (path / MARKER).is_file():
-        return
-    if path.exists() and (not path.is_dir() or any(path.iterdir())):
-        if (path / MARKER).is_file():  # another process has just made it
-            return
-        raise StoreError(
-            f"{path} is not a gstar store: it has no {MARKER} file. Name a store, or a new path."
-        )
-    if not create:
-        raise NotFoundError(f"There is no store at {path}. `gstar load` creates one.")
+def _try_lock(descriptor: int) -> bool:
     try:
-        create_store(path, [(ROOT, sealed(Catalogue()))])
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _identity(file: Path) -> tuple[int, int] | None:
+    try:
+        status = file.stat()
     except OSError:
-        if not (path / MARKER).is_file():
-            raise
-
-
-def create_store(path: Path, *contents: Iterable[tuple[bytes, bytes]]) -> None:
-    with _new_store(path) as folder, environment(folder) as new, new.begin(write=True) as first:
-        for key, value in chain(*contents):
-            first.put(key, value)
-
-
-@contextmanager
-def _new_store(path: Path) -> Iterator[Path]:
-    """A folder to put the data file in, which then appears at `path` whole."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    folder = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
-    folder.mkdir()
-    try:
-        yield folder
-        (folder / MARKER).write_text(f"{FORMAT_VERSION}\n")
-        for written in (folder / DATA, folder / MARKER, folder):
-            _sync(written)
-        folder.rename(path)
-        _sync(path.parent)
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
-def _check_version(path: Path, marker: bytes) -> None:
-    if not marker.strip().isdigit() or int(marker) < 1:
-        raise DamageError(f"The store {path} is damaged: {MARKER} holds no format version.")
-    if int(marker) > FORMAT_VERSION:
-        raise StoreError(
-            f"The store {path} has format version {int(marker)}, and this gstar reads up to "
-            f"{FORMAT_VERSION}. Upgrade gstar."
-        )
-
-
-@contextmanager
-def _translated(path: Path, caught: Any = (lmdb.Error, OSError)) -> Iterator[None]:
-    try:
-        yield
-    except (lmdb.CorruptedError, lmdb.InvalidError, lmdb.PageNotFoundError) as error:
-        raise DamageError(f"The store {path} is damaged ({error}). Restore a backup.") from error
-    except caught as error:
-        raise StoreError(
-            f"The store {path} cannot be used: {error}. Nothing was changed. Check that it is "
-            "open, that its disk has free space and that you may write to it."
-        ) from error
+        return None
+    return status.st_dev, status.st_ino

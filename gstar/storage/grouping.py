@@ -5,6 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
+from gstar import forks
 from gstar.errors import GStarError
 from gstar.storage.database import Database
 from gstar.storage.transactions import Writing
@@ -24,6 +25,7 @@ class GroupWriter:
 
     def write(self, change: Callable[[Writing], Outcome]) -> Outcome:
         """`change` may be run again if another in its group fails."""
+        forks.check()
         outcome: Future[Outcome] = Future()
         with self._turn:
             self._waiting.append((change, outcome))

@@ -27,13 +27,11 @@ def partition(src: Ints, dst: Ints, weights: Longs, count: int) -> Longs:
         raise StoreError(
             f"METIS failed with status {done.returncode}: {done.stderr[-300:].decode()}"
         )
-    return np.frombuffer(done.stdout[-8 * len(weights) :], np.int64)
+    return np.frombuffer(done.stdout, np.int64)
 
 
 def _partition(src: Ints, dst: Ints, weights: Longs, count: int) -> Longs:
     """Vertices without edges are kept from METIS, and fill up the lightest parts."""
-    import pymetis
-
     proper = src != dst
     linked = np.zeros(len(weights), np.bool_)
     linked[src[proper]] = linked[dst[proper]] = True
@@ -43,18 +41,38 @@ def _partition(src: Ints, dst: Ints, weights: Longs, count: int) -> Longs:
         one, other = local[src[proper]], local[dst[proper]]
         keys = np.sort(np.concatenate([one << 32 | other, other << 32 | one]))
         keys = keys[np.append(True, keys[1:] != keys[:-1])]
-        adjacency = pymetis.CSRAdjacency(
-            keys.searchsorted(np.arange(size + 1) << 32), keys & 0xFFFFFFFF
-        )
-        parts[linked] = pymetis.part_graph(
-            count, adjacency, vweights=weights[linked], recursive=True
-        )[1]
+        parts[linked] = _bisected(keys >> 32, keys & 0xFFFFFFFF, weights[linked], count)
     else:
         linked[:] = False
     room = np.maximum(weights.sum() / count - np.bincount(parts[linked], weights[linked], count), 0)
     loose = weights[~linked]
     limits = np.cumsum(room) * loose.sum() / max(room.sum(), 1e-9)
     parts[~linked] = np.minimum(limits.searchsorted(np.cumsum(loose) - loose / 2), count - 1)
+    return parts
+
+
+def _bisected(src: Longs, dst: Longs, weights: Longs, count: int) -> Longs:
+    """Halves again and again. The edges are sorted, and given in both directions.
+
+    METIS can recurse by itself, but prints to stdout when a hub leaves one side empty.
+    """
+    import pymetis
+
+    if count == 1 or len(weights) <= count:
+        return np.arange(len(weights)) % count
+    counts = count // 2, count - count // 2
+    adjacency = pymetis.CSRAdjacency(src.searchsorted(np.arange(len(weights) + 1)), dst)
+    shares = [counts[0] / count, 1 - counts[0] / count]
+    halved = pymetis.part_graph(2, adjacency, vweights=weights, tpwgts=shares, recursive=True)
+    sides = np.asarray(halved[1])
+    parts = sides.astype(np.int64) * counts[0]
+    for side in (0, 1):
+        if counts[side] > 1:
+            inside = sides == side
+            local = np.cumsum(inside) - 1
+            kept = inside[src] & inside[dst]
+            ends = local[src[kept]], local[dst[kept]]
+            parts[inside] += _bisected(*ends, weights[inside], counts[side])
     return parts
 
 

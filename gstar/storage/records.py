@@ -17,13 +17,18 @@ FORMAT_VERSION = 1
 
 Block = bytes
 """A block's name: an 8-byte serial number, its length in 4 bytes, and its xxh3-128 hash."""
+BLOCK_NAME_BYTES = 28
 
 Record = TypeVar("Record")
 
 
 def is_block(key: bytes) -> bool:
-    """The other keys of a database, the catalogue's and receipts', are shorter."""
-    return len(key) == 28
+    """The other keys of a database, such as the catalogue's and receipts', are shorter."""
+    return len(key) == BLOCK_NAME_BYTES
+
+
+def serial_of(block: Block) -> int:
+    return int.from_bytes(block[:8])
 
 
 def size_of(block: Block) -> int:

@@ -10,7 +10,7 @@ import xxhash
 
 from gstar.errors import DamageError
 from gstar.storage.cache import Cache
-from gstar.storage.records import Block, Catalogue, Pages, size_of
+from gstar.storage.records import Block, Catalogue, Pages, serial_of, size_of
 
 ROOT = b"\x00catalogue"
 PAGE_RECORDS = 128
@@ -57,7 +57,7 @@ class Reading:
         with self._lock:
             content: bytes = self.shelf.get(block)
         if not is_whole(block, content):
-            raise self._damage(f"block {int.from_bytes(block[:8])}")
+            raise self._damage(f"block {serial_of(block)}")
         return content
 
     def record(self, block: Block, kind: type[Value]) -> Value:
@@ -84,7 +84,7 @@ class Reading:
 
 
 class Writing(Reading):
-    """Every block has one owner, which drops it. A dropped block stays readable until `finish`."""
+    """Every block has one owner, which drops it. A dropped block stays readable meanwhile."""
 
     def __init__(self, shelf: Shelf, cache: Cache, place: str, threads: int = 1) -> None:
         super().__init__(shelf, cache, place, threads)
@@ -130,10 +130,10 @@ class Writing(Reading):
             for start in range(0, len(tail), PAGE_RECORDS)
         ]
 
-    def finish(self) -> None:
+    def finish(self) -> list[Block]:
+        """Store the catalogue. Returns the dropped blocks, which earlier readers may still need."""
         for block in self._dropped:
-            self.shelf.delete(block)
             self.cache.forget(block)
             self.bytes_written -= size_of(block)
-        self._dropped.clear()
         self.shelf.put(ROOT, sealed(self.catalogue))
+        return self._dropped

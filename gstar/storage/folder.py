@@ -1,0 +1,113 @@
+"""A store's folder: a marker file with the format version, and one LMDB database."""
+
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
+from itertools import chain, count
+from pathlib import Path
+
+from gstar.errors import DamageError, NotFoundError, StoreError
+from gstar.storage.environment import DATA, Environment
+from gstar.storage.records import FORMAT_VERSION, Catalogue
+from gstar.storage.transactions import ROOT, sealed
+
+MARKER = "gstar-format"
+COPY_BYTES = 32 << 20
+"""A new store is filled about this much to a transaction."""
+
+
+def prepare(path: Path, create: bool) -> None:
+    if (path / MARKER).is_file():
+        return
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        if (path / MARKER).is_file():  # another process has just made it
+            return
+        raise StoreError(
+            f"{path} is not a gstar store: it has no {MARKER} file. Name a store, or a new path."
+        )
+    if not create:
+        raise NotFoundError(f"There is no store at {path}. `gstar load` creates one.")
+    try:
+        create_store(path, [(ROOT, sealed(Catalogue()))])
+    except OSError:
+        if not (path / MARKER).is_file():
+            raise
+
+
+def create_store(path: Path, *contents: Iterable[tuple[bytes, bytes]]) -> None:
+    items = chain(*contents)
+    with _new_store(path) as folder, closing(Environment(folder)) as new:
+        size = COPY_BYTES
+        while size >= COPY_BYTES:
+            size = 0
+            with new.writing() as transaction:
+                for key, value in items:
+                    transaction.put(key, value)
+                    size += len(key) + len(value)
+                    if size >= COPY_BYTES:
+                        break
+
+
+@contextmanager
+def _new_store(path: Path) -> Iterator[Path]:
+    """A folder to put the data file in, which then appears at `path` whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    folder = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+    folder.mkdir()
+    try:
+        yield folder
+        (folder / MARKER).write_text(f"{FORMAT_VERSION}\n")
+        for written in (folder / DATA, folder / MARKER, folder):
+            _sync(written)
+        folder.rename(path)
+        _sync(path.parent)
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def new_data(path: Path) -> Iterator[Path]:
+    """A folder for a data file that then replaces the store's, with the same owner and mode.
+
+    The caller must be the store's only user.
+    """
+    folder = path / "compacting"
+    shutil.rmtree(folder, ignore_errors=True)  # what a killed compaction left
+    folder.mkdir(0o700)
+    try:
+        yield folder
+        old = (path / DATA).stat()
+        with suppress(PermissionError):
+            os.chown(folder / DATA, -1, old.st_gid)
+            os.chown(folder / DATA, old.st_uid, -1)
+        shutil.copymode(path / DATA, folder / DATA)
+        _sync(folder / DATA)
+        (folder / DATA).replace(path / DATA)
+        _sync(path)
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def set_aside(folder: Path, reason: str) -> None:
+    """Rename the data file to the first free one of reason-1.mdb, reason-2.mdb and so on."""
+    names = (folder / f"{reason}-{number}.mdb" for number in count(1))
+    (folder / DATA).rename(next(name for name in names if not name.exists()))
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def check_version(path: Path, marker: bytes) -> None:
+    if not marker.strip().isdigit() or int(marker) < 1:
+        raise DamageError(f"The store {path} is damaged: {MARKER} holds no format version.")
+    if int(marker) > FORMAT_VERSION:
+        raise StoreError(
+            f"The store {path} has format version {int(marker)}, and this gstar reads up to "
+            f"{FORMAT_VERSION}. Upgrade gstar."
+        )
