@@ -203,6 +203,7 @@ BODIES = [
     (NDJSON, lambda n: lines({"add_edges": edges(k).rows()} for k in (50, n - 50))),
     (CSV, lambda n: edges(n).write_csv().encode()),
     (CSV, lambda n: edges(n).write_csv(line_terminator="\r\n").encode().strip()),
+    (CSV, lambda n: edges(n).write_csv(line_terminator="\r").encode()),
     (wire.ARROW, lambda n: wire.pack_tables({"add_edges": edges(n - 9), "remove_edges": edges(9)})),
 ]
 
@@ -233,13 +234,16 @@ NULLS = pl.DataFrame({f"a{n}": pl.repeat(None, 100_000, eager=True) for n in ran
         (JSON, lines([{"add_edges": SPARSE}]), "cells empty"),
         (NDJSON, lines([{"add_edges": []}] * 6), "at most 5 batches"),
         (CSV, ("src,dst," + ",".join(f"a{n}" for n in range(90)) + "\n1,2" * 90).encode(), "empty"),
+        (CSV, b"1," * 30_000, "over 20,000 columns"),
+        (CSV, b"1,2\n" + b"x" * 70_001, "line of over 70,000 bytes"),
     ],
-    ids=range(5),
+    ids=range(7),
 )
 def test_few_bytes_cannot_become_much_memory(media, body, message, monkeypatch):
     for name, value in {"BATCH_UPDATES": 100, "UPDATE_VALUES": 10, "BODY_BATCHES": 5}.items():
         monkeypatch.setattr(limits, name, value)
     monkeypatch.setattr("gstar.model.changes.MAX_EMPTY_CELLS", 1000)
+    monkeypatch.setattr(batches, "MAX_LINE", 70_000)
     with pytest.raises(LimitError, match=message):
         batches.batches_of(media, body, "add_edges", lambda kind: {})
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from gstar.compiled import kernel
 from gstar.errors import InputError, LimitError
-from gstar.formats.dialect import COMMENT, TAGGED, Dialect, detect, split
+from gstar.formats.dialect import COMMENT, MOST_CELLS, TAGGED, Dialect, detect, split
 from gstar.formats.parsed import EXTRA, LINE, Parsed, numbered
 from gstar.interface.loading import LoadOptions
 from gstar.model.changes import check_empty_cells
@@ -24,10 +24,9 @@ def read(
     name: str, first: str, rest: Iterator[str], options: LoadOptions, least: int = 2
 ) -> Parsed:
     dialect = detect(first, options, least)
-    if len(dialect.names) > MAX_COLUMNS:
-        raise LimitError(
-            f"{name} has {len(dialect.names):,} columns; the limit is {MAX_COLUMNS:,}."
-        )
+    if (width := len(dialect.names)) > MAX_COLUMNS:
+        count = f"over {MOST_CELLS:,}" if width > MOST_CELLS else f"{width:,}"
+        raise LimitError(f"{name} has {count} columns; the limit is {MAX_COLUMNS:,}.")
 
     def chunks() -> Iterator[pl.DataFrame]:
         line = (options.skip_rows or 0) + dialect.start + 1

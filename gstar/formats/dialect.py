@@ -13,6 +13,8 @@ COMMENT = r"[ \t]*(?:#|%|//)"
 TAGGED = re.compile(r"\s*([#%]\w|//\w+\.)")
 _TWO_NUMBERS = re.compile(r"[-+]?[\d.]+\s+[-+]?[\d.]+(\s.*)?")
 _SAMPLE_LINES = 100
+MOST_CELLS = 20_000
+"""A line is split no further, as it would be refused. A spreadsheet may pad one to 16,384."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Dialect:
 def split(line: str, separator: str) -> list[str]:
     if separator == " ":
         line = line.replace("\t", " ").strip()
-    cells = line.split(separator if separator != " " else None)
+    cells = line.split(separator if separator != " " else None, MOST_CELLS)
     if '"' in line and len(line) < csv.field_size_limit():
         cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
     return [cell.strip() for cell in cells]

@@ -33,13 +33,15 @@ OTHERS = {
     "action": ("action", "op", "operation"),
 }
 VERTEX_IDS = ("vertex", "id", "node")
+_LONGEST_NAME = 1000
+"""No more of a cell is compared with the names of columns. It may be a whole line of data."""
 NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")
 _DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}.*")
 
 
 def plain(name: str) -> str:
     """A name without case, punctuation, a unit in brackets, or a final "id"."""
-    letters = re.sub(r"\(.*\)|[\W_]", "", name.lower())
+    letters = re.sub(r"\(.*\)|[\W_]", "", name[:_LONGEST_NAME].lower())
     return letters.removesuffix("id") or letters
 
 

@@ -17,7 +17,7 @@ _PLACE = "the body"
 
 def from_csv(text: str, of_edges: bool, known: dict[str, str]) -> pl.DataFrame | None:
     """`known` gives the types of the graph's attributes."""
-    text = text.replace("\r\n", "\n") + "\n"
+    text = text.replace("\r\n", "\n").replace("\r", "\n") + "\n"
     parsed = delimited.read(_PLACE, text, iter(()), LoadOptions(), 2 if of_edges else 1)
     with closing(Spool()) as spool:
         if not of_edges:

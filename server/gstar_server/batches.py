@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from gstar import InputError, LimitError
 from gstar.compiled import kernel
 from gstar.formats import wire
+from gstar.formats.text import MAX_LINE
 from gstar.loading import updates
 from gstar.model.changes import Changes
 from gstar_server import limits
@@ -68,6 +69,7 @@ def batches_of(media: str, content: bytes, kind: str, types: Any) -> list[Change
             f"Content-Type cannot be {media!r}. Use {JSON}, {NDJSON}, {CSV} or {wire.ARROW}.",
         )
     _check_count(_line_count(content) - 1)  # the first may be a header
+    _check_line_lengths(content)
     try:
         text = content.decode("utf-8-sig")
     except UnicodeError as error:
@@ -122,6 +124,16 @@ def _line_count(content: bytes) -> int:
     if b"\r" in content:
         breaks += content.count(b"\r") - content.count(b"\r\n")
     return breaks + (not content.endswith((b"\n", b"\r")))
+
+
+def _check_line_lengths(content: bytes) -> None:
+    start = 0
+    while (end := start + MAX_LINE) < len(content):
+        start = 1 + max(content.rfind(b"\n", start, end), content.rfind(b"\r", start, end))
+        if not start:
+            raise LimitError(
+                f"The body has a line of over {MAX_LINE:,} bytes. Give each row a line of its own."
+            )
 
 
 def _check_count(count: int) -> None:
