@@ -91,6 +91,7 @@ def test_a_store_and_a_worker_under_a_limit_on_addresses(path, tmp_path):
     program = """
 from gstar.cluster.worker import Worker
 Worker(0, sys.argv[2], 1).write({b"key": b"value"})
+others = [gstar.open(f"{sys.argv[1]}-{n}") for n in range(20)]
 with gstar.open(sys.argv[1]) as store:
     print(store["g"].commit([(2, 3)]).edges, Worker(0, sys.argv[2], 1).keys())
 """

@@ -5,7 +5,7 @@ import multiprocessing
 import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 import polars as pl
 import pytest
@@ -151,6 +151,13 @@ def test_a_kept_iterator_keeps_its_state_and_nothing_else(path, processes, monke
             churn(path, 2)
         store.compact()
         assert not unowned_blocks(store)
+
+
+def test_more_iterators_may_be_kept_than_lmdb_has_readers(path):
+    with gstar.open(path) as store, ExitStack() as stack:
+        for _ in range(1100):
+            stack.enter_context(store.backend.reading())
+        assert store["g"].commit().snapshot == 2
 
 
 def test_a_reader_that_two_writes_overtake_starts_again(path, monkeypatch):

@@ -187,7 +187,7 @@ class _Shelf:
             return self._order.root
         content = self._worker._environment.get(key)
         if is_whole(key, content):
-            return content  # type: ignore[return-value]
+            return content  # type: ignore[no-any-return]
         for peer in list(self._peers):
             with suppress(runtime.ray().exceptions.RayError):
                 if found := runtime.ray().get(peer.read.remote([key]), timeout=30):

@@ -138,6 +138,7 @@ class Database:
                 with environment.reading() as state:
                     reading = Reading(state, self.cache, str(self.path), threads)
                     last_write = state.id()
+                del state  # even an ended transaction takes one of LMDB's slots for readers
                 with environment.leases.held(reading.catalogue.serial):
                     # Only the second write from here can delete its blocks, and will see the lease.
                     if environment.last_write() == last_write:

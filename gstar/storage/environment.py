@@ -22,6 +22,7 @@ from gstar.storage.leases import PAGES, Leases
 DATA, LOCK = "data.mdb", "lock.mdb"
 ROOM_BYTES = 1 << 40
 """How far the map reaches beyond the data, if the process has the addresses for it."""
+LEAST_ROOM_BYTES = 1 << 20
 _DAMAGE = (lmdb.CorruptedError, lmdb.InvalidError, lmdb.PageNotFoundError)
 
 
@@ -33,6 +34,8 @@ class Environment:
         files = (folder / DATA, folder / LOCK)
         self.writable = all(os.access(f if f.exists() else folder, os.W_OK) for f in files)
         self._room = _room(self._file_bytes())
+        # Scarce addresses are not taken until a write needs them.
+        first_room = self._room if self._room == ROOM_BYTES else LEAST_ROOM_BYTES
         self._transactions = 0
         self._lock = threading.RLock()
         self._idle = threading.Condition(self._lock)
@@ -40,7 +43,7 @@ class Environment:
         with translated(folder), ExitStack() as stack:
             self._lmdb = lmdb.open(
                 str(folder),
-                self._file_bytes() + self._room,
+                self._file_bytes() + first_room,
                 readonly=not self.writable,
                 lock=self.writable,
                 mode=0o777,  # less the umask
@@ -153,7 +156,7 @@ class Environment:
             self._idle.wait_for(lambda: not self._transactions)
             beyond = self._used_bytes() - self._lmdb.info()["map_size"]
             if beyond > 0 and not _can_map(beyond):
-                raise _explained(self._folder, lmdb.MemoryError())
+                raise _explained(self._folder, lmdb.MemoryError("growing the map"))
             self._room = _room(max(beyond, 0))
             self._lmdb.set_mapsize(self._used_bytes() + self._room)
 
@@ -195,7 +198,7 @@ def _room(besides: int) -> int:
     """What can be mapped `besides` so many bytes. Most of a `ulimit -v` is left for other work."""
     limit = resource.getrlimit(resource.RLIMIT_AS)[0]
     room = ROOM_BYTES if limit == resource.RLIM_INFINITY else min(ROOM_BYTES, limit // 8)
-    while room > 1 << 20 and not _can_map(besides + 2 * room):
+    while room > LEAST_ROOM_BYTES and not _can_map(besides + 4 * room):
         room //= 2
     return room - room % mmap.PAGESIZE
 
