@@ -14,6 +14,7 @@ import pytest
 import gstar
 from examples import classic, fast
 from gstar import demo
+from gstar.backend import upkeep
 from gstar.cluster import recovery, runtime
 from gstar.cluster.census import census, placement_of
 from gstar.cluster.crew import Crew
@@ -275,6 +276,21 @@ def test_rebalancing_under_queries_and_ingest(tmp_path):
             )
         assert first.height + sum(map(len, pinned)) == graph.snapshots()["edges"].sum()
         assert set(store.cluster.placement().filter(graph="growing")["worker"]) == {0, 1}
+
+
+def test_a_kept_reader_keeps_only_its_own_blocks_on_the_workers(spread):
+    def held_after(commits):
+        for n in range(commits):
+            spread["busy"].commit([(1, 2, n)])
+            spread.cluster.repair()
+        return len(set().union(*(member.blocks for member in spread.backend.crew.live.values())))
+
+    spread.create("g").commit([(1, 2), (2, 3)])
+    spread.create("busy")
+    with spread.backend.reading() as reading:
+        spread.drop("g")
+        assert held_after(4) == held_after(8)
+        assert upkeep.verify(reading).is_empty() and "g" in reading.catalogue.graphs
 
 
 def test_a_served_cluster(tmp_path):
