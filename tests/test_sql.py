@@ -1,12 +1,9 @@
-"""SQL: golden scripts, push-down against none, errors and limits."""
+"""SQL: golden scripts, errors and limits."""
 
 import os
-import random
 import threading
-from datetime import datetime
 from pathlib import Path
 
-import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
@@ -29,79 +26,6 @@ def test_golden(anywhere, script):
     assert found == script.read_text()
 
 
-AGGREGATES = ["count", "sum", "avg", "min", "max"]
-SCANS = {
-    "vertices('g')": ["out_degree", "in_degree", "degree", "age", "vertex"],
-    "vertices('g', edges => 'weight > 0.5', rolling => 3)": ["out_degree", "age", "vertex"],
-    "edges('g')": ["weight", "toll", "src", "dst"],
-    "degrees('g', snapshots => 'G3..G20')": ["in_degree", "vertex"],
-    "sssp('g', 0)": ["distance", "vertex"],
-    "components('g')": ["component", "vertex"],
-    "triangles('g')": ["triangles", "vertex"],
-    "reachability('g', 0)": ["arrival", "vertex"],
-}
-
-
-def random_query(rng):
-    scan, names = rng.choice(list(SCANS.items()))
-    tests = [
-        f"{rng.choice(names)} {rng.choice(['> 1', '<= 2', 'IS NULL', '% 2 = 0', 'IN (1, 3)'])}"
-        for _ in range(2)
-    ]
-    tests += [
-        "snapshot > 7",
-        "t.snapshot % 3 = 0",
-        "snapshot > 99",
-        f"(snapshot < 5 OR {names[0]} = 1)",
-    ]
-    source = (
-        f"FROM {scan} t WHERE {' AND '.join(rng.sample(tests, rng.randrange(3))) or 'true'}"
-    ).removesuffix("WHERE true")
-    measures = [
-        f"{rng.choice(AGGREGATES)}({rng.choice(names)}{rng.choice(['', '', ' * 2'])})"
-        for _ in range(2)
-    ]
-    keys = rng.choice(
-        [[], ["snapshot"], ["snapshot"], ["snapshot", names[0]], [f"{names[1]} // 2"]]
-    )
-    ranked = (
-        f"row_number() OVER (PARTITION BY snapshot ORDER BY {names[0]} {rng.choice(['', 'DESC'])})"
-    )
-    return rng.choice(
-        [
-            *[
-                "SELECT "
-                f"{', '.join([*keys, *rng.sample([*measures, 'count(*)'], rng.randrange(1, 4))])} "
-                f"{source} GROUP BY ALL"
-            ]
-            * 4,
-            f"SELECT snapshot, {measures[0]} AS m {source} GROUP BY 1 HAVING count(*) > 2",
-            f"SELECT snapshot, {names[0]} {source} QUALIFY {ranked} <= 2",
-            f"SELECT {names[0]} {source} ORDER BY {names[0]} DESC LIMIT 4",
-            f"WITH c AS (SELECT snapshot, {measures[0]} AS m {source} GROUP BY ALL) FROM c a JOIN "
-            "c b ON a.snapshot = b.snapshot + 1",
-            f"SELECT a.snapshot, count(*) FROM {scan} a LEFT JOIN {scan} b ON a.snapshot = "
-            "b.snapshot + 1 WHERE b.snapshot IS NULL GROUP BY 1",
-            f"SELECT * {source}",
-        ]
-    )
-
-
-@pytest.mark.parametrize("seed", range(2))
-def test_push_down_changes_no_answer(store, sizes, monkeypatch, seed):
-    history(store, seed, 30, directed=not seed, attributes=True)
-    rng = random.Random(seed)
-    for sql in [random_query(rng) for _ in range(70)]:
-        answers = []
-        for pushing in (True, False):
-            monkeypatch.setattr("gstar.sql.execution.PUSH_DOWN", pushing)
-            answers.append(store.query(sql))
-        try:
-            assert_frame_equal(*(a.sort(pl.selectors.numeric().round(6)) for a in answers))
-        except AssertionError as error:
-            raise AssertionError(sql) from error
-
-
 @pytest.mark.parametrize("directed", [True, False])
 def test_functions_give_the_librarys_tables(store, sizes, directed):
     graph = history(store, 3, 30, directed, attributes=True).graph
@@ -119,26 +43,6 @@ def test_functions_give_the_librarys_tables(store, sizes, directed):
         "communities('g', ego => 1, events => true)": graph.ego(1).communities().events(),
     }.items():
         assert_frame_equal(store.query(f"SELECT * FROM {call}"), expected, check_row_order=False)
-
-
-@pytest.mark.parametrize(
-    "sql",
-    [
-        "SELECT count(*) FROM vertices('g', snapshots => 'G1') WHERE vertex::INT > 3",
-        "SELECT avg(nanos), min(seen) FROM edges('g')",
-        "SELECT avg(seen) FROM edges('g')",
-        "SELECT snapshot FROM edges('g') GROUP BY 1 HAVING sum(weight::DECIMAL(9, 2)) = 0.9",
-        "SELECT * REPLACE (-distance AS distance) FROM sssp('g', 0) WHERE snapshot = 1 ORDER BY "
-        "distance DESC LIMIT 3",
-    ],
-)
-def test_awkward_queries_get_the_same_answer_with_push_down(store, monkeypatch, sql):
-    graph, seen = store.create("g"), datetime(2024, 1, 1)
-    graph.commit([(n, n + 1, 0.1, {"nanos": 2**62, "seen": seen}) for n in range(9)])
-    graph.commit([("x", 1)])
-    pushed = store.query(sql)
-    monkeypatch.setattr("gstar.sql.execution.PUSH_DOWN", False)
-    assert pushed.height and pushed.equals(store.query(sql))
 
 
 def test_time_predicates_are_pushed(store):

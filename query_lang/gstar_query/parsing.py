@@ -82,6 +82,9 @@ def parse(
         or trees[0].find(exp.Into)
     ):
         raise PlanError(_ONLY_SELECT, sql.origin(tokens[0].start) if tokens else 0)
+    # Without its final semicolon and comments, the text can be put inside another query.
+    words = [token for token in tokens if token.token_type != TokenType.SEMICOLON]
+    sql = sql.replaced([(words[-1].end + 1, len(sql.text), "")])
     return Statement(sql, trees[0], tokens, explain, bound)
 
 
