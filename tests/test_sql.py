@@ -97,6 +97,8 @@ def test_parameters_are_values(anywhere):
         ),
         ("EXPLAIN SELECT avg(outdegree) FROM vertices('toy')", (1, 20), "out_degree"),
         ("SELECT * FROM toy", (1, 15), "no table toy"),
+        ("SELECT 'é', 1.5, src::INT FROM edges('toy')", (1, 21), "Could not convert"),
+        ("SELECT sum(src::INT) FROM edges('toy');", (1, 15), "Could not convert"),
         ("SELECT 1 +", (1, 10), "Syntax error"),
         ("FROM edges(1 + 1)", (1, 12), "not a constant"),
         ("SELECT ?", (1, 8), "has no value"),

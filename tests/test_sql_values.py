@@ -5,13 +5,12 @@ import json
 from datetime import UTC, date, datetime, time, timedelta
 
 import duckdb
-import httpx
 import polars as pl
 import pytest
 
 import gstar
 from gstar.cli import terminal
-from gstar.formats import output, wire
+from gstar.formats import output
 
 MOMENT = "2024-01-02 03:04:05"
 VALUES = {

@@ -69,8 +69,7 @@ def main() -> None:
     _channel = Channel(socket.socket(fileno=descriptor))
     _confine(ceiling)
     threading.Thread(target=_follow, args=(parent,), daemon=True).start()
-    # DuckDB would import these if it could, which takes longer than most queries.
-    sys.modules.update(dict.fromkeys(("pyarrow", "pandas")))  # type: ignore[arg-type]
+    sys.modules["pyarrow"] = None  # type: ignore[assignment]  # DuckDB would spend long importing it
     try:
         import duckdb  # noqa: F401
         import polars  # noqa: F401

@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import pickle
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,7 +16,7 @@ from polars.io.plugins import register_io_source
 from gstar.errors import LimitError
 from gstar.sandbox import child
 from gstar.sql import values
-from gstar.sql.replies import Columns, SqlError
+from gstar.sql.replies import Columns, SqlError, unusable_parameter
 
 BUFFER_LIMIT, SPILL_LIMIT = "2GiB", "32GiB"
 BATCH_ROWS = 1 << 17
@@ -42,8 +43,11 @@ def _instance(zone: str, threads: int) -> duckdb.DuckDBPyConnection:
 
 
 @contextmanager
-def _translated() -> Iterator[None]:
-    """Errors that arise while a result is read reach us through Polars, as text."""
+def _translated(added: int = 0) -> Iterator[None]:
+    """Errors that arise while a result is read reach us through Polars, as text.
+
+    `added` is the bytes that were put before the caller's SQL.
+    """
     try:
         yield
     except (duckdb.Error, pl.exceptions.PolarsError, RecursionError) as error:
@@ -61,17 +65,19 @@ def _translated() -> Iterator[None]:
             raise MemoryError from None
         message = re.sub(r"\nCandidate bindings: (.*)", r" Did you mean \1?", message.strip())
         message = " ".join(line.strip() for line in message.replace("!", ".").splitlines()[:2])
-        byte = int(detail["position"]) if "position" in detail else None
-        raise SqlError(message[:2000], byte) from None
+        byte = int(detail.get("position", -1)) - added
+        raise SqlError(message[:2000], byte if byte >= 0 else None) from None
 
 
 class Connection:
     """One query's connection. Its tables are its own. `Session` describes the methods."""
 
-    def __init__(self, zone: str, threads: int, params: dict[str, Any]) -> None:
-        with _translated():
-            self._connection = _instance(zone, threads).cursor()
-        self._params = params
+    def __init__(self, zone: str, threads: int, params: bytes) -> None:
+        try:
+            self._params = pickle.loads(params)
+        except (AttributeError, ImportError) as error:  # of a class that only the caller has
+            raise unusable_parameter(error) from None
+        self._connection = _instance(zone, threads).cursor()
         self._kept: set[str] = set()
         self._connection.execute("SET errors_as_json = true; SET enable_progress_bar = false")
 
@@ -102,9 +108,12 @@ class Connection:
         with _translated():
             relation = self._relation(sql)
             names, types = _columns(relation, like)[0], relation.types
-            repeats = len(set(relation.columns)) < len(names)
-            if converted := values.projection(names, types, repeats):
-                relation = relation.project(converted)
+        repeats = len(set(relation.columns)) < len(names)
+        converted = values.projection(names, types, repeats)
+        before = f"SELECT {converted} FROM (" if converted else ""
+        with _translated(len(before.encode())):
+            if before:
+                relation = self._relation(f"{before}{sql}\n)")
             for table in _read(relation):
                 columns = zip(table, names, types, strict=True)
                 yield from values.batches(

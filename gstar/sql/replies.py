@@ -1,9 +1,15 @@
 """What DuckDB's process sends back, besides tables."""
 
-from gstar.errors import GStarError
+from gstar.errors import GStarError, QueryError
 
 Columns = tuple[list[str], list[str]]
 """Names, and DuckDB's types."""
+
+
+def unusable_parameter(cause: Exception) -> QueryError:
+    return QueryError(
+        f"A parameter cannot be used: {cause}. Give numbers, text, times, lists or dicts."
+    )
 
 
 class SqlError(GStarError):

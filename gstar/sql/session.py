@@ -1,5 +1,6 @@
 """One query's connection to a DuckDB in the sandbox."""
 
+import pickle
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from gstar.sandbox import parent
-from gstar.sql.replies import Columns
+from gstar.sql.replies import Columns, unusable_parameter
 
 SENT_ROWS = 1 << 17
 """Tables cross in pieces that stay in the cache."""
@@ -17,7 +18,11 @@ SENT_ROWS = 1 << 17
 def connected(
     zone: str, threads: int, params: dict[str, Any], cancelled: Callable[[], bool]
 ) -> Iterator["Session"]:
-    with parent.lent(cancelled, "gstar.sql.duck:Connection", zone, threads, params) as process:
+    try:
+        packed = pickle.dumps(params)
+    except (pickle.PicklingError, TypeError, AttributeError) as error:
+        raise unusable_parameter(error) from None
+    with parent.lent(cancelled, "gstar.sql.duck:Connection", zone, threads, packed) as process:
         yield Session(process)
 
 

@@ -1,5 +1,6 @@
 """Conditions on edges and vertices, given as Polars expressions or as SQL text."""
 
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from gstar import progress
-from gstar.errors import InputError, LimitError
+from gstar.errors import CancelledError, InputError, LimitError
 from gstar.model.arrays import Flags
 from gstar.model.attributes import require
 from gstar.views import judging
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from gstar.sandbox.parent import Process
 
 MAX_LENGTH = 100_000
-SENT_ROWS = 1 << 17
+SENT_ROWS, SECONDS_A_BATCH = 1 << 17, 30.0
 _PLAIN = {
     *("column", "identifier", "literal", "boolean", "null", "paren", "neg", "sub", "mul", "div"),
     *("mod", "abs", "eq", "neq", "lt", "lte", "gt", "gte", "is", "in", "between", "and", "or"),
@@ -49,7 +50,7 @@ class Condition:
         with self._refusing():
             if isinstance(self._test, pl.Expr):
                 return judging.verdicts(self._test, rows).to_numpy()
-            with _judge(self._test) as judge:
+            with _judge(self._test, rows.height) as judge:
                 feed = judge.feed(
                     lambda: rows.iter_slices(SENT_ROWS) if len(rows) else iter([rows])
                 )
@@ -73,10 +74,13 @@ def _parsed(text: str) -> pl.Expr | str:
     import sqlglot
     from sqlglot import exp
 
+    from gstar_query.effort import parse_tokens
+
     if len(text) > MAX_LENGTH:
         raise LimitError(f"A condition has at most {MAX_LENGTH:,} characters, not {len(text):,}.")
     try:
-        tree = sqlglot.parse_one(text, dialect="postgres")
+        trees = parse_tokens(sqlglot.tokenize(text, "postgres"), text, "postgres")
+        tree = trees[0] if len(trees) == 1 else None
         if not isinstance(tree, exp.Condition) or tree.find(exp.Query, exp.Table):
             raise UnusableError("it must be one condition, without subqueries")
         sql = tree.sql("postgres", comments=False)
@@ -84,14 +88,29 @@ def _parsed(text: str) -> pl.Expr | str:
         raise UnusableError(str(error)) from None
     nodes = [node.key for node in tree.walk()]
     operators = [key for key in nodes if key not in ("literal", "identifier")]
-    plain = _PLAIN.issuperset(nodes) and len(operators) <= _MAX_PLAIN_OPERATORS
+    # Polars copies the operand of BETWEEN and IN, so that nesting them doubles its work.
+    nested = any(
+        test.find_ancestor(exp.Between, exp.In) for test in tree.find_all(exp.Between, exp.In)
+    )
+    plain = _PLAIN.issuperset(nodes) and len(operators) <= _MAX_PLAIN_OPERATORS and not nested
     return judging.parsed(sql) if plain else sql
 
 
 @contextmanager
-def _judge(sql: str) -> Iterator["Process"]:
+def _judge(sql: str, rows: int = 0) -> Iterator["Process"]:
     from gstar.sandbox import parent
 
-    watch = progress.current() or progress.Watch()
-    with parent.lent(lambda: watch.cancelled, "gstar.views.judging:Judge", sql) as process:
-        yield process
+    seconds = SECONDS_A_BATCH * (1 + rows // SENT_ROWS)
+    watch, deadline = progress.current() or progress.Watch(), time.monotonic() + seconds
+
+    def cancelled() -> bool:
+        return watch.cancelled or time.monotonic() > deadline
+
+    try:
+        with parent.lent(cancelled, "gstar.views.judging:Judge", sql) as process:
+            yield process
+    except CancelledError:
+        progress.check()
+        raise LimitError(
+            f"The condition {sql!r:.200} ran for over {seconds:g} s. Make it shorter, or use IN."
+        ) from None

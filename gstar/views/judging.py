@@ -1,5 +1,6 @@
 """Applies a Polars expression to rows: in the caller's process, or as the sandbox's tenant."""
 
+import functools
 from collections.abc import Iterator
 
 import polars as pl
@@ -12,6 +13,7 @@ class UnusableError(InputError):
     """Says why a condition cannot be used."""
 
 
+@functools.lru_cache(8)  # Polars takes seconds over a long chain of ORs
 def parsed(sql: str) -> pl.Expr:
     try:
         return pl.sql_expr(sql)

@@ -10,6 +10,7 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
 
+from gstar_query.effort import parse_tokens
 from gstar_query.errors import PlanError
 
 MAX_LENGTH, MAX_NESTING = 100_000, 32
@@ -61,6 +62,9 @@ def parse(
         raise PlanError(
             f"A query has at most {MAX_LENGTH:,} characters, not {len(text):,}. Use parameters."
         )
+    if broken := re.search("[\0\ud800-\udfff]", text):
+        line = text.count("\n", 0, broken.start()) + 1
+        raise PlanError(f"Line {line} holds {broken[0]!r}, which is not text. Remove it.")
     sql, explain = Edited(text), None
     if prefix := re.match(r"(?is)(?:\s|--[^\n]*\n)*+explain\s+(analy[sz]e\s+)?", text):
         sql, explain = sql.replaced([(0, prefix.end(), "")]), "analyze" if prefix[1] else "plan"
@@ -93,14 +97,11 @@ def _trees(tokens: list[Token], text: str, own: Collection[str]) -> list[exp.Exp
     for token, following in pairwise(tokens):
         if token.text.lower() in own and following.token_type == TokenType.L_PAREN:
             token.text = _MARK + token.text
-    trees = sqlglot.Dialect.get_or_raise("duckdb").parser().parse(tokens, text)
-    trees = [tree for tree in trees if tree and not isinstance(tree, exp.Semicolon)]
-    for node in (
-        node for tree in trees if tree for node in tree.find_all(exp.Anonymous, exp.Identifier)
-    ):
+    trees = parse_tokens(tokens, text, "duckdb")
+    for node in (node for tree in trees for node in tree.find_all(exp.Anonymous, exp.Identifier)):
         if isinstance(node.this, str):
             node.set("this", node.this.removeprefix(_MARK))
-    return trees  # type: ignore[return-value]
+    return trees
 
 
 def _named_parameters(sql: Edited, params: Any) -> tuple[Edited, dict[str, Any]]:
