@@ -26,7 +26,7 @@ from hypothesis.stateful import (
 import gstar
 from tests.dict_model import Content, Graph, TimedGraph, given
 
-MAX_GRAPHS = 3
+MAX_GRAPHS = 4
 BIG = 2**53 + 1
 """The least integer that no float equals."""
 
@@ -46,15 +46,17 @@ vertex_attributes = attributes(weight=[1, BIG], known=[True, False])
 edges = st.tuples(ids, ids, weights, edge_attributes)
 vertices = st.tuples(ids, vertex_attributes)
 changes = st.fixed_dictionaries(
-    {"add_edges": st.lists(edges, max_size=8)},
+    {
+        "add_edges": st.lists(edges, max_size=8),
+        "add_vertices": st.lists(vertices, max_size=3),
+    },
     optional={
         "remove_edges": st.lists(st.tuples(ids, ids), max_size=8),
-        "add_vertices": st.lists(vertices, max_size=3),
         "remove_vertices": st.lists(ids, max_size=2),
     },
 )
 # Each is (src, dst, weight, ticks since the one before).
-events = st.lists(st.tuples(ids, ids, weights, st.sampled_from([0, 1, 4, 25])), min_size=1)
+events = st.lists(st.tuples(ids, ids, weights, st.sampled_from([4, 0, 9, 25])), min_size=1)
 
 
 def is_any(model):
@@ -90,7 +92,9 @@ needs_room = precondition(lambda self: len(self.models) < MAX_GRAPHS)
 
 
 def some_of(data, numbers):
-    return data.draw(st.sets(st.sampled_from(sorted(numbers)), min_size=1))
+    """At least one. Each has its own chance, so that most draws leave gaps."""
+    chosen = {number for number in sorted(numbers) if data.draw(st.booleans())}
+    return chosen or {min(numbers)}
 
 
 class Rewire(gstar.ClassicProgram):
@@ -159,8 +163,9 @@ class Writes(RuleBasedStateMachine):
             if not ({0.5, BIG} <= self.amounts and "'amount' cannot mix floats" in str(error)):
                 raise
 
-    @initialize(directed=st.booleans(), first=st.lists(changes, max_size=4))
+    @initialize(directed=st.booleans(), first=st.lists(changes, min_size=5, max_size=8))
     def start(self, directed, first):
+        """With some history, so that even a short run has something to lose."""
         name = self.new_name()
         graph, model = self.store.create(name, directed), Graph(directed)
         self.models[name] = model
@@ -284,10 +289,11 @@ class Writes(RuleBasedStateMachine):
         self.add_events(name, events, 0, every=10, **options)
 
     @needs(is_timed)
-    @rule(data=st.data(), events=events)
-    def append_events(self, data, events):
+    @rule(data=st.data(), batches=st.lists(events, min_size=2, max_size=3))
+    def append_events(self, data, batches):
         graph, model = self.pick(data, is_timed)
-        self.add_events(graph.name, events, model.events[-1][3] + 1)
+        for batch in batches:
+            self.add_events(graph.name, batch, model.events[-1][3] + 1)
 
     def add_events(self, name, events, start, **options):
         times = accumulate(gap for *_, gap in events)
