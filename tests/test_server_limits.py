@@ -16,7 +16,7 @@ import pytest
 from gstar import LimitError
 from gstar.formats import wire
 from gstar.model.changes import Changes
-from gstar_server import batches, encoding, limits
+from gstar_server import batches, encoding, limits, scratch
 from gstar_server.bodies import CSV, JSON, NDJSON
 from tests.servers import TOKEN, Server, until
 
@@ -26,6 +26,7 @@ SMALL = {
     "WRITES": 2,
     "SHORT_SECONDS": 0.2,
     "SMALL_BATCH_BYTES": 100,
+    "WAITING_BYTES": 500,
     "UPLOAD_FILES": 3,
     "UPLOAD_BYTES": 100_000,
     "RESULT_BYTES": 10_000_000,
@@ -189,6 +190,17 @@ def test_results_go_out_in_small_chunks(media, monkeypatch):
     assert read(io.BytesIO(b"".join(chunks))).equals(table)
 
 
+def test_waiting_bodies_share_their_memory():
+    allowance = scratch.Allowance(10)
+    first, second = scratch.Spool(allowance), scratch.Spool(allowance)
+    for spool, chunk in [(first, b"abcd"), (second, b"1234"), (second, b"567"), (first, b"ef")]:
+        spool.add(chunk)
+    assert (first.take(), second.take(), allowance.left) == (b"abcdef", b"1234567", 4)
+    first.close()
+    second.close()
+    assert allowance.left == 10
+
+
 def edges(count):
     return pl.DataFrame({"src": range(count), "dst": 1})
 
@@ -213,6 +225,7 @@ def test_a_batch_is_counted_before_its_values_are_built(media, body, monkeypatch
     def parsed(count):
         return batches.batches_of(media, body(count), "add_edges", lambda kind: {})
 
+    monkeypatch.setattr(batches, "_UNMEASURED_BYTES", 0)
     monkeypatch.setattr(limits, "BATCH_UPDATES", 100)
     monkeypatch.setattr(limits, "UPDATE_VALUES", 10)
     assert sum(map(len, parsed(100))) == 100
@@ -243,6 +256,7 @@ def test_few_bytes_cannot_become_much_memory(media, body, message, monkeypatch):
     for name, value in {"BATCH_UPDATES": 100, "UPDATE_VALUES": 10, "BODY_BATCHES": 5}.items():
         monkeypatch.setattr(limits, name, value)
     monkeypatch.setattr("gstar.model.changes.MAX_EMPTY_CELLS", 1000)
+    monkeypatch.setattr(batches, "_UNMEASURED_BYTES", 0)
     monkeypatch.setattr(batches, "MAX_LINE", 70_000)
     with pytest.raises(LimitError, match=message):
         batches.batches_of(media, body, "add_edges", lambda kind: {})

@@ -21,6 +21,8 @@ from gstar_server.errors import RefusalError
 KINDS = ("add_edges", "remove_edges", "add_vertices", "remove_vertices")
 _QUOTE, _BACKSLASH, _COMMA, _SPACE = b'"\\, '
 _OPENERS, _CLOSERS = tuple(b"[{"), tuple(b"]}")
+_UNMEASURED_BYTES = 1 << 20
+"""JSON of this size is decoded at once: it holds too few values to do harm."""
 _ROW_DEPTH, _BATCH_DEPTH = 0, 2
 """How many brackets are open around an update: as a line of its own, and in {"add_edges": []}."""
 
@@ -146,7 +148,7 @@ def _check_count(count: int) -> None:
 
 def _check_json(content: bytes, depth: int) -> None:
     """As Python values, JSON takes up to 25 times its bytes."""
-    if len(content) <= 2 * limits.UPDATE_VALUES:  # a value takes at least two bytes
+    if len(content) <= _UNMEASURED_BYTES:
         return
     count, widest, brackets, deepest = _measure(np.frombuffer(content, np.uint8), depth)
     if deepest > limits.NESTING:

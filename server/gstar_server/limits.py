@@ -23,8 +23,10 @@ WRITES = 64
 STARTING_QUERIES, LONG_QUERIES = 4, 2
 SHORT_SECONDS = 1.0
 SMALL_BATCH_BYTES = 8 << 20
-"""A larger batch waits in a file until one of LARGE_BATCHES places is free."""
+"""A larger batch waits until one of LARGE_BATCHES places is free."""
 LARGE_BATCHES = 2
+WAITING_BYTES = 128 << 20
+"""The memory for all batches that are arriving or waiting. The rest of them goes to files."""
 IDLE_SECONDS = 30.0
 """For all of a request's headers, and for each next piece of its body."""
 PAUSE_SECONDS = 120.0

@@ -1,5 +1,6 @@
 """Listens on a socket until told to stop."""
 
+import gc
 import resource
 import signal
 import socket
@@ -20,6 +21,8 @@ from gstar_server.connections import Connection
 from gstar_server.service import Service
 
 _OPEN_FILES = 1 << 16
+_OBJECTS_PER_COLLECTION = 50_000
+"""A JSON batch is many small lists, which at the usual 700 the collector scans over and over."""
 
 
 class _Server(uvicorn.Server):
@@ -35,6 +38,7 @@ def serve(
     store: Store, host: str, port: int, certificate: Path | None, key: Path | None, browser: bool
 ) -> None:
     _allow_many_files()
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     with closing(Service(store)) as service, closing(_listen(host, port)) as listener:
         tokens = Tokens.of(Path(store.backend.place))
         options: dict[str, Any] = {

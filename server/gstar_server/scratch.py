@@ -4,7 +4,9 @@ import errno
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 from gstar import StoreError
 
@@ -26,3 +28,51 @@ def explaining_full_disk() -> Iterator[None]:
             f"The server cannot write in {tempfile.gettempdir()}: {error.strerror}. Free some "
             "space there, or start it with another TMPDIR."
         ) from None
+
+
+@dataclass
+class Allowance:
+    """The bytes of memory that several spools may still take. Only the event loop changes it."""
+
+    left: int
+
+
+class Spool:
+    """A body as it arrives: in memory while the allowance lasts, and then in a file."""
+
+    def __init__(self, allowance: Allowance) -> None:
+        self.size = 0
+        self._allowance = allowance
+        self._held = 0
+        self._chunks: list[bytes] = []
+        self._file: IO[bytes] | None = None
+
+    def add(self, chunk: bytes) -> None:
+        self.size += len(chunk)
+        if self._file is None and len(chunk) > self._allowance.left:
+            self._file = tempfile.TemporaryFile(dir=folder())  # noqa: SIM115
+            self._file.writelines(self._chunks)
+            self._release()
+        if self._file:
+            self._file.write(chunk)
+        else:
+            self._chunks.append(chunk)
+            self._held += len(chunk)
+            self._allowance.left -= len(chunk)
+
+    def take(self) -> bytes:
+        if self._file:
+            self._file.seek(0)
+            return self._file.read()
+        chunks, self._chunks = self._chunks, []
+        return b"".join(chunks)
+
+    def close(self) -> None:
+        self._release()
+        if self._file:
+            self._file.close()
+
+    def _release(self) -> None:
+        self._allowance.left += self._held
+        self._held = 0
+        self._chunks = []

@@ -2,12 +2,11 @@
 
 import asyncio
 import logging
-import tempfile
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext
 from typing import Any, TypeVar
 
 import msgspec
@@ -35,6 +34,7 @@ class Service:
         self.backend, self.work, self.metrics = store.backend, Work(), Metrics()
         self.open_requests: Counter[str] = Counter()
         """How many requests with each Idempotency-Key are being answered."""
+        self._spooled = scratch.Allowance(limits.WAITING_BYTES)
         self._large_batches = asyncio.Semaphore(limits.LARGE_BATCHES)
         self._threads = ThreadPoolExecutor(limits.WRITES + 8, "gstar-call")
         self._splitter = ThreadPoolExecutor(1, "gstar-split")
@@ -86,18 +86,14 @@ class Service:
     async def write_batch(
         self, request: Request, write: Callable[[bytes], Any], status: int = 200
     ) -> Response:
-        """Few large batches are in memory at once, and none while it arrives."""
-        with (
-            scratch.explaining_full_disk(),
-            tempfile.SpooledTemporaryFile(limits.SMALL_BATCH_BYTES, dir=scratch.folder()) as body,
-        ):
+        """Few large batches are decoded at once, as their values take far more memory."""
+        with scratch.explaining_full_disk(), closing(scratch.Spool(self._spooled)) as body:
             async for chunk in bodies.chunks(request, limits.BODY_BYTES):
-                body.write(chunk)
-            is_large = body.tell() > limits.SMALL_BATCH_BYTES
-            body.seek(0)
+                body.add(chunk)
+            is_large = body.size > limits.SMALL_BATCH_BYTES
             with self.writing():
                 async with self._large_batches if is_large else nullcontext():
-                    return await self.call(lambda: write(body.read()), status)
+                    return await self.call(lambda: write(body.take()), status)
 
     async def outcome(self, work: Callable[[], Value]) -> Value:
         """It runs to its end even if the client goes away."""
