@@ -141,3 +141,10 @@ def test_an_append_keeps_boundaries_that_older_rules_made(store, monkeypatch):
     table = store["g"].snapshots()
     assert table["start"].dt.hour().to_list() == [1, 1, 0]
     assert table["start"][1:].to_list() == table["end"][:-1].to_list()
+
+
+def test_sql_follows_rules_that_are_newer_than_duckdbs(store, monkeypatch):
+    monkeypatch.setattr(zones, "_rules", lambda _: rules("Etc/GMT-1"))
+    store.load("g", events("2024-01-02 00:30"), every="1d", tz="Iceland")
+    sql = "SELECT start::text FROM edges('g') WHERE start = TIMESTAMP '2024-01-02'"
+    assert store.query(sql).item() == "2024-01-02 00:00:00+01"

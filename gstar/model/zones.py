@@ -58,7 +58,9 @@ def boundaries(walls: Longs, zone: str) -> Longs:
     """When the clocks first read each time or a later one. Unlike `instants_of`, it keeps order."""
     changes, ahead = _changes(walls, _rules(zone))
     places = (changes + np.maximum(ahead[:-1], ahead[1:])).searchsorted(walls, "right")
-    return np.minimum(walls - ahead[places], np.append(changes, np.iinfo(np.int64).max)[places])
+    next_change = np.append(changes, np.iinfo(np.int64).max)[places]
+    instants: Longs = np.minimum(walls - ahead[places], next_change)
+    return instants
 
 
 def wall_clock(instant: int, zone: str) -> datetime:

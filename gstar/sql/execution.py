@@ -14,6 +14,7 @@ from gstar.sql import explaining
 from gstar.sql.replies import Columns, SqlError
 from gstar.sql.scans import FUNCTIONS, Answer, Reader
 from gstar.sql.session import SENT_ROWS, Session, connected
+from gstar.sql.timezone import in_zone
 from gstar.storage.transactions import Reading
 from gstar_query import Plan, PlanError, Scan, make_plan
 from gstar_query.errors import locate
@@ -36,11 +37,12 @@ def execute(
     except RecursionError:
         raise QueryError("The query is nested too deeply. Split it with WITH.") from None
     readers = [_reader(text, scan, reading, answer) for scan in plan.scans]
-    zones = (getattr(reader.selection.table["end"].dtype, "time_zone", None) for reader in readers)
-    zone = next(filter(None, zones), "UTC")
+    snapshots = [reader.selection.table for reader in readers]
     with (
         _limited(seconds or DEFAULT_SECONDS) as (watch, cancelled),
-        connected(zone, reading.threads, plan.params, cancelled) as session,
+        in_zone(
+            snapshots, lambda zone: connected(zone, reading.threads, plan.params, cancelled)
+        ) as session,
     ):
         tables = _run(plan, readers, session, text)
         while True:
