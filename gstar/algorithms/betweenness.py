@@ -1,9 +1,12 @@
 """Betweenness (Brandes 2001), by igraph on each snapshot, scaled to lie between 0 and 1."""
 
+import math
+
 import igraph
 import numpy as np
 
 from gstar.engine import singly
+from gstar.engine.magnitudes import headroom
 from gstar.engine.scene import Scene
 from gstar.engine.schedule import Plan, Task
 from gstar.errors import InputError
@@ -20,13 +23,14 @@ def plan(graph: Source, weight: str | None, samples: int | None, seed: int) -> P
                 "less, which betweenness cannot use. Leave such edges out with "
                 f"where(edges='{weight} > 0')."
             )
+        scene.check_weights(weight, "betweenness")
 
         def solve(snapshot: singly.Snapshot) -> list[Floats]:
             pairs = zip(snapshot.sources.tolist(), snapshot.others.tolist(), strict=True)
             built = igraph.Graph(snapshot.size, pairs, directed=graph.directed)
             sources = singly.sample(snapshot, scene, samples, seed)
             subset = {"sources": sources.tolist()} if len(sources) < snapshot.size else {}
-            lengths = None if snapshot.weights is None else snapshot.weights.tolist()
+            lengths = None if snapshot.weights is None else _lengths(snapshot.weights).tolist()
             paths = np.array(built.betweenness(weights=lengths, **subset))
             others = np.full(snapshot.size, len(sources))
             others[sources] -= 1
@@ -37,3 +41,9 @@ def plan(graph: Source, weight: str | None, samples: int | None, seed: int) -> P
         return singly.task(scene, edges, solve, parallel=False)
 
     return Plan({"betweenness": "float"}, prepare)
+
+
+def _lengths(weights: Floats) -> Floats:
+    """igraph takes lengths within 1e-10 for equal, so the least is scaled up to 1 or more."""
+    shift = min(1 - math.frexp(weights.min(initial=1))[1], headroom(weights))
+    return np.maximum(np.ldexp(weights, shift), 1e-9)

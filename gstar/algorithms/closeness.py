@@ -11,6 +11,7 @@ from gstar import progress
 from gstar.compiled import inline, kernel
 from gstar.engine import singly
 from gstar.engine.adjacency import arcs
+from gstar.engine.magnitudes import headroom
 from gstar.engine.scene import Scene
 from gstar.engine.schedule import Plan, Task
 from gstar.model.arrays import Floats, Ints, Longs
@@ -19,7 +20,7 @@ from gstar.model.source import Source
 
 def plan(graph: Source, weight: str | None, samples: int | None, seed: int) -> Plan:
     def prepare(scene: Scene) -> Task:
-        scene.refuse_negative(weight, "closeness")
+        scene.check_weights(weight, "closeness")
 
         def solve(snapshot: singly.Snapshot) -> list[Floats]:
             return [_closeness(snapshot, singly.sample(snapshot, scene, samples, seed))]
@@ -31,6 +32,10 @@ def plan(graph: Source, weight: str | None, samples: int | None, seed: int) -> P
 
 def _closeness(snapshot: singly.Snapshot, sources: Longs) -> Floats:
     reached, total = np.zeros((2, snapshot.size))
+    shift = 0
+    if snapshot.weights is not None:
+        shift = min(headroom(snapshot.weights), 0)
+        snapshot = snapshot._replace(weights=np.ldexp(snapshot.weights, shift))
     for start in range(0, len(sources), 64):
         progress.check()
         if snapshot.weights is None:
@@ -43,8 +48,9 @@ def _closeness(snapshot: singly.Snapshot, sources: Longs) -> Floats:
     others[sources] -= 1
     reached[sources] -= 1
     scores = np.zeros(snapshot.size)
-    np.divide(reached**2, total * others, out=scores, where=total > 0)
-    return scores
+    with np.errstate(over="ignore"):  # the inverse of a distance under 1e-308 is infinite
+        np.divide(reached**2, total * others, out=scores, where=total > 0)
+    return np.ldexp(scores, shift)
 
 
 @kernel

@@ -16,6 +16,7 @@ import numpy as np
 
 from gstar import progress
 from gstar.engine import singly
+from gstar.engine.magnitudes import near_one
 from gstar.engine.scene import Scene, stretches
 from gstar.engine.schedule import Plan, Sheet, Task
 from gstar.interface.outcomes import Stats
@@ -51,7 +52,7 @@ def plan(graph: Source, weight: str | None, resolution: float, seed: int) -> Pla
         uses = Counter(parents.values())
         for piece in stretches(graph, numbers):
             scene = Scene(graph, piece)
-            scene.refuse_negative(weight, "communities")
+            scene.check_weights(weight, "communities")
             cut = singly.cutter(scene, scene.edges(weight))()
             for at, number in enumerate(piece.tolist()):
                 progress.check()
@@ -65,10 +66,10 @@ def plan(graph: Source, weight: str | None, resolution: float, seed: int) -> Pla
 
     def prepare(scene: Scene) -> Task:
         def compute(positions: range, stats: Stats) -> Iterator[Sheet]:
-            state = next(
-                state for number, state in chain if number == scene.numbers[positions.start]
-            )
-            stats.edges_scanned += len(state.edges[0])
+            for number, state in chain:  # also those on the way that are not selected
+                stats.edges_scanned += len(state.edges[0])
+                if number == scene.numbers[positions.start]:
+                    break
             codes = scene.ids.in_order[state.order]
             rows = np.argsort(codes)
             yield Sheet(positions, codes[rows], [state.labels[rows, None].astype(float)])
@@ -104,6 +105,7 @@ def _following(before: _State, snapshot: singly.Snapshot, resolution: float, see
 
 def _leiden(edges: tuple[Ints, Ints, Floats], start: Longs, resolution: float, seed: int) -> Longs:
     low, high, weights = edges
+    weights = near_one(weights)
     built = igraph.Graph(len(start), zip(low.tolist(), high.tolist(), strict=True))
     strength = np.bincount(low, weights, len(start)) + np.bincount(high, weights, len(start))
     with _RANDOM_STATE:

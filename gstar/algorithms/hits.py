@@ -12,6 +12,7 @@ import numpy as np
 from gstar import progress
 from gstar.engine import singly
 from gstar.engine.adjacency import arcs
+from gstar.engine.magnitudes import near_one
 from gstar.engine.scene import Scene
 from gstar.engine.schedule import Plan, Task
 from gstar.errors import ConvergenceError
@@ -23,7 +24,7 @@ _STEPS, _RESTARTS, _RESIDUAL = 24, 2000, 1e-11
 
 def plan(graph: Source, weight: str | None) -> Plan:
     def prepare(scene: Scene) -> Task:
-        scene.refuse_negative(weight, "hits")
+        scene.check_weights(weight, "hits")
         return singly.task(scene, arcs(scene.edges(weight), scene.directed), _solve, width=2)
 
     return Plan({"authority": "float", "hub": "float"}, prepare)
@@ -31,6 +32,7 @@ def plan(graph: Source, weight: str | None) -> Plan:
 
 def _solve(snapshot: singly.Snapshot) -> list[Floats]:
     matrix = snapshot.matrix()
+    matrix.data = near_one(matrix.data)
     start = matrix.T @ np.ones(snapshot.size)
     if not start.any():
         return [start, start]

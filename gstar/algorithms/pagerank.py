@@ -20,6 +20,11 @@ from gstar.engine.strategies import plan_for
 from gstar.errors import InputError
 from gstar.model.source import Source
 
+MAX_WEIGHT = 1e270
+_SHRINK = 2.0**-64
+"""Messages travel scaled by this, so that a score over the least out-weight does not overflow. Over
+a sum of the greatest weights it does not underflow either."""
+
 
 class PageRank(Program):
     column, self_loops, normalized = "score", False, False
@@ -53,15 +58,19 @@ class PageRank(Program):
         return 1 if self.normalized else 1 / vertex.graph.vertices
 
     def message(self, value: Any, edge: Any) -> Any:
-        return value / (edge.source.out_weight or 1) * edge.weight
+        scaled = value * _SHRINK if self.weight else value
+        return scaled / (edge.source.out_weight or 1) * edge.weight
 
     def apply(self, value: Any, inbox: Any, vertex: Any) -> Any:
         graph, damping = vertex.graph, self.damping
         teleported = ((1 - damping) * graph.total + damping * graph.dangling) / self.all_shares(
             graph
         )
+        out, loop = vertex.out_weight or 1, vertex.loop_weight
+        if self.weight:  # as shares, since a product with a tiny weight loses digits
+            out, loop, inbox = 1, loop / out, inbox * (1 / _SHRINK)
         arriving = teleported * self.share(vertex) + damping * inbox
-        out, kept = vertex.out_weight or 1, damping * vertex.loop_weight
+        kept = damping * loop
         if not self.in_place:
             return arriving + value * kept / out
         solved = arriving * out / (out - kept)
@@ -107,8 +116,12 @@ def plan(
         shares = personalization.values()
         if not all(0 <= share < math.inf for share in shares) or not any(shares):
             raise InputError("personalization needs shares of 0 or more, and at least one above 0.")
+        largest = max(shares)
+        personalization = {vertex: share / largest for vertex, share in personalization.items()}
     program = PageRank(damping, tol, weight, personalization, iterations)
     program.normalized = normalized
     return plan_for(
-        program, graph.ids(), check=lambda scene: scene.refuse_negative(weight, "pagerank")
+        program,
+        graph.ids(),
+        check=lambda scene: scene.check_weights(weight, "pagerank", MAX_WEIGHT),
     )

@@ -9,6 +9,9 @@ from gstar.engine.schedule import Plan
 from gstar.engine.strategies import plan_for
 from gstar.model.source import Source
 
+MAX_WEIGHT = 1e298
+"""No path of these overflows, which would leave its end looking unreached."""
+
 
 class ShortestPaths(Program):
     column, combine, monotone = "distance", min, True
@@ -28,4 +31,6 @@ class ShortestPaths(Program):
 
 def plan(graph: Source, source: int | str | Sequence[int | str], weight: str | None) -> Plan:
     program = ShortestPaths(source, weight)
-    return plan_for(program, graph.ids(), check=lambda scene: scene.refuse_negative(weight, "sssp"))
+    return plan_for(
+        program, graph.ids(), check=lambda scene: scene.check_weights(weight, "sssp", MAX_WEIGHT)
+    )

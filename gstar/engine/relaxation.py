@@ -64,7 +64,8 @@ def task(lowered: Lowered, scene: Scene, edges: Versions) -> Task:
     ways = arcs(edges, scene.directed, program.direction)
     adjacency = group(ways.src, ways.dst, ways, scene.size)
     sample = adjacency.weights[:64]
-    narrow = width > 1 and bool((sample == sample.astype(np.float32)).all())
+    with np.errstate(over="ignore"):
+        narrow = width > 1 and bool((sample == sample.astype(np.float32)).all())
 
     def runner() -> Runner:
         batch = Batch(width, scene.vertices, scene.size)

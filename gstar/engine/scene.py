@@ -1,5 +1,6 @@
 """A stretch of the selected snapshots, held in memory as versions."""
 
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -7,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from gstar.errors import InputError
+from gstar.errors import InputError, LimitError
 from gstar.model.arrays import Longs
 from gstar.model.attributes import require
 from gstar.model.ids import Ids
@@ -17,6 +18,7 @@ from gstar.model.versions import Versions
 STRETCH_ROWS = 1 << 20, 16 << 20
 """A stretch may hold the first number of edge versions, and up to the second if that is at most
 eight times its largest snapshot. Twice its largest snapshot is always allowed."""
+_LARGEST = sys.float_info.max
 
 
 @dataclass
@@ -71,8 +73,16 @@ class Scene:
             )
         return replace(edges, weight=weight, attributes={})
 
-    def refuse_negative(self, weight: str | None, algorithm: str) -> None:
+    def check_weights(self, weight: str | None, algorithm: str, limit: float = _LARGEST) -> None:
+        """Refuse any that is negative or above the limit."""
         edges = self.edges(weight)
+        if edges.weight is not None and edges.weight.max(initial=0) > limit:
+            row = int(edges.weight.argmax())
+            raise LimitError(
+                f"{self.describe(edges, row)} has the {weight} {edges.weight[row]:g}, but "
+                f"{algorithm} takes at most {limit:g}. Leave such edges out with "
+                f"where(edges='{weight} <= {limit:g}'), or scale the weights down."
+            )
         if edges.weight is not None and edges.weight.min(initial=0) < 0:
             negative = np.flatnonzero(edges.weight < 0)
             row = int(negative[edges.first[negative].argmin()])

@@ -62,6 +62,12 @@ class Vertex:
     def lookup(self, values: Mapping[Any, float], default: float = 0.0) -> Expression:
         key = (default, *((type(vertex), vertex, value) for vertex, value in values.items()))
         if key not in self._looked_up:  # a rule runs once for each of its branches
+            for vertex, value in values.items():
+                if isinstance(value, int | np.integer) and float(value) != int(value):
+                    raise ProgramError(
+                        f"lookup would round {value}, the value of {vertex!r}, as a Program "
+                        "computes in float64. Pass float(value), or write a ClassicProgram."
+                    )
             by_code = np.full(len(self._ids), float(default))
             by_code[self._ids.encode(values)] = list(values.values())
             self._looked_up[key] = self._give(by_code)

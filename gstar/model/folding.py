@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from gstar.compiled import inline, kernel
+from gstar.errors import LimitError
 from gstar.model.arrays import Floats, Ints
 from gstar.model.matching import stable_order
 from gstar.model.versions import OPEN, Versions
@@ -28,6 +29,11 @@ def fold(events: Versions, combine: str = "last") -> Versions:
     arrays = *events.pairs, events.first, events.stop, weights
     count = _fold(*arrays, _CODES[combine], bool(events.attributes), rows, first, stop, weight)
     rows = rows[:count]
+    if combine == "sum" and not np.isfinite(weight[:count]).all():
+        raise LimitError(
+            "The weights of an edge add up to more than 1.8e308, the largest number. Scale them "
+            "down, or use another `combine`."
+        )
     attributes = {name: values[rows] for name, values in events.attributes.items()}
     lives = first[:count].copy(), stop[:count].copy()
     folded = Versions(events.src[rows], events.dst[rows], *lives, None, attributes)
