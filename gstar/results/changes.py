@@ -11,7 +11,8 @@ from gstar.engine.scene import Scene
 from gstar.engine.schedule import Sheet
 from gstar.model.arrays import Flags, Floats, Ints, Longs
 from gstar.model.matching import stable_order
-from gstar.results.reducer import Reducer, stacked
+from gstar.results.reducer import Reducer, batched, slices
+from gstar.results.sorting import KEY, by_key
 
 
 class Changes(Reducer):
@@ -21,15 +22,24 @@ class Changes(Reducer):
 
     def tables(self, digests: Iterable[tuple[int, Ints, Floats]]) -> Iterator[pl.DataFrame]:
         floats = [float] * len(self.columns)
-        codes, begins, *values = stacked(self._turns(digests), np.int32, np.int64, *floats)
-        order = stable_order(self.ids.rank[codes], begins)
-        codes, begins, numbers = codes[order], begins[order], self.selection.numbers
-        ends = np.full(len(codes), len(numbers))
-        ends[:-1] = np.where(codes[1:] == codes[:-1], begins[1:], len(numbers))
-        held = ~np.isnan(values[0][order])
-        shown = [self.shown(n, v[order[held]]) for n, v in zip(self.columns, values, strict=True)]
-        table = pl.DataFrame([self.ids.decode(codes[held]), *shown])
-        yield table.with_columns(first=numbers[begins[held]], last=numbers[ends[held] - 1])
+        turns = (
+            pl.DataFrame([self.ids.rank[codes], *others], orient="col").rename({"column_0": KEY})
+            for codes, *others in batched(self._turns(digests), np.int32, np.int32, *floats)
+        )
+        for table in by_key(turns):
+            yield from self._lives(*(column.to_numpy() for column in table))
+
+    def _lives(self, ranks: Ints, begins: Ints, *values: Floats) -> Iterator[pl.DataFrame]:
+        """From all the turns of some vertices."""
+        order = stable_order(ranks, begins)
+        ranks, begins, numbers = ranks[order], begins[order], self.selection.numbers
+        ends = np.full(len(ranks), len(numbers))
+        ends[:-1] = np.where(ranks[1:] == ranks[:-1], begins[1:], len(numbers))
+        held = np.flatnonzero(~np.isnan(values[0][order]))
+        for rows in (held[batch] for batch in slices(len(held))):
+            shown = map(self.shown, self.columns, (column[order[rows]] for column in values))
+            table = pl.DataFrame([self.ids.decode(self.ids.in_order[ranks[rows]]), *shown])
+            yield table.with_columns(first=numbers[begins[rows]], last=numbers[ends[rows] - 1])
 
     def _turns(self, digests: Iterable[tuple[int, Ints, Floats]]) -> Iterator[tuple[Any, ...]]:
         """Each moment at which a vertex takes new values; NaN where it loses its row."""

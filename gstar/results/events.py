@@ -7,6 +7,7 @@ the Jaccard index of the two sides' members.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,13 +16,15 @@ import polars as pl
 from gstar.compiled import kernel
 from gstar.engine.adjacency import NO_WEIGHTS
 from gstar.engine.batch import alive, take_lowest
+from gstar.engine.magnitudes import headroom
 from gstar.engine.scene import Scene
 from gstar.engine.schedule import Kind, Sheet
 from gstar.errors import InputError
 from gstar.model.arrays import Floats, Ints, Longs
 from gstar.model.source import Selection
 from gstar.model.versions import Versions
-from gstar.results.reducer import Reducer
+from gstar.results import reducer
+from gstar.results.reducer import Reducer, slices
 
 _Lane = tuple[int, Ints, Floats, float]
 
@@ -40,39 +43,49 @@ class Events(Reducer):
     def digest(self, scene: Scene, sheet: Sheet) -> list[_Lane]:
         lanes = zip(sheet.positions, self.lanes(scene, sheet), strict=True)
         edges = scene.edges(self._weight)
+        if edges.weight is not None and (room := headroom(edges.weight)) < 0:
+            edges = replace(edges, weight=np.ldexp(edges.weight, room))
         return [(*lane, _modularity(edges, at, *lane[1:])) for at, lane in lanes]
 
     def tables(self, digests: Iterable[list[_Lane]]) -> Iterator[pl.DataFrame]:
-        pairs, scores = [], []
-        before = None
-        for number, codes, labels, score in (lane for lanes in digests for lane in lanes):
+        pairs: list[pl.DataFrame] = []
+        scores = np.full(len(self.selection.numbers), np.nan)
+        before, count = None, 0
+        lanes = (lane for lanes in digests for lane in lanes)
+        for at, (number, codes, labels, score) in enumerate(lanes):
+            if count >= reducer.BATCH_ROWS:
+                yield from self._described(pairs, scores)
+                pairs, count = [], 0
             now = np.full(len(self.ids), -1)
             now[codes] = labels
             if before is not None:
                 pairs.append(_pairs(before, now).with_columns(snapshot=number))
+                count += pairs[-1].height
             before = now
-            scores.append(score)
+            scores[at] = score
+        yield from self._described(pairs, scores)
+
+    def _described(self, pairs: list[pl.DataFrame], scores: Floats) -> Iterator[pl.DataFrame]:
         kinds = {"old": pl.Float64, "new": pl.Float64, "shared": pl.Int64, "snapshot": pl.Int64}
         events = _events(pl.concat([pl.DataFrame(schema=kinds), *pairs], how="vertical_relaxed"))
         others = events["others"].explode().drop_nulls()
         names = self.shown(self.column, others.to_numpy())
+        named = pl.col("others").cast(pl.List(names.dtype))
+        if len(others):  # on lists that are all empty, Polars would keep the old type
+            distinct = others.unique(maintain_order=True), names.unique(maintain_order=True)
+            renamed = pl.element().replace_strict(*distinct, return_dtype=names.dtype)
+            named = pl.col("others").list.eval(renamed)
         places = self.selection.numbers.searchsorted(events["snapshot"].to_numpy())
         table = events.select(
             "snapshot",
             "event",
             self.shown(self.column, events["group"].to_numpy()),
             "size",
-            pl.col("others").list.eval(
-                pl.element().replace_strict(
-                    others.unique(maintain_order=True),
-                    names.unique(maintain_order=True),
-                    return_dtype=names.dtype,
-                )
-            ),
+            named,
             "overlap",
-            modularity=pl.Series(np.array(scores, float)[places], nan_to_null=True),
+            modularity=pl.Series(scores[places], nan_to_null=True),
         )
-        yield self.selection.dated(table)
+        yield from (self.selection.dated(table[rows]) for rows in slices(table.height))
 
 
 def _events(pairs: pl.DataFrame) -> pl.DataFrame:

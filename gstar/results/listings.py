@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,12 +15,13 @@ from gstar.model.arrays import Floats, Longs
 from gstar.model.frames import edge_frame, shown_ends, vertex_frame
 from gstar.model.ids import one_or_more
 from gstar.model.intervals import leaders, spread, totals
-from gstar.model.matching import stable_order
+from gstar.model.matching import ends_of, keys_of, stable_order
 from gstar.model.source import Selection, Source
 from gstar.model.versions import Versions
-from gstar.results.reducer import value_column
-from gstar.results.rows import BATCH_ROWS
-from gstar.results.summary import summary_table
+from gstar.results import reducer
+from gstar.results.reducer import slices, value_column
+from gstar.results.sorting import KEY, by_key
+from gstar.results.summary import fits_floats, summary_of_integers, summary_table
 
 
 class Stretch(NamedTuple):
@@ -52,19 +54,15 @@ class Listing:
         sent = False
         for numbers, versions in self._stretches():
             versions = keep(versions)
-            labels = np.cumsum(versions.counts(len(numbers))) // (4 * BATCH_ROWS)
-            for places in np.split(np.arange(len(numbers)), np.flatnonzero(np.diff(labels)) + 1):
+            for span in _spans(versions.counts(len(numbers))):
                 progress.check()
-                alive = (
-                    versions.within(places[0].item(), places[-1].item() + 1)
-                    if len(places)
-                    else versions
-                )
+                alive = versions.within(span.start, span.stop)
                 rows, positions = spread(alive.first, alive.stop)
                 order = stable_order(positions)
                 if len(rows) or not sent:
                     sent = True
-                    yield self._dated(numbers[positions[order]], alive[rows[order]])
+                    for batch in (order[part] for part in slices(len(order))):
+                        yield self._dated(numbers[positions[batch]], alive[rows[batch]])
 
     def trajectory(self, vertex: int | str | Sequence[int | str]) -> Iterator[pl.DataFrame]:
         codes = self.selection.source.ids().encode(one_or_more(vertex))
@@ -73,44 +71,92 @@ class Listing:
             lambda rows: rows[np.isin(rows.src, codes) | both & np.isin(rows.dst, codes)]
         )
 
-    def _values(self, rows: Versions, column: str | None) -> tuple[Floats, bool]:
+    def _numeric(self, rows: Versions) -> list[str]:
         shape = self.frame(rows[:0]).drop(self.keys)
-        numeric = [name for name, kind in shape.schema.items() if kind.is_numeric()]
-        if not numeric:
+        return [name for name, kind in shape.schema.items() if kind.is_numeric()]
+
+    def _values(self, rows: Versions, column: str | None) -> pl.Series:
+        if not (numeric := self._numeric(rows)):
             raise InputError("This result has no column of numbers. Use to_polars() or changes().")
         name = value_column(column, numeric)
-        if name not in rows.attributes:
-            return rows.weights, False
-        return rows.attributes[name].cast(pl.Float64).to_numpy(writable=True), shape[
-            name
-        ].dtype.is_integer()
+        return rows.attributes[name] if name in rows.attributes else pl.Series(rows.weights)
 
     def summary(self, column: str | None) -> Iterator[pl.DataFrame]:
+        tables = []
         for numbers, rows in self._stretches(ordered=False):
-            if column is None and not any(
-                k.is_numeric() for k in self.frame(rows[:0]).drop(self.keys).dtypes
-            ):
+            if column is None and not self._numeric(rows):
                 table = pl.DataFrame({"snapshot": numbers, "count": rows.counts(len(numbers))})
+            elif (values := self._values(rows, column)).dtype.is_integer():
+                table = summary_of_integers(numbers, rows, values)
             else:
-                values, whole = self._values(rows, column)
-                table = summary_table(
-                    numbers, totals(rows.first, rows.stop, values, len(numbers)), whole
-                )
-            yield self.selection.dated(table)
+                measures = totals(rows.first, rows.stop, _floats(values), len(numbers))
+                table = summary_table(numbers, measures, whole=False)
+            tables.append(table)
+        # As one table, because a sum past 64 bits in any stretch widens the column in all.
+        yield self.selection.dated(pl.concat(tables, how="vertical_relaxed"))
 
     def top(self, k: int, column: str | None, lowest: bool) -> Iterator[pl.DataFrame]:
         for numbers, rows in self._stretches():
-            values = self._values(rows, column)[0]
-            order = np.argsort(values if lowest else -values, kind="stable")
-            rows = rows[order[: np.count_nonzero(values == values)]]
-            chosen, positions = leaders(rows.first, rows.stop, k, rows.counts(len(numbers)))
-            ranks = np.arange(len(chosen)) - positions.searchsorted(positions) + 1
-            yield self._dated(numbers[positions], rows[chosen], rank=ranks)
+            values = self._values(rows, column)
+            if values.dtype.is_integer() and not fits_floats(values):
+                values = values.rank("dense")
+            keys = _floats(values)
+            order = np.argsort(keys if lowest else -keys, kind="stable")
+            rows = rows[order[: np.count_nonzero(keys == keys)]]
+            counts = rows.counts(len(numbers))
+            for span in _spans(np.minimum(counts, k)):
+                alive = rows.within(span.start, span.stop) if len(span) < len(numbers) else rows
+                lives = alive.first - span.start, alive.stop - span.start
+                chosen, positions = leaders(*lives, k, counts[span.start : span.stop])
+                ranks = np.arange(len(chosen)) - positions.searchsorted(positions) + 1
+                for batch in slices(len(chosen)):
+                    shown = numbers[span.start + positions[batch]]
+                    yield self._dated(shown, alive[chosen[batch]], rank=ranks[batch])
 
     def changes(self) -> Iterator[pl.DataFrame]:
-        numbers = self.selection.numbers
-        rows = by_id(self.selection.source, self.read(numbers).coalesced(), len(self.keys) == 2)
-        yield self.frame(rows).with_columns(first=numbers[rows.first], last=numbers[rows.stop - 1])
+        source, numbers = self.selection.source, self.selection.numbers
+        if len(list(stretches(source, numbers))) > 1:
+            groups: Iterable[Versions] = map(self._unpacked, by_key(self._packed()))
+        else:
+            groups = [self.read(numbers)]
+        for versions in groups:
+            versions = by_id(source, versions.coalesced(), len(self.keys) == 2)
+            for rows in (versions[batch] for batch in slices(len(versions))):
+                first, last = numbers[rows.first], numbers[rows.stop - 1]
+                yield self.frame(rows).with_columns(first=first, last=last)
+
+    def _packed(self) -> Iterator[pl.DataFrame]:
+        """Each stretch as a table for `by_key`. Prefixes keep the names of attributes apart."""
+        source = self.selection.source
+        rank = source.ids().rank
+        for numbers, rows in self._stretches(ordered=False):
+            start = int(self.selection.numbers.searchsorted(numbers[0]))
+            ends = shown_ends(source, rows) if len(self.keys) == 2 else rows.pairs
+            columns = {
+                KEY: keys_of(rank[ends[0]], rank[ends[1]]),
+                " pair": rows.keys,
+                " first": rows.first + start,
+                " stop": rows.stop + start,
+                " weight": rows.weights,
+            }
+            yield pl.DataFrame(columns | {f"_{n}": values for n, values in rows.attributes.items()})
+
+    @staticmethod
+    def _unpacked(table: pl.DataFrame) -> Versions:
+        pair, first, stop, weight = (c.to_numpy(writable=True) for c in table[:, 1:5])
+        attributes = {c.name[1:]: c.alias(c.name[1:]) for c in table.get_columns()[5:]}
+        return Versions(*ends_of(pair), first, stop, weight, attributes)
+
+
+def _floats(values: pl.Series) -> Floats:
+    return values.cast(pl.Float64).to_numpy(writable=True)
+
+
+def _spans(counts: Longs) -> Iterator[range]:
+    """The positions, in at least one range, each of which holds a few batches of rows."""
+    labels = np.cumsum(counts) // (4 * reducer.BATCH_ROWS)
+    cuts = [0, *(np.flatnonzero(np.diff(labels)) + 1).tolist(), len(counts)]
+    return (range(*ends) for ends in pairwise(cuts))
 
 
 def by_id(source: Source, rows: Versions, are_edges: bool) -> Versions:

@@ -14,6 +14,9 @@ from gstar.errors import NotFoundError, suggestion
 from gstar.model.arrays import Floats, Ints
 from gstar.model.source import Selection
 
+BATCH_ROWS = 1 << 18
+"""The most rows in one table of a streamed result."""
+
 
 class Reducer(ABC):
     main_line: ClassVar[bool] = False
@@ -71,3 +74,28 @@ def stacked(pieces: Iterable[tuple[Any, ...]], *kinds: Any) -> list[NDArray[Any]
     """The pieces' arrays, joined place by place."""
     columns = zip([np.empty(0, kind) for kind in kinds], *pieces, strict=True)
     return [np.concatenate(column) for column in columns]
+
+
+def batched(pieces: Iterable[tuple[Any, ...]], *kinds: Any) -> Iterator[list[NDArray[Any]]]:
+    """As `stacked`, but in at least one batch of at most BATCH_ROWS rows."""
+
+    def cut(waiting: list[tuple[Any, ...]]) -> Iterator[list[NDArray[Any]]]:
+        arrays = stacked(waiting, *kinds) if len(waiting) != 1 else waiting[0]
+        for rows in slices(len(arrays[0])):
+            yield [np.asarray(array[rows], kind) for array, kind in zip(arrays, kinds, strict=True)]
+
+    waiting: list[tuple[Any, ...]] = []
+    count, sent = 0, False
+    for piece in pieces:
+        waiting.append(piece)
+        count += len(piece[0])
+        if count >= BATCH_ROWS:
+            yield from cut(waiting)
+            waiting, count, sent = [], 0, True
+    if count or not sent:
+        yield from cut(waiting)
+
+
+def slices(count: int) -> Iterator[slice]:
+    """So many rows as batches. No rows make one empty batch, which still tells the columns."""
+    return (slice(start, start + BATCH_ROWS) for start in range(0, max(count, 1), BATCH_ROWS))

@@ -15,7 +15,7 @@ import polars as pl
 
 from gstar.compiled import kernel
 from gstar.engine.adjacency import arcs, group
-from gstar.engine.scene import Scene
+from gstar.engine.scene import Scene, stretches
 from gstar.engine.schedule import Kind, Sheet
 from gstar.model.arrays import Floats, Ints, Longs
 from gstar.model.ids import one_or_more
@@ -118,7 +118,8 @@ class RouteChanges(Path):
             holds = old.status == new.status
             if holds and new.codes:
                 length = sum(lengths(edge, at) for edge in pairwise(old.codes))
-                holds = math.isclose(length, new.distance, rel_tol=1e-12)
+                exact = length < 2**53 and length % 1 == new.distance % 1 == 0
+                holds = math.isclose(length, new.distance, rel_tol=0 if exact else 1e-12)
             if not holds:
                 changes.append((at, old, new, self._causes(old, new, at, lengths) if at else []))
                 old = new
@@ -135,15 +136,15 @@ class RouteChanges(Path):
 
     def _lengths(self, routes: Sequence[Route]) -> Any:
         """A function from a routed edge and a position to its length there; inf if absent."""
-        scene = Scene(self.selection.source, self.selection.numbers)
+        source, numbers = self.selection.source, self.selection.numbers
         used = np.array([a << 32 | b for r in routes for a, b in pairwise(r.codes)], np.int64)
-        ways = arcs(scene.edges(self._weight), scene.directed)
-        ways = ways[np.isin(ways.keys, used)]
         lives: dict[int, list[tuple[int, int, float]]] = {}
-        for key, *life in zip(
-            *(c.tolist() for c in (ways.keys, ways.first, ways.stop, ways.weights)), strict=True
-        ):
-            lives.setdefault(key, []).append(tuple(life))
+        for piece in stretches(source, numbers):
+            ways = arcs(Scene(source, piece).edges(self._weight), source.directed)
+            ways, start = ways[np.isin(ways.keys, used)], numbers.searchsorted(piece[0])
+            columns = ways.keys, ways.first + start, ways.stop + start, ways.weights
+            for key, *life in zip(*(column.tolist() for column in columns), strict=True):
+                lives.setdefault(key, []).append(tuple(life))
 
         def length(edge: tuple[int, int], at: int) -> float:
             return next(

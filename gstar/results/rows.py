@@ -1,7 +1,6 @@
 """Every row of a result, or those of a few vertices."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,9 +11,7 @@ from gstar.model.arrays import Floats, Ints, Longs
 from gstar.model.ids import one_or_more
 from gstar.model.matching import stable_order
 from gstar.model.source import Selection
-from gstar.results.reducer import Reducer, stacked
-
-BATCH_ROWS = 1 << 18
+from gstar.results.reducer import Reducer, batched
 
 Rows = tuple[Longs, Ints, *tuple[Floats, ...]]
 
@@ -33,22 +30,8 @@ class AllRows(Reducer):
         return numbers, vertices, *(column[held] for column in columns)
 
     def tables(self, digests: Iterable[Rows]) -> Iterator[pl.DataFrame]:
-        waiting: list[Rows] = []
-        count, sent = 0, False
-        for rows in digests:
-            waiting.append(rows)
-            count += len(rows[0])
-            if count >= BATCH_ROWS:
-                yield from self._slices(waiting)
-                waiting, count, sent = [], 0, True
-        if count or not sent:
-            yield from self._slices(waiting)
-
-    def _slices(self, pieces: list[Rows]) -> Iterator[pl.DataFrame]:
-        kinds = np.int64, np.int32, *[float] * len(self.columns)
-        arrays: Sequence[Any] = pieces[0] if len(pieces) == 1 else stacked(pieces, *kinds)
-        for start in range(0, max(len(arrays[0]), 1), 4 * BATCH_ROWS):
-            numbers, codes, *values = (array[start : start + 4 * BATCH_ROWS] for array in arrays)
+        floats = [float] * len(self.columns)
+        for numbers, codes, *values in batched(digests, np.int64, np.int32, *floats):
             keys = [pl.Series("snapshot", numbers), self.ids.decode(codes)]
             yield self.selection.dated(
                 pl.DataFrame([*keys, *map(self.shown, self.columns, values)])

@@ -1,7 +1,7 @@
 """The count, min, max, mean and sum of each snapshot."""
 
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from itertools import accumulate, groupby
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,9 @@ from gstar.engine.codegen import Place, Routine, Rules, load, run
 from gstar.engine.expressions import select
 from gstar.engine.scene import Scene
 from gstar.engine.schedule import Sheet
+from gstar.model import intervals
 from gstar.model.arrays import Floats, Ints, Longs
+from gstar.model.versions import Versions
 from gstar.results.reducer import Reducer
 
 _ACROSS = 16
@@ -68,6 +70,38 @@ def summary_table(numbers: Longs, totals: Floats, whole: bool) -> pl.DataFrame:
             "mean": unless_empty(total / np.maximum(count, 1)),
             "sum": pl.Series(total).cast(kind),
         }
+    )
+
+
+def fits_floats(integers: pl.Series, terms: int = 1) -> bool:
+    """Whether float64 holds each of them exactly, and any sum of so many."""
+    ends: list[Any] = [integers.min() or 0, integers.max() or 0]
+    return bool(max(map(abs, ends)) * terms <= 2**53)
+
+
+def summary_of_integers(numbers: Longs, rows: Versions, values: pl.Series) -> pl.DataFrame:
+    """Exact, but for the mean. `sum` is a Decimal if it does not fit in 64 bits."""
+
+    def summarised(stand_ins: pl.Series) -> pl.DataFrame:
+        floats = stand_ins.cast(pl.Float64).to_numpy(writable=True)
+        totals = intervals.totals(rows.first, rows.stop, floats, len(numbers))
+        return summary_table(numbers, totals, whole=True)
+
+    if fits_floats(values, len(values)):
+        return summarised(values)
+    table, distinct = summarised(values.rank("dense") - 1), values.drop_nulls().unique().sort()
+    lives = pl.DataFrame({"first": rows.first, "stop": rows.stop, "value": values.cast(pl.Int128)})
+    born, ended = (
+        dict(lives.group_by(end).agg(pl.sum("value")).rows()) for end in ("first", "stop")
+    )
+    sums = list(accumulate(born.get(at, 0) - ended.get(at, 0) for at in range(len(numbers))))
+    narrow = all(-(2**63) <= total < 2**63 for total in sums)
+    means = [total / n if n else None for total, n in zip(sums, table["count"], strict=True)]
+    return table.with_columns(
+        min=distinct.gather(table["min"]),
+        max=distinct.gather(table["max"]),
+        mean=pl.Series(means, dtype=pl.Float64),
+        sum=pl.Series(sums, dtype=pl.Int128).cast(pl.Int64 if narrow else pl.Decimal(38, 0)),
     )
 
 

@@ -13,7 +13,7 @@ from gstar.errors import InputError
 from gstar.model.arrays import Floats, Ints, Longs
 from gstar.model.matching import sortable, stable_order, starts
 from gstar.model.source import Selection
-from gstar.results.reducer import Reducer, stacked
+from gstar.results.reducer import Reducer, batched
 from gstar.results.summary import group_sizes
 
 
@@ -64,13 +64,15 @@ class Top(Reducer):
 
     def tables(self, digests: Iterable[tuple[Any, ...]]) -> Iterator[pl.DataFrame]:
         floats = [float] * (1 if self.names_groups else len(self.columns))
-        numbers, ranks, keys, *values = stacked(digests, np.int64, np.int64, np.int32, *floats)
-        if self.names_groups:
-            shown = [self.shown(self.column, values[0]), pl.Series("size", keys, pl.Int64)]
-        else:
-            shown = [self.ids.decode(keys), *map(self.shown, self.columns, values)]
-        table = pl.DataFrame([pl.Series("snapshot", numbers), *shown, pl.Series("rank", ranks)])
-        yield self.selection.dated(table)
+        for numbers, ranks, keys, *values in batched(
+            digests, np.int64, np.int64, np.int32, *floats
+        ):
+            if self.names_groups:
+                shown = [self.shown(self.column, values[0]), pl.Series("size", keys, pl.Int64)]
+            else:
+                shown = [self.ids.decode(keys), *map(self.shown, self.columns, values)]
+            table = pl.DataFrame([pl.Series("snapshot", numbers), *shown, pl.Series("rank", ranks)])
+            yield self.selection.dated(table)
 
 
 class Movers(Reducer):
@@ -85,25 +87,20 @@ class Movers(Reducer):
         self._k = k
 
     def digest(self, scene: Scene, sheet: Sheet) -> list[tuple[int, Ints, Floats, Ints]]:
-        whole = self.columns[self.column] != "float"
-        return [
-            (n, codes, values, _ranks(values, whole))
-            for n, codes, values in self.lanes(scene, sheet)
-        ]
+        return [(n, codes, values, _ranks(values)) for n, codes, values in self.lanes(scene, sheet)]
 
     def tables(self, digests: Iterable[Any]) -> Iterator[pl.DataFrame]:
-        numbers, codes, values, ranks, earlier, rise = stacked(
-            self._risers(digests), np.int64, np.int32, float, np.int64, np.int64, np.int64
-        )
-        table = pl.DataFrame({"snapshot": numbers}).with_columns(
-            self.ids.decode(codes),
-            self.shown(self.column, values),
-            rank=ranks,
-            previous_rank=pl.Series(earlier).replace(0, None),
-            rise=rise,
-            new=earlier == 0,
-        )
-        yield self.selection.dated(table)
+        kinds = np.int64, np.int32, float, np.int64, np.int64, np.int64
+        for numbers, codes, values, ranks, earlier, rise in batched(self._risers(digests), *kinds):
+            table = pl.DataFrame({"snapshot": numbers}).with_columns(
+                self.ids.decode(codes),
+                self.shown(self.column, values),
+                rank=ranks,
+                previous_rank=pl.Series(earlier).replace(0, None),
+                rise=rise,
+                new=earlier == 0,
+            )
+            yield self.selection.dated(table)
 
     def _risers(self, digests: Iterable[Any]) -> Iterator[tuple[Any, ...]]:
         previous, held = np.zeros(len(self.ids), np.int32), None
@@ -121,9 +118,12 @@ class Movers(Reducer):
             previous[codes], held = ranks, codes
 
 
-def _ranks(values: Floats, whole: bool) -> Ints:
-    """1 for the highest. Floats that agree in their first 20 bits share a rank."""
-    keys = values.astype(np.int64) if whole else (sortable(values) + 2**31) >> 32
+def _ranks(values: Floats) -> Ints:
+    """1 for the highest. Unless all are whole, values that agree in 20 bits share a rank."""
+    if (np.abs(values) < 2**62).all() and (values == np.rint(values)).all():
+        keys = values.astype(np.int64)
+    else:
+        keys = (sortable(values) + 2**31) >> 32
     order = stable_order(-keys)
     places = np.arange(1, len(keys) + 1, dtype=np.int32)
     ranks = np.empty(len(keys), np.int32)
