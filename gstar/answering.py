@@ -6,6 +6,7 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from gstar.engine.program import Program
@@ -30,6 +31,7 @@ from gstar.results.summary import Summary
 from gstar.results.top import Movers, Top
 from gstar.storage import segments
 from gstar.storage.graph import StoredGraph
+from gstar.storage.tally import Tally
 from gstar.storage.transactions import Reading
 from gstar.views import filters, windows
 from gstar.views.derived import Derived
@@ -137,9 +139,20 @@ def _plan_of_program(selection: Selection, program: object) -> Plan:
 
 
 def answer(reading: Reading, request: Request, stats: Stats, run: Run) -> Iterator[pl.DataFrame]:
-    selection, question = selection_of(reading, request), request.question
+    selection = selection_of(reading, request)
     stats.snapshots = len(selection.numbers)
-    stats.counts["segments"] = segments_met(reading, selection)
+    if request.explain:
+        stats.counts["segments"] = segments_met(reading, selection)
+    for table in _answer(selection, request, stats, run):
+        if not request.explain:
+            stats.counts["segments"] = tally_of(selection.source).segments()
+        yield table
+
+
+def _answer(
+    selection: Selection, request: Request, stats: Stats, run: Run
+) -> Iterator[pl.DataFrame]:
+    question = request.question
     if question.name == "outline" or (request.explain and question.name not in ALGORITHMS):
         stats.strategy = "versions" if question.name in LISTINGS else ""
         yield selection.dated(selection.table[["snapshot"]])
@@ -151,6 +164,7 @@ def answer(reading: Reading, request: Request, stats: Stats, run: Run) -> Iterat
         yield from reduced(getattr(listings, question.name)(selection), request.reduction)
     else:
         job = job_of(selection, request)
+        stats.snapshots = len(job.selection.numbers)
         digests = run(job, stats)
         yield from (
             job.reducer.tables(digests) if not request.explain else [pl.DataFrame(list(digests))]
@@ -166,10 +180,18 @@ def stored_numbers(source: Source, numbers: Longs) -> tuple[StoredGraph, Longs]:
     return source, numbers
 
 
+def tally_of(source: Source) -> Tally:
+    """What has been read of the graph under a view."""
+    return stored_numbers(source, np.empty(0, np.int64))[0].tally
+
+
 def segments_met(reading: Reading, selection: Selection) -> int:
+    """How many segments a scan of the selection would read."""
     graph, numbers = stored_numbers(selection.source, selection.numbers)
-    groups = set(((numbers - 1) // reading.catalogue.group_size).tolist())
-    return graph.manifest.parts * len(groups)
+    tally = Tally(reading.catalogue.group_size)
+    for table in (graph.edge_table, graph.vertex_table):
+        tally.add(table.runs_of(numbers), numbers)
+    return tally.segments()
 
 
 def reduced(listing: listings.Listing, reduction: Step) -> Iterator[pl.DataFrame]:

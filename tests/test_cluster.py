@@ -26,6 +26,7 @@ from tests import (
     test_engine,
     test_history,
     test_programs,
+    test_stats,
     test_views,
 )
 from tests.model import assert_same, distances, graphs_of, history, values
@@ -86,6 +87,15 @@ SINGLE_MACHINE = {
 @pytest.mark.parametrize("name", SINGLE_MACHINE)
 def test_single_machine_answers(spread, name):
     SINGLE_MACHINE[name](spread)
+
+
+def test_workers_count_messages_and_segments(spread):
+    graph = spread.create("g")
+    graph.commit(test_stats.path(0, 30) + test_stats.path(100, 30))
+    result = graph.run(test_stats.Flood())
+    result.summary()
+    assert result.stats.messages == 30 < result.stats.edges_scanned
+    assert result.stats.counts["segments"] == graph.segments().height
 
 
 def test_layouts_stats_views_and_errors(spread):

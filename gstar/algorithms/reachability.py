@@ -31,13 +31,13 @@ def plan(graph: Source, source: int | str | Sequence[int | str]) -> Plan:
         arrival = np.where(reached[: scene.size], 0, never).astype(np.int32)
         starts = scene.vertices[np.isin(scene.vertices.src, sources)]
         np.minimum.at(arrival, starts.src, starts.first)
-        _arrive(*group(ways.src, ways.dst, ways, scene.size)[:4], arrival, never)
+        scanned = _arrive(*group(ways.src, ways.dst, ways, scene.size)[:4], arrival, never)
         arrival[reached[: scene.size]] = never
         offsets, codes = index_by(arrival, never)
         reached[codes] = True
 
         def compute(positions: range, stats: Stats) -> Iterator[Sheet]:
-            stats.edges_scanned += len(ways)
+            stats.edges_scanned += scanned
             width = width_for(len(scene), scene.size)
             for lanes in (positions[at : at + width] for at in positions[::width]):
                 new = np.sort(codes[offsets[lanes.start] : offsets[lanes.stop]])
@@ -55,13 +55,17 @@ def plan(graph: Source, source: int | str | Sequence[int | str]) -> Plan:
 @kernel
 def _arrive(
     offsets: Longs, others: Ints, first: Ints, stop: Ints, arrival: Ints, never: int
-) -> None:
+) -> int:
+    """Returns how many edges it scanned."""
+    scanned = 0
     heap = [np.int64(arrival[v]) << 32 | v for v in range(len(arrival)) if arrival[v] < never]
     heapq.heapify(heap)
     while heap:
         time, vertex = divmod(heapq.heappop(heap), 1 << 32)
         for edge in range(offsets[vertex], offsets[vertex + 1] if time == arrival[vertex] else 0):
+            scanned += 1
             onward = max(time, first[edge])
             if time < stop[edge] and onward < arrival[others[edge]]:
                 arrival[others[edge]] = onward
                 heapq.heappush(heap, onward << 32 | others[edge])
+    return scanned

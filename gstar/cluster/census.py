@@ -8,9 +8,10 @@ import msgspec
 
 from gstar.cluster import placement
 from gstar.cluster.placement import Placement, Segment, Settings
-from gstar.storage import segments, tiles
+from gstar.storage import tiles
 from gstar.storage.graph import StoredGraph
 from gstar.storage.records import Block, size_of
+from gstar.storage.tally import groups_of_run
 from gstar.storage.transactions import Reading
 
 
@@ -57,7 +58,7 @@ def _of_graph(reading: Reading, name: str) -> Census:
     found.blocks, found.rows = {segment: set() for segment in every}, dict.fromkeys(every, 1)
     for run in graph.edge_table.runs():
         columns = tiles.blocks_of(graph.reading, run)[1:]
-        for group in segments.groups_of_run(run, size, graph.tip):
+        for group in groups_of_run(run, size, graph.tip):
             found.blocks[Segment(graph.name, group, run.part)].update(columns)
             found.rows[Segment(graph.name, group, run.part)] += run.rows
     found.sizes = {segment: sum(map(size_of, blocks)) for segment, blocks in found.blocks.items()}

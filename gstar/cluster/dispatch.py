@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from gstar import progress, threads
-from gstar.answering import Job, stored_numbers
+from gstar.answering import Job, stored_numbers, tally_of
 from gstar.cluster import costs
 from gstar.cluster.census import census, placement_of
 from gstar.cluster.crew import Crew, WorkerLostError
@@ -185,6 +185,7 @@ class Dispatch:
                 peers[worker].end.remote(order.id)
         batches, accounts = -(-len(numbers) // 16), []
         for worker, reply in replies.items():
+            tally_of(self._selection.source).met.update(reply.tally.met)
             reply.stats.workers, spent = [worker], reply.measured
             spent.compute -= spent.load + spent.transmit
             spent.rows, spent.row_batches = team[worker], team[worker] * batches

@@ -26,7 +26,7 @@ from gstar.engine.control import Control, Outcome
 from gstar.engine.lowering import Lowered
 from gstar.engine.scene import Scene
 from gstar.engine.schedule import Sheet
-from gstar.engine.supersteps import Supersteps, count_work, degree_tables
+from gstar.engine.supersteps import Supersteps, degree_tables
 from gstar.errors import ConvergenceError
 from gstar.interface.outcomes import Stats
 from gstar.model.arrays import Floats, Ints, Longs
@@ -99,6 +99,7 @@ class _Share:
         started = time.perf_counter()
         job.plan.check(scene)
         edges = scene.edges(self._program.weight)
+        answering.tally_of(job.selection.source).met |= answering.tally_of(scene.source).met
         self._owner = np.array(team.owners, np.int16)[StoredGraph(own, job.request.graph).parts()]
         self._mine = self._owner == team.me
         self._vertices, self.width = (
@@ -197,18 +198,15 @@ class _Share:
         )
         inputs = degree_tables(lowered.rules(self.width, narrow), batch, self._forward, self._loops)
         inputs |= {"warm": self._warm[batch.vertices], "graph": control.graph, "inbox": inbox}
-        steps = Supersteps(lowered, batch, links, narrow, inputs)
+        steps = Supersteps(lowered, batch, links, narrow, inputs, self._stats)
         outcome = steps.start()
         while True:
             inbox.fill(lowered.neutral)
-            steps.post(outgoing)
+            steps.post(outgoing, control.running)
             control.advance(self._swap(steps, inbox, outcome), steps.done)
             if not control.running:
                 break
             (outcome,) = steps.step(control.running)
-        for scanned in (links, outgoing):
-            count_work(self._stats, control.superstep, scanned)
-        self._stats.supersteps -= control.superstep
         sheet, kept = steps.sheet(), np.flatnonzero(batch.present)
         if self._program.warm_start:
             self._warm[batch.vertices] = sheet.columns[0][:, len(positions) - 1]

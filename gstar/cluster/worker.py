@@ -26,6 +26,7 @@ from gstar.storage.cache import Cache
 from gstar.storage.environment import DATA, Environment
 from gstar.storage.folder import set_aside
 from gstar.storage.records import Block, is_block
+from gstar.storage.tally import Tally
 from gstar.storage.transactions import ROOT, Reading, is_whole
 
 _SECONDS_A_CALL = 0.25
@@ -51,6 +52,7 @@ class Reply:
     """Each with the number of snapshots that it covers."""
     stats: Stats
     measured: Measured
+    tally: Tally
     error: GStarError | None = None
 
 
@@ -60,6 +62,7 @@ class _Session:
     watch: progress.Watch = field(default_factory=progress.Watch)
     stats: Stats = field(default_factory=Stats)
     measured: Measured = field(default_factory=Measured)
+    tally: Tally = field(default_factory=lambda: Tally(1))
     digests: Any = None
     mail: dict[int, dict[int, Any]] = field(default_factory=lambda: defaultdict(dict))
     arrived: threading.Condition = field(default_factory=threading.Condition)
@@ -138,7 +141,7 @@ class Worker:
             except GStarError as failure:
                 error = failure
             session.measured.compute += time.perf_counter() - started
-        return Reply(digests, session.stats, session.measured, error)
+        return Reply(digests, session.stats, session.measured, session.tally, error)
 
     def end(self, id: str) -> None:
         if session := self._sessions.pop(id, None):
@@ -154,6 +157,7 @@ class Worker:
         shelf: Any = _Shelf(self, order)
         reading = Reading(shelf, self._cache, f"of worker {self._number}", self._threads)
         selection = answering.selection_of(reading, order.request)
+        session.tally = answering.tally_of(selection.source)
         if order.request.question.name == "classic":
             listing = answers.listing(
                 selection.only(order.numbers), order.request.question, session.stats

@@ -62,6 +62,9 @@ class Lowered:
         message = self._trace("message", self._old, self._edge)
         self._require(message.keys() <= {None}, "message must return one number, or None")
         self._message = _or_else(message.get(None, NOTHING), self.neutral)
+        parts = message.get(None, NOTHING).walk(set())
+        self.always_sends = not program.monotone and all(p.key != NOTHING.key for p in parts)
+        """Whether each live edge carries a message, so that kernels need not count them."""
         self._require(
             "graph" not in _tables(self._message), "message cannot use the graph's totals"
         )
@@ -181,6 +184,7 @@ class Lowered:
         new = {name: select(MASK, applied[name], old) for name, old in self._old.items()}
         differs: list[Any] = [applied[name] != old for name, old in self._old.items()]
         inbox = Place("inbox")
+        sent: Any = message != number(self.neutral)
         return {
             "start": Routine(become(initial, initial)),
             "open": Routine(
@@ -190,6 +194,7 @@ class Lowered:
             "gather": Routine(
                 (), "lanes", self._combine(CARRY, select(MASK, message, self.neutral))
             ),
+            "sends": Routine() if self.always_sends else Routine((), "bits", sent & MASK),
             "prepare": Routine(shared),
             "done": Routine(self._remembered(), "bits", done != 0),
             "apply": Routine(

@@ -33,8 +33,16 @@ class Supersteps:
     """The tables of one batch. `inputs` are those that the caller fills."""
 
     def __init__(
-        self, lowered: Lowered, batch: Batch, links: Links, narrow: bool, inputs: dict[str, Any]
+        self,
+        lowered: Lowered,
+        batch: Batch,
+        links: Links,
+        narrow: bool,
+        inputs: dict[str, Any],
+        stats: Stats,
     ) -> None:
+        self._stats = stats
+        self._live_edges: dict[tuple[int, int], int] = {}
         self._lowered, self.batch, self._links = lowered, batch, links
         self._rules = lowered.rules(batch.width, narrow)
         shape = len(lowered.outbox), np.float32 if narrow else np.float64
@@ -52,7 +60,7 @@ class Supersteps:
         self._bound: dict[tuple[int, int], tuple[Longs, Floats]] = {}
         self._turn = 0
 
-    def _call(self, step: Callable[..., int], share: int, *arguments: Any) -> Outcome:
+    def _call(self, step: Callable[..., Any], share: int, *arguments: Any) -> tuple[Any, Floats]:
         if (share, self._turn) not in self._bound:
             tables = {**self._tables, "totals": self._neutral_totals.copy()}
             if self._turn:
@@ -74,24 +82,36 @@ class Supersteps:
         """With `shares`, that many threads each take a range of the vertices."""
         edges = self._links[:3]
         if shares == 1:
-            outcomes = [self._call(_superstep, 0, running, *edges, 0, len(self.batch))]
+            done = [self._call(_superstep, 0, running, *edges, 0, len(self.batch))]
         else:
             middles = edges[0].searchsorted(np.arange(1, shares) * edges[0][-1] // shares)
             cuts = [0, *middles.tolist(), len(self.batch)]
 
-            def work(at: int) -> Outcome:
+            def work(at: int) -> tuple[Any, Floats]:
                 return self._call(_superstep, at, running, *edges, cuts[at], cuts[at + 1])
 
-            outcomes = list(threads.in_order(work, range(shares), shares))
+            done = list(threads.in_order(work, range(shares), shares))
         self._turn ^= 1
-        return outcomes
+        self._stats.supersteps += 1
+        self._count(self._links, running, sum(sent for (_, sent), _ in done))
+        return [(changed, totals) for (changed, _), totals in done]
+
+    def _count(self, links: Links, running: int, sent: int) -> None:
+        """One pass over the links. If every edge sends, the count changes only when a lane ends."""
+        masks = links.masks[: links.offsets[-1]]
+        if self._lowered.always_sends:
+            if (key := (id(links), running)) not in self._live_edges:
+                self._live_edges[key] = int(np.count_nonzero(masks & np.uint16(running)))
+            sent = self._live_edges[key]
+        self._stats.edges_scanned += len(masks)
+        self._stats.messages += sent
 
     def outbox(self) -> NDArray[Any]:
         """What the next superstep reads, with a row for each vertex."""
         table = self._tables["next" if self._turn else "outbox"]
         return table.reshape(len(self.batch), len(self._lowered.outbox) * self.batch.width)  # type: ignore[no-any-return]
 
-    def post(self, links: Links) -> None:
+    def post(self, links: Links, running: int) -> None:
         """Combine the messages along other edges into the `inbox` table."""
         tables = {
             **self._tables,
@@ -99,7 +119,8 @@ class Supersteps:
             "weights": links.weights,
             "totals": self._neutral_totals,
         }
-        _post(self._rules, self._rules.bind(tables), *links[:3])
+        sent = _post(self._rules, self._rules.bind(tables), running, *links[:3])
+        self._count(links, running, sent)
 
     def sheet(self) -> Sheet:
         self._call(finish, 0)
@@ -162,32 +183,34 @@ def task(lowered: Lowered, scene: Scene, edges: Versions) -> Task:
         batch: Batch, links: Links, inputs: dict[str, Any], narrow: bool, stats: Stats
     ) -> Sheet:
         control = Control(program, scene.numbers[slice(*batch.span)], batch.counts())
-        steps = Supersteps(lowered, batch, links, narrow, {**inputs, "graph": control.graph})
+        steps = Supersteps(lowered, batch, links, narrow, {**inputs, "graph": control.graph}, stats)
         control.advance([steps.start()], steps.done)
         while running := control.running:
             progress.check()
             control.advance(steps.step(running, scene.threads if lone else 1), steps.done)
-        count_work(stats, control.superstep, links)
         return steps.sheet()
 
     return Task("lanes", width, runner)
 
 
-def count_work(stats: Stats, supersteps: int, links: Links) -> None:
-    stats.supersteps += supersteps
-    stats.edges_scanned += supersteps * int(links.offsets[-1])
-    stats.messages += supersteps * int(links.offsets[-1])
-
-
 @inline
 def _inbox(
-    rules: Rules, tables: Longs, offsets: Longs, others: Ints, masks: Masks, vertex: int
-) -> Any:
+    rules: Rules,
+    tables: Longs,
+    offsets: Longs,
+    others: Ints,
+    masks: Masks,
+    vertex: int,
+    running: int,
+) -> tuple[Any, int]:
+    """The combined messages, and how many edges brought one in a running lane."""
     inbox = run(rules, "open", tables, vertex, 0, 0, 0)
+    sent = 0
     for edge in range(np.uint64(offsets[vertex]), np.uint64(offsets[vertex + 1])):
         run(rules, "expect", tables, others[edge + np.uint64(LOOK_AHEAD)], 0, 0, 0)
         inbox = run(rules, "gather", tables, others[edge], edge, masks[edge], inbox)
-    return inbox
+        sent += run(rules, "sends", tables, others[edge], edge, masks[edge] & running, 0) != 0
+    return inbox, sent
 
 
 @kernel
@@ -208,14 +231,15 @@ def _superstep(
     masks: Masks,
     low: int,
     high: int,
-) -> int:
-    changed = 0
+) -> tuple[int, int]:
+    changed = messages = 0
     run(rules, "prepare", tables, 0, 0, 0, 0)
     for vertex in range(low, high):
         if present[vertex]:
-            inbox = _inbox(rules, tables, offsets, others, masks, vertex)
+            inbox, sent = _inbox(rules, tables, offsets, others, masks, vertex, running)
+            messages += sent
             changed |= run(rules, "apply", tables, vertex, 0, present[vertex] & running, inbox)
-    return changed
+    return changed, messages
 
 
 @kernel
@@ -224,11 +248,16 @@ def _done(rules: Rules, tables: Longs) -> int:
 
 
 @kernel
-def _post(rules: Rules, tables: Longs, offsets: Longs, others: Ints, masks: Masks) -> None:
+def _post(
+    rules: Rules, tables: Longs, running: int, offsets: Longs, others: Ints, masks: Masks
+) -> int:
+    messages = 0
     for vertex in range(len(offsets) - 1):
         if offsets[vertex] < offsets[vertex + 1]:
-            inbox = _inbox(rules, tables, offsets, others, masks, vertex)
+            inbox, sent = _inbox(rules, tables, offsets, others, masks, vertex, running)
+            messages += sent
             run(rules, "post", tables, vertex, 0, 0, inbox)
+    return messages
 
 
 @kernel

@@ -55,6 +55,7 @@ class Stats:
     edges_scanned: int = 0
     """One scan of an edge may serve many snapshots."""
     messages: int = 0
+    """So may one message."""
     seconds: float = 0.0
     loading_seconds: float = 0.0
     """Of those, how many went to reading edges and building adjacency; summed over workers."""

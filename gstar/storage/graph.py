@@ -17,6 +17,7 @@ from gstar.model.versions import Versions
 from gstar.storage import codec, dictionary, tiles
 from gstar.storage.records import Batch, Block, Manifest, Snapshot, size_of
 from gstar.storage.table import Table, TableDraft
+from gstar.storage.tally import Tally
 from gstar.storage.transactions import Reading, Writing
 
 MAX_SNAPSHOTS = 1_000_000
@@ -35,8 +36,9 @@ class StoredGraph:
         self.reading, self.name = reading, name
         self.manifest = reading.record(graphs[name], Manifest)
         self.directed, self.cumulative = self.manifest.directed, self.manifest.cumulative
-        self.edge_table = Table(reading, self.manifest.edges, reading.parts)
-        self.vertex_table = Table(reading, self.manifest.vertices)
+        self.tally = Tally(reading.catalogue.group_size)
+        self.edge_table = Table(reading, self.manifest.edges, reading.parts, self.tally)
+        self.vertex_table = Table(reading, self.manifest.vertices, tally=self.tally)
 
     @property
     def edge_attributes(self) -> dict[str, pl.DataType]:

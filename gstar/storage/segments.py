@@ -13,16 +13,10 @@ from gstar.model.folding import united
 from gstar.model.selectors import tag
 from gstar.model.versions import Versions
 from gstar.storage.graph import StoredGraph
-from gstar.storage.records import Run
+from gstar.storage.tally import groups_of_run
 
 ROWS_A_READ = 16 << 20
 """Groups are read together until they add about this many edge versions."""
-
-
-def groups_of_run(run: Run, group_size: int, tip: int) -> range:
-    """The groups, from 0, that need a run."""
-    low, high = (run.stop[0], tip) if run.endings else (run.first[0], min(run.stop[1] - 1, tip))
-    return range((low - 1) // group_size, (high - 1) // group_size + 1)
 
 
 def group_numbers(graph: StoredGraph, group: int) -> Longs:

@@ -26,6 +26,7 @@ from gstar.model.versions import OPEN, Versions
 from gstar.storage import tiles
 from gstar.storage.arrangement import arrange
 from gstar.storage.records import Run, TableRecord
+from gstar.storage.tally import Tally
 from gstar.storage.transactions import Reading, Writing
 
 SETTLED_ROWS = 1 << 18
@@ -35,9 +36,14 @@ LEAST_RETIRED_ROWS = 4096
 
 class Table:
     def __init__(
-        self, reading: Reading, record: TableRecord, parts: set[int] | None = None
+        self,
+        reading: Reading,
+        record: TableRecord,
+        parts: set[int] | None = None,
+        tally: Tally | None = None,
     ) -> None:
         self.reading, self.record, self._only = reading, record, parts
+        self._tally = tally
 
     @property
     def schema(self) -> dict[str, pl.DataType]:
@@ -89,7 +95,10 @@ class Table:
         self, snapshots: Longs, names: Iterable[str] | None, pick: tiles.Picker | None = None
     ) -> Versions:
         """The versions alive in these snapshots, with lifetimes as positions."""
-        return self.rows(self.runs_of(snapshots), names, pick).over(snapshots, reuse=True)
+        runs = self.runs_of(snapshots)
+        if self._tally:
+            self._tally.add(runs, snapshots)
+        return self.rows(runs, names, pick).over(snapshots, reuse=True)
 
     def at(self, snapshot: int, pick: tiles.Picker | None = None) -> Versions:
         """The versions alive in one snapshot. A later ending may not show in `stop`."""
