@@ -11,7 +11,7 @@ from gstar import progress
 from gstar.errors import StoreError
 from gstar.model.matching import stable_order
 
-RUN_ROWS = 1 << 21
+RUN_ROWS = 1 << 22
 """So many rows are sorted in memory."""
 PAGE_ROWS = 1 << 14
 """The merge holds about one page of each run."""
@@ -74,7 +74,7 @@ def _merged(pages: list[_Page], file: IO[bytes]) -> Iterator[pl.DataFrame]:
     count = 0
     for page in pages:
         progress.check()
-        if count >= RUN_ROWS // 4:
+        if count >= RUN_ROWS // 8:
             rows = _joined(waiting)
             complete = rows[KEY] < page.first_key  # no page still to come has these keys
             waiting, count = [rows.filter(~complete)], 0
