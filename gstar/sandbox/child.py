@@ -41,7 +41,10 @@ class Channel:
         self._socket, self._incoming = end, end.makefile("rb")
 
     def send(self, message: Any) -> None:
-        self._socket.sendall(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
+        pickle.dump(message, self, pickle.HIGHEST_PROTOCOL)
+
+    def write(self, content: bytes) -> None:
+        self._socket.sendall(content)
 
     def receive(self) -> Any:
         return pickle.load(self._incoming)

@@ -26,6 +26,8 @@ KEPT_PROCESSES, KEPT_BYTES = 4, 512 << 20
 """So many idle processes are kept, if they hold no more than this."""
 _CHECK_SECONDS = 0.02
 _STACK_BYTES_A_CORE = 64 << 20
+_MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(16 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
+"""Or else glibc returns each batch's memory at once, and page faults double the cost of results."""
 
 _idle: list["Process"] = []
 _lent: set["Process"] = set()
@@ -51,7 +53,7 @@ class Process:
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
-                env={**os.environ, "PYTHONPATH": path, "TMPDIR": scratch},
+                env={**_MALLOC, **os.environ, "PYTHONPATH": path, "TMPDIR": scratch},
                 start_new_session=True,  # Ctrl-C is for the caller to handle
             )
         self._channel = Channel(ours)

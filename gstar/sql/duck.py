@@ -180,4 +180,4 @@ class _Table:
         if (feed := self._feed) is None:
             return self._table.__arrow_c_stream__()
         source = register_io_source(lambda *_: child.fed(feed), schema=self._table.schema)
-        return source.collect_batches(chunk_size=BATCH_ROWS, lazy=True).__arrow_c_stream__()  # type: ignore[attr-defined]
+        return source.collect_batches(chunk_size=BATCH_ROWS, lazy=True).__arrow_c_stream__()

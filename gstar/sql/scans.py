@@ -237,8 +237,11 @@ class Reader:
         partial = self.scan.partial
         assert partial
         summed = [at for at, needs in enumerate(partial.measures.values()) if "sum" in needs]
-        if not summed:
-            return True
+        by_name = {c.name.lower(): c.dtype for c in self.schema if c.name.isidentifier()}
+        values = list(partial.measures)
+        known = {by_name.get(values[at].lower()) for at in summed}
+        if known <= {pl.Int64(), pl.Float64()}:  # columns as they are, so DuckDB need not be asked
+            return known <= {pl.Int64()}
         session.register("_versions", self._no_versions)
         types = dict(zip(*session.columns(partial.inputs_sql("_versions")), strict=True))
         kinds = {types[f"_value{at}"] for at in summed}
