@@ -2,7 +2,6 @@
 
 import tempfile
 from collections.abc import Iterable, Iterator
-from itertools import chain
 from typing import IO, NamedTuple
 
 import polars as pl
@@ -28,17 +27,20 @@ def by_key(tables: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
     """The rows of at least one table, regrouped so that each table has all the rows of a range of
     the integer column KEY. The ranges ascend. The rows within a table are in no order.
     """
-    runs = _runs(tables)
-    first, second = next(runs), next(runs, None)
-    if second is None:
-        yield first
+    tables = iter(tables)
+    run, more = _next_run(tables, [])
+    if not more:
+        yield run
         return
-    runs = chain(iter([first, second]), runs)
-    del first, second  # so that they are freed once written
     try:
         with tempfile.TemporaryFile() as file:
-            pages = sorted(page for run in runs for page in _written(run, file))
-            yield from _merged(pages, file)
+            pages = list(_written(run, file))
+            while more:
+                del run  # before the next one is gathered
+                run, more = _next_run(tables, more)
+                pages += _written(run, file)
+            del run
+            yield from _merged(sorted(pages), file)
     except OSError as error:
         raise StoreError(
             f"A large result could not be sorted in {tempfile.gettempdir()}: "
@@ -46,16 +48,17 @@ def by_key(tables: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         ) from None
 
 
-def _runs(tables: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    waiting: list[pl.DataFrame] = []
-    count = 0
+def _next_run(
+    tables: Iterator[pl.DataFrame], waiting: list[pl.DataFrame]
+) -> tuple[pl.DataFrame, list[pl.DataFrame]]:
+    """A run that starts with `waiting`, and the table that starts the next run, if any."""
+    count = sum(map(len, waiting))
     for table in tables:
-        if count >= RUN_ROWS:
-            yield _joined(waiting)
-            waiting, count = [], 0
+        if waiting and count + table.height > RUN_ROWS:
+            return _joined(waiting), [table]
         waiting.append(table)
         count += table.height
-    yield _joined(waiting)
+    return _joined(waiting), []
 
 
 def _joined(tables: list[pl.DataFrame]) -> pl.DataFrame:
@@ -63,8 +66,10 @@ def _joined(tables: list[pl.DataFrame]) -> pl.DataFrame:
 
 
 def _written(run: pl.DataFrame, file: IO[bytes]) -> Iterator[_Page]:
-    for page in run[stable_order(run[KEY].to_numpy())].iter_slices(PAGE_ROWS):
+    order = stable_order(run[KEY].to_numpy())
+    for start in range(0, len(order), PAGE_ROWS):
         progress.check()
+        page = run[order[start : start + PAGE_ROWS]]
         offset = file.tell()
         yield _Page(page[KEY][0], offset, file.write(page.write_ipc_stream(None).getbuffer()))
 
