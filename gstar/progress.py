@@ -21,6 +21,8 @@ class Watch:
         self.supersteps = 0
         self.pace: Callable[[], None] | None = parent.pace if parent else None
         """Called wherever the work may stop, on any of its threads. It may wait, to pause it."""
+        self.batch_rows: int | None = parent.batch_rows if parent else None
+        """Asks for results in smaller batches than usual, which are slower but hold less memory."""
 
     @property
     def cancelled(self) -> bool:

@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from gstar import LimitError
+from gstar import LimitError, Watch, demo
 from gstar.formats import wire
 from gstar.model.changes import Changes
 from gstar_server import batches, encoding, limits, scratch
@@ -188,6 +188,16 @@ def test_results_go_out_in_small_chunks(media, monkeypatch):
         wire.ARROW: pl.read_ipc_stream,
     }[media]
     assert read(io.BytesIO(b"".join(chunks))).equals(table)
+
+
+def test_a_watch_asks_for_small_batches(store):
+    graph, watch = demo.toy(store), Watch()
+    watch.batch_rows = 2
+    for result in (graph.edges(), graph.pagerank()):
+        with watch.active():
+            tables = list(result.batches())
+        assert max(map(len, tables)) == 2
+        assert pl.concat(tables).equals(result.to_polars())
 
 
 def test_waiting_bodies_share_their_memory():

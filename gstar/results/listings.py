@@ -18,8 +18,7 @@ from gstar.model.intervals import leaders, spread, totals
 from gstar.model.matching import ends_of, keys_of, stable_order
 from gstar.model.source import Selection, Source
 from gstar.model.versions import Versions
-from gstar.results import reducer
-from gstar.results.reducer import slices, value_column
+from gstar.results.reducer import batch_rows, slices, value_column
 from gstar.results.sorting import KEY, by_key
 from gstar.results.summary import fits_floats, summary_of_integers, summary_table
 
@@ -54,7 +53,7 @@ class Listing:
         sent = False
         for numbers, versions in self._stretches():
             versions = keep(versions)
-            for span in _spans(versions.counts(len(numbers))):
+            for span in _spans(versions.counts(len(numbers)), len(versions)):
                 progress.check()
                 alive = versions.within(span.start, span.stop)
                 rows, positions = spread(alive.first, alive.stop)
@@ -104,7 +103,7 @@ class Listing:
             order = np.argsort(keys if lowest else -keys, kind="stable")
             rows = rows[order[: np.count_nonzero(keys == keys)]]
             counts = rows.counts(len(numbers))
-            for span in _spans(np.minimum(counts, k)):
+            for span in _spans(np.minimum(counts, k), len(rows)):
                 alive = rows.within(span.start, span.stop) if len(span) < len(numbers) else rows
                 lives = alive.first - span.start, alive.stop - span.start
                 chosen, positions = leaders(*lives, k, counts[span.start : span.stop])
@@ -152,9 +151,12 @@ def _floats(values: pl.Series) -> Floats:
     return values.cast(pl.Float64).to_numpy(writable=True)
 
 
-def _spans(counts: Longs) -> Iterator[range]:
-    """The positions, in at least one range, each of which holds a few batches of rows."""
-    labels = np.cumsum(counts) // (4 * reducer.BATCH_ROWS)
+def _spans(counts: Longs, versions: int) -> Iterator[range]:
+    """The positions, in at least one range, each of which holds a few batches of rows.
+
+    Each range costs a pass over the versions, so it may also hold as many rows as they do.
+    """
+    labels = np.cumsum(counts) // max(4 * batch_rows(), versions)
     cuts = [0, *(np.flatnonzero(np.diff(labels)) + 1).tolist(), len(counts)]
     return (range(*ends) for ends in pairwise(cuts))
 

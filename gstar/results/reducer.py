@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from gstar import progress
 from gstar.engine.scene import Scene
 from gstar.engine.schedule import Kind, Sheet
 from gstar.errors import NotFoundError, suggestion
@@ -70,6 +71,11 @@ def value_column(column: str | None, known: list[str]) -> str:
     return column or known[0]
 
 
+def batch_rows() -> int:
+    watch = progress.current()
+    return watch.batch_rows if watch and watch.batch_rows else BATCH_ROWS
+
+
 def stacked(pieces: Iterable[tuple[Any, ...]], *kinds: Any) -> list[NDArray[Any]]:
     """The pieces' arrays, joined place by place."""
     columns = zip([np.empty(0, kind) for kind in kinds], *pieces, strict=True)
@@ -77,7 +83,7 @@ def stacked(pieces: Iterable[tuple[Any, ...]], *kinds: Any) -> list[NDArray[Any]
 
 
 def batched(pieces: Iterable[tuple[Any, ...]], *kinds: Any) -> Iterator[list[NDArray[Any]]]:
-    """As `stacked`, but in at least one batch of at most BATCH_ROWS rows."""
+    """As `stacked`, but in at least one batch of at most `batch_rows()` rows."""
 
     def cut(waiting: list[tuple[Any, ...]]) -> Iterator[list[NDArray[Any]]]:
         arrays = stacked(waiting, *kinds) if len(waiting) != 1 else waiting[0]
@@ -89,7 +95,7 @@ def batched(pieces: Iterable[tuple[Any, ...]], *kinds: Any) -> Iterator[list[NDA
     for piece in pieces:
         waiting.append(piece)
         count += len(piece[0])
-        if count >= BATCH_ROWS:
+        if count >= batch_rows():
             yield from cut(waiting)
             waiting, count, sent = [], 0, True
     if count or not sent:
@@ -98,4 +104,5 @@ def batched(pieces: Iterable[tuple[Any, ...]], *kinds: Any) -> Iterator[list[NDA
 
 def slices(count: int) -> Iterator[slice]:
     """So many rows as batches. No rows make one empty batch, which still tells the columns."""
-    return (slice(start, start + BATCH_ROWS) for start in range(0, max(count, 1), BATCH_ROWS))
+    size = batch_rows()
+    return (slice(start, start + size) for start in range(0, max(count, 1), size))

@@ -11,9 +11,13 @@ from gstar.model.arrays import Floats, Ints, Longs
 from gstar.model.ids import one_or_more
 from gstar.model.matching import stable_order
 from gstar.model.source import Selection
-from gstar.results.reducer import Reducer, batched
+from gstar.results.reducer import Reducer, batch_rows, batched
 
 Rows = tuple[Longs, Ints, *tuple[Floats, ...]]
+"""The snapshot, vertex and values of each row."""
+Grid = Rows
+"""Some snapshots, some vertices, and each column as [snapshot, vertex]. NaN in the first means no
+row. Several wait while the reader is busy, and a grid takes under half the memory of its rows."""
 
 
 class AllRows(Reducer):
@@ -21,21 +25,32 @@ class AllRows(Reducer):
         ranks = self.ids.rank[sheet.vertices]
         return slice(None) if (ranks[1:] > ranks[:-1]).all() else stable_order(ranks)
 
-    def digest(self, scene: Scene, sheet: Sheet) -> Rows:
+    def digest(self, scene: Scene, sheet: Sheet) -> Grid:
         rows, count = self._wanted(sheet), len(sheet.positions)
-        columns = [np.ascontiguousarray(column[rows, :count].T) for column in sheet.columns]
-        held = columns[0] == columns[0]
-        numbers = np.repeat(scene.numbers[sheet.positions], held.sum(axis=1))
-        vertices = np.broadcast_to(sheet.vertices[rows], held.shape)[held]
-        return numbers, vertices, *(column[held] for column in columns)
+        columns = (column[rows, :count].T.copy() for column in sheet.columns)
+        return scene.numbers[sheet.positions], sheet.vertices[rows].copy(), *columns
 
-    def tables(self, digests: Iterable[Rows]) -> Iterator[pl.DataFrame]:
+    def tables(self, digests: Iterable[Grid]) -> Iterator[pl.DataFrame]:
         floats = [float] * len(self.columns)
-        for numbers, codes, *values in batched(digests, np.int64, np.int32, *floats):
+        pieces = (rows for grid in digests for rows in _rows_of(grid))
+        for numbers, codes, *values in batched(pieces, np.int64, np.int32, *floats):
             keys = [pl.Series("snapshot", numbers), self.ids.decode(codes)]
             yield self.selection.dated(
                 pl.DataFrame([*keys, *map(self.shown, self.columns, values)])
             )
+
+
+def _rows_of(grid: Grid) -> Iterator[Rows]:
+    numbers, vertices, *columns = grid
+    step = max(batch_rows() // max(len(vertices), 1), 1)
+    for start in range(0, len(numbers), step):
+        values = [column[start : start + step] for column in columns]
+        held = values[0] == values[0]
+        yield (
+            np.repeat(numbers[start : start + step], held.sum(axis=1)),
+            np.broadcast_to(vertices, held.shape)[held],
+            *(column[held] for column in values),
+        )
 
 
 class Trajectory(AllRows):
