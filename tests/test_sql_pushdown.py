@@ -159,6 +159,7 @@ def test_generated_queries(store, sizes, monkeypatch, request, seed):
     [
         ("SELECT sum(n) // 2, sum(n) // count(*) FROM edges('g')", [(3, 2)]),
         ("SELECT max(weight, 2), min(n, 2) FROM edges('g')", [([5, 2], [0, 3])]),
+        ("SELECT min(n, 2)::TEXT FROM edges('g')", [("[0, 3]",)]),
         ("SELECT sum(#2), max(#4) FROM edges('g')", [(6, 5)]),
         ("SELECT Type, count(*) FROM edges('g') GROUP BY Type ORDER BY 1", [("a", 2), ("b", 1)]),
         ("SELECT count(*) FROM edges('g') e GROUP BY e", [(1,), (1,), (1,)]),

@@ -170,4 +170,6 @@ def rewritten(select: exp.Expr) -> exp.Expr:
 
 
 def _is_mergeable(aggregate: exp.Expr) -> bool:
-    return type(aggregate) in _MERGES and not aggregate.expressions
+    """With a second argument, as in max(weight, 2), it is another function."""
+    extras = [part for part in aggregate.iter_expressions() if part is not aggregate.this]
+    return type(aggregate) in _MERGES and not extras
