@@ -111,6 +111,8 @@ def job_of(selection: Selection, request: Request) -> Job:
     if question.name == "run":
         plan = _plan_of_program(selection, question.arguments.get("program"))
     else:
+        if ALGORITHMS[question.name].follows_time:
+            windows.refuse_cumulative(selection.source, f"time-respecting {question.name}")
         plan = import_module(f"gstar.algorithms.{question.name}").plan(
             selection.source, **arguments
         )

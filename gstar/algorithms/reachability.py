@@ -18,11 +18,9 @@ from gstar.model.arrays import Ints, Longs
 from gstar.model.grouping import index_by
 from gstar.model.ids import one_or_more
 from gstar.model.source import Source
-from gstar.views.windows import refuse_cumulative
 
 
 def plan(graph: Source, source: int | str | Sequence[int | str]) -> Plan:
-    refuse_cumulative(graph, "time-respecting reachability")
     sources = graph.ids().encode(one_or_more(source))
     reached = np.zeros(len(graph.ids()), np.bool_)
 

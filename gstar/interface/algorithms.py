@@ -128,7 +128,7 @@ class Algorithms:
         it.
         """
 
-    @ALGORITHMS.entry("arrival")
+    @ALGORITHMS.entry("arrival", follows_time=True)
     def reachability(self, source: Sources) -> Result:
         """The earliest snapshot in which each vertex is reached by a path that respects time.
 

@@ -86,6 +86,8 @@ class Entry:
     columns: tuple[str, ...]
     """For an algorithm, the value columns; reductions use the first."""
     has_routes: bool
+    follows_time: bool
+    """Whether it follows edges in time order, which means nothing in a cumulative graph."""
 
     def checked(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Every argument, as plain data of the right type."""
@@ -109,12 +111,16 @@ class Registry(dict[str, Entry]):
         hint = suggestion(name, self) or f" There are: {', '.join(self)}."
         raise NotFoundError(f"There is no {self._kind} {name!r}.{hint}")
 
-    def entry(self, *columns: str, has_routes: bool = False) -> Callable[[Method], Method]:
+    def entry(
+        self, *columns: str, has_routes: bool = False, follows_time: bool = False
+    ) -> Callable[[Method], Method]:
         def register(method: Method) -> Method:
             parameters = list(inspect.signature(method).parameters.values())[1:]
             arguments = tuple(_argument(parameter, method) for parameter in parameters)
             name, names = method.__name__, [argument.name for argument in arguments]
-            self[name] = Entry(name, inspect.getdoc(method) or "", arguments, columns, has_routes)
+            self[name] = Entry(
+                name, inspect.getdoc(method) or "", arguments, columns, has_routes, follows_time
+            )
 
             @functools.wraps(method)
             def call(owner: Any, *positional: Any, **named: Any) -> Any:
