@@ -28,9 +28,9 @@ if TYPE_CHECKING:
     from gstar.api.result import Result
     from gstar.api.store import Store
     from gstar.api.view import View
+    from gstar.engine.classic.program import Aggregator, ClassicProgram
     from gstar.engine.program import Program
-    from gstar.interface.loading import LoadOptions
-    from gstar.pregel.program import Aggregator, ClassicProgram
+    from gstar.operations.loading import LoadOptions
 
 __version__ = "0.1.0"
 __all__ = [
@@ -59,10 +59,10 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Aggregator": "pregel.program",
-    "ClassicProgram": "pregel.program",
+    "Aggregator": "engine.classic.program",
+    "ClassicProgram": "engine.classic.program",
     "Graph": "api.graph",
-    "LoadOptions": "interface.loading",
+    "LoadOptions": "operations.loading",
     "Program": "engine.program",
     "Result": "api.result",
     "Store": "api.store",

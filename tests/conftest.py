@@ -50,9 +50,9 @@ def tiny(monkeypatch):
         "loading.building.BUCKET_ROWS": 40,
         "loading.spool.MEMORY_BYTES": 600,
         "formats.text.BLOCK_CHARACTERS": 300,
-        "results.reducer.BATCH_ROWS": 32,
-        "results.sorting.RUN_ROWS": 100,
-        "results.sorting.PAGE_ROWS": 20,
+        "query.reducers.reducer.BATCH_ROWS": 32,
+        "query.reducers.sorting.RUN_ROWS": 100,
+        "query.reducers.sorting.PAGE_ROWS": 20,
     }
     for name, size in sizes.items():
         monkeypatch.setattr(f"gstar.{name}", size)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import gstar
-from gstar.interface.algorithms import ALGORITHMS
+from gstar.operations.algorithms import ALGORITHMS
 from tests.model import history, id_key, named_by_smallest, values
 
 

@@ -11,7 +11,7 @@ import pytest
 
 import gstar
 from gstar import demo
-from gstar.client import connection, proxies
+from gstar.backends.remote import connection, proxies
 from tests.servers import TOKEN, until
 
 

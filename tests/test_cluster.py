@@ -14,7 +14,7 @@ import pytest
 import gstar
 from examples import classic, fast
 from gstar import demo
-from gstar.backend import upkeep
+from gstar.backends import upkeep
 from gstar.cluster import recovery, runtime
 from gstar.cluster.census import census, placement_of
 from gstar.cluster.crew import Crew

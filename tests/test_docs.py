@@ -18,7 +18,7 @@ import pytest
 
 import gstar
 from gstar import cli, demo
-from gstar.interface import flat
+from gstar.operations import named_options
 from gstar_server import limits
 from tests.servers import TOKEN
 
@@ -82,7 +82,13 @@ def test_everything_is_documented(server):
         steps = {
             step for path in http.get("/openapi.json").json()["paths"] for step in path.split("/")
         }
-    words = {*commands, *options, *steps, *flat.VIEW_OPTIONS, *flat.REDUCTION_OPTIONS}
+    words = {
+        *commands,
+        *options,
+        *steps,
+        *named_options.VIEW_OPTIONS,
+        *named_options.REDUCTION_OPTIONS,
+    }
     text = EVERYTHING.replace("-", "_")
     assert [word for word in words if word.replace("-", "_") not in text] == []
     for limit in (limits.BATCH_UPDATES, limits.JSON_ROWS, limits.UPLOAD_FILES, limits.QUERIES):

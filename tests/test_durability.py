@@ -50,7 +50,7 @@ def whole_steps(path):
 def test_a_writer_killed_at_each_write(path, tmp_path, step):
     writer.write(path, 1, step - 1)
     context, outcomes = multiprocessing.get_context("forkserver"), []
-    context.set_forkserver_preload(["gstar.backend.local", "gstar.loading.load", "tests.warm"])
+    context.set_forkserver_preload(["gstar.backends.local", "gstar.loading.load", "tests.warm"])
     for die_at in itertools.count(1):
         copy = shutil.copytree(path, tmp_path / str(die_at))
         process = context.Process(target=writer.write, args=(copy, step, 1, die_at))

@@ -48,7 +48,7 @@ with gstar.open(sys.argv[1]) as store:
     with store.backend.reading() as reading:
         print(flush=True)
         sys.stdin.readline()
-        print(gstar.backend.upkeep.verify(reading).height, *reading.catalogue.graphs)
+        print(gstar.backends.upkeep.verify(reading).height, *reading.catalogue.graphs)
     print(store["new"].edges().rows().height)
 """
 

@@ -15,7 +15,7 @@ import pytest
 
 import gstar
 from gstar import demo
-from gstar.sandbox import parent
+from gstar.query.sandbox import parent
 from tests.servers import READ_TOKEN
 
 FOR_EVER = "SELECT sum(range % 7) FROM range(1000000000000)"
@@ -113,13 +113,13 @@ def test_parameters_that_are_not_values(store):
 )
 def test_conditions(toy, monkeypatch, condition, message):
     if "ran for" in message:
-        monkeypatch.setattr("gstar.views.conditions.SECONDS_A_BATCH", 0.5)
+        monkeypatch.setattr("gstar.query.views.conditions.SECONDS_A_BATCH", 0.5)
     with pytest.raises(gstar.InputError, match=message):
         count_where(toy, condition)
 
 
 def test_a_condition_means_the_same_in_the_sandbox(toy, monkeypatch):
-    monkeypatch.setattr("gstar.views.conditions.SENT_ROWS", 2)
+    monkeypatch.setattr("gstar.query.views.conditions.SENT_ROWS", 2)
     assert count_where(toy, "upper(src) || 'x' = 'Ax'") == count_where(toy, "src = 'a'") == 6
 
 

@@ -113,12 +113,12 @@ def same_either_way(store, monkeypatch, sql):
     """The answer, or None if the query fails both ways."""
     answers = []
     for pushing in (True, False):
-        monkeypatch.setattr("gstar.sql.execution.PUSH_DOWN", pushing)
+        monkeypatch.setattr("gstar.query.sql.execution.PUSH_DOWN", pushing)
         try:
             answers.append(store.query(sql, {"n": 2} if "$n" in sql else None))
         except gstar.QueryError:
             answers.append(None)
-    monkeypatch.setattr("gstar.sql.execution.PUSH_DOWN", True)
+    monkeypatch.setattr("gstar.query.sql.execution.PUSH_DOWN", True)
     pushed, plain = answers
     assert (pushed is None) == (plain is None), sql
     if plain is not None:

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import gstar
-from gstar.results import sorting
+from gstar.query.reducers import sorting
 
 
 def churning(store, directed):
@@ -33,7 +33,7 @@ def test_every_reduction_streams(store, request, monkeypatch, directed):
     ]
     whole = [list(result.batches(name, **options)) for result, name, options in asked]
     request.getfixturevalue("tiny")
-    monkeypatch.setattr("gstar.results.reducer.BATCH_ROWS", 8)
+    monkeypatch.setattr("gstar.query.reducers.reducer.BATCH_ROWS", 8)
     for (result, name, options), (table,) in zip(asked, whole, strict=True):
         batches = list(result.batches(name, **options))
         assert table.height > 8 >= max(map(len, batches)), name

@@ -1,1 +1,1 @@
-"""The built-in algorithms, one to a file. `gstar.interface.algorithms` lists them."""
+"""The built-in algorithms, one to a file. `gstar.operations.algorithms` lists them."""

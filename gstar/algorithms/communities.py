@@ -19,10 +19,10 @@ from gstar.engine import singly
 from gstar.engine.magnitudes import near_one
 from gstar.engine.scene import Scene, stretches
 from gstar.engine.schedule import Plan, Sheet, Task
-from gstar.interface.outcomes import Stats
 from gstar.model.arrays import Floats, Ints, Longs
 from gstar.model.matching import stable_order
 from gstar.model.source import Source
+from gstar.operations.outcomes import Stats
 
 _RANDOM_STATE = threading.Lock()
 """igraph has one random number generator for the whole process."""

@@ -14,13 +14,13 @@ import numpy as np
 from gstar.compiled import inline, kernel
 from gstar.engine.adjacency import arcs, group
 from gstar.engine.batch import Batch, width_for
-from gstar.engine.codegen import CARRY, MASK, Place, Routine, Rules, load, run
-from gstar.engine.expressions import number, select
+from gstar.engine.compiler.codegen import CARRY, MASK, Place, Routine, Rules, load, run
+from gstar.engine.compiler.expressions import number, select
 from gstar.engine.scene import Scene
 from gstar.engine.schedule import Plan, Runner, Sheet, Task
-from gstar.interface.outcomes import Stats
 from gstar.model.arrays import Floats, Ints, Longs, Masks
 from gstar.model.source import Source
+from gstar.operations.outcomes import Stats
 
 
 def plan(graph: Source) -> Plan:

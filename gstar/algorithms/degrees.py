@@ -8,9 +8,9 @@ from gstar.compiled import inline, kernel
 from gstar.engine.scene import Scene
 from gstar.engine.schedule import Plan, Runner, Sheet, Task
 from gstar.engine.sweep import Timeline
-from gstar.interface.outcomes import Stats
 from gstar.model.arrays import Floats
 from gstar.model.source import Source
+from gstar.operations.outcomes import Stats
 
 
 def plan(graph: Source) -> Plan:

@@ -13,11 +13,11 @@ from gstar.engine.adjacency import arcs, group
 from gstar.engine.batch import width_for
 from gstar.engine.scene import Scene
 from gstar.engine.schedule import Plan, Sheet, Task
-from gstar.interface.outcomes import Stats
 from gstar.model.arrays import Ints, Longs
 from gstar.model.grouping import index_by
 from gstar.model.ids import one_or_more
 from gstar.model.source import Source
+from gstar.operations.outcomes import Stats
 
 
 def plan(graph: Source, source: int | str | Sequence[int | str]) -> Plan:

@@ -16,12 +16,12 @@ from gstar.engine.adjacency import NO_WEIGHTS
 from gstar.engine.batch import Batch, width_for
 from gstar.engine.scene import Scene
 from gstar.engine.schedule import Plan, Runner, Sheet, Task
-from gstar.interface.outcomes import Stats
 from gstar.model.arrays import Floats, Ints, Longs, Masks
 from gstar.model.folding import united
 from gstar.model.grouping import offsets_of
 from gstar.model.source import Source
 from gstar.model.versions import Versions
+from gstar.operations.outcomes import Stats
 
 TABLE_CELLS = 64 << 20
 _VERTICES_A_CALL = 1 << 14

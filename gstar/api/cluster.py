@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from gstar.backend.protocol import Backend
+from gstar.backends.protocol import Backend
 
 
 class Cluster:

@@ -3,13 +3,13 @@
 from typing import Any
 
 from gstar.api.view import View
-from gstar.backend.protocol import Backend
+from gstar.backends.protocol import Backend
 from gstar.errors import InputError
-from gstar.interface.entries import Request
-from gstar.interface.outcomes import Commit, Staged
-from gstar.interface.reports import LoadReport
 from gstar.model.changes import Changes, Rows
 from gstar.model.selectors import Selector, as_text
+from gstar.operations.outcomes import Commit, Staged
+from gstar.operations.reports import LoadReport
+from gstar.operations.requests import Request
 
 
 class Graph(View):

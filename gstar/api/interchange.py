@@ -10,8 +10,8 @@ import polars as pl
 
 from gstar.errors import InputError
 from gstar.formats import archive, gexf, output
-from gstar.interface.entries import Step
 from gstar.model.attributes import require
+from gstar.operations.requests import Step
 
 if TYPE_CHECKING:
     from gstar.api.view import View

@@ -13,7 +13,7 @@ from gstar.errors import InputError
 from gstar.threads import available
 
 if TYPE_CHECKING:
-    from gstar.backend.local import LocalBackend
+    from gstar.backends.local import LocalBackend
 
 # Importing Polars makes system calls resume after Ctrl-C, which would then never end a wait.
 signal.siginterrupt(signal.SIGINT, True)
@@ -66,7 +66,7 @@ def open(
     if not isinstance(path, str | PathLike) or not fspath(path):
         raise InputError(f"A store is named by a path or a URL, not {path!r}.")
     if "://" in fspath(path):
-        from gstar.client.remote import RemoteBackend
+        from gstar.backends.remote.backend import RemoteBackend
 
         if given:
             raise InputError(
@@ -86,7 +86,7 @@ def open(
 def _local(
     path: Path, create: bool, threads: int | None, spread: dict[str, Any], partitioner: Any
 ) -> "LocalBackend":
-    from gstar.backend.local import LocalBackend
+    from gstar.backends.local import LocalBackend
     from gstar.storage.database import Database
 
     database = Database.open(path, create)

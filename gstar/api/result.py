@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 import polars as pl
 
-from gstar.backend.protocol import Backend, Tables
+from gstar.backends.protocol import Backend, Tables
 from gstar.formats import output
-from gstar.interface.entries import Request, Step
-from gstar.interface.outcomes import Stats
-from gstar.interface.reductions import Reductions
 from gstar.model import zones
+from gstar.operations.outcomes import Stats
+from gstar.operations.reductions import Reductions
+from gstar.operations.requests import Request, Step
 
 if TYPE_CHECKING:
     import pandas as pd

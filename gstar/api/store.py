@@ -11,9 +11,9 @@ from gstar.api.cluster import Cluster
 from gstar.api.display import card
 from gstar.api.graph import Graph
 from gstar.api.result import collected
-from gstar.backend.protocol import Backend, Tables
-from gstar.interface.loading import LoadOptions
-from gstar.interface.reports import Preview
+from gstar.backends.protocol import Backend, Tables
+from gstar.operations.loading import LoadOptions
+from gstar.operations.reports import Preview
 
 Params = Sequence[Any] | Mapping[str, Any] | None
 

@@ -10,17 +10,17 @@ import polars as pl
 
 from gstar.api.display import card
 from gstar.api.result import Result, collected
-from gstar.backend.protocol import Backend
+from gstar.backends.protocol import Backend
 from gstar.engine.program import Program
 from gstar.errors import InputError, ProgramError
-from gstar.interface.algorithms import Algorithms
-from gstar.interface.entries import Request, Step
-from gstar.interface.outcomes import GraphInfo, Stats
-from gstar.interface.tables import Tables
-from gstar.interface.views import Views
 from gstar.model import selectors
 from gstar.model.frames import column_of, columns_of
 from gstar.model.selectors import Selector
+from gstar.operations.algorithms import Algorithms
+from gstar.operations.outcomes import GraphInfo, Stats
+from gstar.operations.requests import Request, Step
+from gstar.operations.tables import Tables
+from gstar.operations.views import Views
 
 
 class View(Algorithms, Tables, Views):
@@ -81,7 +81,7 @@ class View(Algorithms, Tables, Views):
         """Pregel with GraphX's signature. `initial` is each vertex's first value, or a function
         of its id.
         """
-        from gstar.pregel.graphx import GraphX
+        from gstar.engine.classic.graphx import GraphX
 
         return self.run(
             GraphX(
@@ -100,7 +100,7 @@ class View(Algorithms, Tables, Views):
 
         An edge or a vertex that is there before and after keeps its attributes.
         """
-        from gstar.pregel import outcome
+        from gstar.engine.classic import outcome
 
         view = self._one(None)
         edges, vertices = (

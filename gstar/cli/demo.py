@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from gstar.cli import serving, terminal
-from gstar.interface.reports import size_text
+from gstar.operations.reports import size_text
 
 
 def register(app: typer.Typer) -> None:

@@ -11,7 +11,7 @@ import typer
 from gstar.cli import terminal
 from gstar.cli.questions import named, signed
 from gstar.cli.terminal import GraphName, StoreName, Threads
-from gstar.interface.loading import LoadOptions
+from gstar.operations.loading import LoadOptions
 
 _SWITCHES = {"directed": "--directed/--undirected", "header": "--header/--no-header"}
 SegmentBytes = Annotated[

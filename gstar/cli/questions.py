@@ -11,16 +11,16 @@ import typer
 from gstar.cli import terminal
 from gstar.cli.terminal import Format, GraphName, Output, Plot, StoreName, Threads
 from gstar.errors import InputError
-from gstar.interface import flat
-from gstar.interface.entries import REQUIRED, Argument, Entry
-from gstar.interface.tables import TABLES
+from gstar.operations import named_options
+from gstar.operations.registry import REQUIRED, Argument, Entry
+from gstar.operations.tables import TABLES
 
 _SYNONYMS = {"path": ["--to"]}
 _POSITIONAL = ("dst",)
 
 
 def register(app: typer.Typer) -> None:
-    for entry in flat.QUESTIONS.values():
+    for entry in named_options.QUESTIONS.values():
         name = entry.name.replace("_", "-")
         wanted = (
             name in sys.argv[1:2] or entry.name in sys.argv[1:2]
@@ -91,7 +91,7 @@ def _command(entry: Entry) -> Callable[..., None]:
 
         if options.get("personalization"):
             options["personalization"] = _shares(options["personalization"])
-        request = flat.request_of(graph, entry.name, options)
+        request = named_options.request_of(graph, entry.name, options)
         with terminal.opened(store, threads=threads) as opened:
             result, reduction = Result(opened.backend, request), request.reduction
             tables = result.batches(reduction.name, **reduction.arguments)
@@ -104,7 +104,7 @@ def _command(entry: Entry) -> Callable[..., None]:
             if stats:
                 terminal.say(terminal.described(result.stats))
 
-    return signed(command, [_parameter(argument) for argument in flat.options_of(entry)])
+    return signed(command, [_parameter(argument) for argument in named_options.options_of(entry)])
 
 
 Snapshots = Annotated[str | None, typer.Option(help="Such as G3, G1..G10, last, a name or dates.")]

@@ -13,7 +13,7 @@ import gstar
 from gstar.cli import terminal
 from gstar.cli.terminal import Format, Output, Plot, StoreName, Threads
 from gstar.errors import GStarError
-from gstar.interface import flat
+from gstar.operations import named_options
 
 _KEYWORDS = (
     "SELECT FROM WHERE GROUP ORDER BY HAVING QUALIFY LIMIT JOIN USING WITH OVER PARTITION "
@@ -75,8 +75,12 @@ def _prompt(store: "gstar.Store") -> Callable[[str], str]:
     from prompt_toolkit.history import FileHistory
 
     words = {*_KEYWORDS.split(), *store.graphs(), "snapshot", "vertex", "src", "dst"}
-    for entry in flat.QUESTIONS.values():
-        words |= {entry.name, *entry.columns, *(option.name for option in flat.options_of(entry))}
+    for entry in named_options.QUESTIONS.values():
+        words |= {
+            entry.name,
+            *entry.columns,
+            *(option.name for option in named_options.options_of(entry)),
+        }
     history = Path(platformdirs.user_state_dir("gstar", ensure_exists=True), "history.sql")
     history.touch(0o600)
     terminal.say(

@@ -15,8 +15,8 @@ import typer
 
 import gstar
 from gstar.errors import InputError
-from gstar.interface import flat
-from gstar.interface.loading import LoadOptions
+from gstar.operations import named_options
+from gstar.operations.loading import LoadOptions
 
 if TYPE_CHECKING:
     import polars as pl
@@ -37,8 +37,8 @@ Threads = Annotated[int | None, typer.Option(help="Default: all cores.")]
 
 _FLAGS = {
     *(f.name for f in dataclasses.fields(LoadOptions)),
-    *flat.VIEW_OPTIONS,
-    *flat.REDUCTION_OPTIONS,
+    *named_options.VIEW_OPTIONS,
+    *named_options.REDUCTION_OPTIONS,
     "workers",
 }
 

@@ -8,7 +8,7 @@ import typer
 from gstar.cli import terminal
 from gstar.cli.terminal import Format, GraphName, Output, StoreName
 from gstar.errors import DamageError
-from gstar.interface.reports import size_text
+from gstar.operations.reports import size_text
 
 
 def register(app: typer.Typer) -> None:

@@ -10,8 +10,8 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from gstar import answering, forks
-from gstar.backend.local import LocalBackend
+from gstar import forks
+from gstar.backends.local import LocalBackend
 from gstar.cluster import balancing, placement, runtime
 from gstar.cluster.census import census
 from gstar.cluster.crew import Crew
@@ -20,9 +20,9 @@ from gstar.cluster.patterns import Workload
 from gstar.cluster.placement import Settings
 from gstar.cluster.replication import STAMP, Replicator
 from gstar.errors import ConflictError, GStarError, NotFoundError, UnavailableError
-from gstar.interface.entries import Request
-from gstar.interface.outcomes import Stats
-from gstar.pregel import answers
+from gstar.operations.outcomes import Stats
+from gstar.operations.requests import Request
+from gstar.query import classic, execute
 from gstar.storage import splitting
 from gstar.storage.database import Database, Hooks
 from gstar.storage.environment import translated
@@ -107,11 +107,11 @@ class ClusterBackend(LocalBackend):
         self._rebalance(False)
 
     def answer(
-        self, reading: Reading, request: Request, stats: Stats, run: answering.Run | None = None
+        self, reading: Reading, request: Request, stats: Stats, run: execute.Run | None = None
     ) -> Iterator[pl.DataFrame]:
-        selection = answering.selection_of(reading, request)
+        selection = execute.selection_of(reading, request)
 
-        def dispatched(job: answering.Job | None, stats: Stats) -> Iterator[Any]:
+        def dispatched(job: execute.Job | None, stats: Stats) -> Iterator[Any]:
             dispatch = Dispatch(
                 reading, self.crew, self.workload, request, job.selection if job else selection, job
             )
@@ -123,7 +123,7 @@ class ClusterBackend(LocalBackend):
         try:
             if request.question.name == "classic" and len(selection.numbers):
                 stats.snapshots = len(selection.numbers)
-                yield answers.joined_up(
+                yield classic.joined_up(
                     [table for tables in dispatched(None, stats) for table in tables]
                 )
             else:

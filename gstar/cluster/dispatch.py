@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from gstar import progress, threads
-from gstar.answering import Job, stored_numbers, tally_of
 from gstar.cluster import costs
 from gstar.cluster.census import census, placement_of
 from gstar.cluster.crew import Crew, WorkerLostError
@@ -20,11 +19,12 @@ from gstar.cluster.patterns import Measured, Workload, pattern_of
 from gstar.cluster.placement import Segment
 from gstar.cluster.worker import Order, Reply
 from gstar.errors import UnavailableError
-from gstar.interface.entries import Request
-from gstar.interface.outcomes import Stats
 from gstar.model.arrays import Longs
 from gstar.model.selectors import tag
 from gstar.model.source import Selection
+from gstar.operations.outcomes import Stats
+from gstar.operations.requests import Request
+from gstar.query.execute import Job, stored_numbers, tally_of
 from gstar.storage.transactions import Reading, sealed
 
 _LOCAL_VIEWS = ("select", "where", "subgraph")

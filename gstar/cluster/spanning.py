@@ -18,21 +18,21 @@ from typing import Any
 
 import numpy as np
 
-from gstar import answering
 from gstar.cluster.patterns import Measured
 from gstar.engine.adjacency import arcs, group
 from gstar.engine.batch import Batch, width_for
+from gstar.engine.compiler.lowering import Lowered
 from gstar.engine.control import Control, Outcome
-from gstar.engine.lowering import Lowered
 from gstar.engine.scene import Scene
 from gstar.engine.schedule import Sheet
 from gstar.engine.supersteps import Supersteps, degree_tables
 from gstar.errors import ConvergenceError
-from gstar.interface.outcomes import Stats
 from gstar.model.arrays import Floats, Ints, Longs
 from gstar.model.grouping import offsets_of
 from gstar.model.matching import stable_order
 from gstar.model.versions import Versions
+from gstar.operations.outcomes import Stats
+from gstar.query import execute
 from gstar.storage.graph import StoredGraph
 from gstar.storage.transactions import Reading
 
@@ -56,7 +56,7 @@ class Team:
 
 
 def digests(
-    job: answering.Job, own: Reading, numbers: Longs, team: Team, stats: Stats
+    job: execute.Job, own: Reading, numbers: Longs, team: Team, stats: Stats
 ) -> Iterator[tuple[int, Any]]:
     """`own` reads only this worker's edges. Digests that cannot be merged come from one member."""
     share = _Share(job, own, numbers, team, stats)
@@ -91,15 +91,15 @@ def _writable(rows: Versions) -> Versions:
 
 class _Share:
     def __init__(
-        self, job: answering.Job, own: Reading, numbers: Longs, team: Team, stats: Stats
+        self, job: execute.Job, own: Reading, numbers: Longs, team: Team, stats: Stats
     ) -> None:
         assert job.plan.program
         self._team, self._stats, self._program = team, stats, job.plan.program
-        self._scene = scene = Scene(answering.selection_of(own, job.request).source, numbers)
+        self._scene = scene = Scene(execute.selection_of(own, job.request).source, numbers)
         started = time.perf_counter()
         job.plan.check(scene)
         edges = scene.edges(self._program.weight)
-        answering.tally_of(job.selection.source).met |= answering.tally_of(scene.source).met
+        execute.tally_of(job.selection.source).met |= execute.tally_of(scene.source).met
         self._owner = np.array(team.owners, np.int16)[StoredGraph(own, job.request.graph).parts()]
         self._mine = self._owner == team.me
         self._vertices, self.width = (

@@ -14,14 +14,14 @@ from typing import Any
 
 import platformdirs
 
-from gstar import answering, progress
+from gstar import progress
 from gstar.cluster import runtime, spanning
 from gstar.cluster.patterns import Measured
 from gstar.errors import DamageError, GStarError, StoreError, UnavailableError
-from gstar.interface.entries import Request
-from gstar.interface.outcomes import Stats
 from gstar.model.arrays import Longs
-from gstar.pregel import answers
+from gstar.operations.outcomes import Stats
+from gstar.operations.requests import Request
+from gstar.query import classic, execute
 from gstar.storage.cache import Cache
 from gstar.storage.environment import DATA, Environment
 from gstar.storage.folder import set_aside
@@ -156,16 +156,16 @@ class Worker:
     def _digests(self, order: Order, session: _Session) -> Iterator[tuple[int, Any]]:
         shelf: Any = _Shelf(self, order)
         reading = Reading(shelf, self._cache, f"of worker {self._number}", self._threads)
-        selection = answering.selection_of(reading, order.request)
-        session.tally = answering.tally_of(selection.source)
+        selection = execute.selection_of(reading, order.request)
+        session.tally = execute.tally_of(selection.source)
         if order.request.question.name == "classic":
-            listing = answers.listing(
+            listing = classic.listing(
                 selection.only(order.numbers), order.request.question, session.stats
             )
-            tables = answering.reduced(listing, order.request.reduction)
-            yield len(order.numbers), [answers.portable(table) for table in tables]
+            tables = execute.reduced(listing, order.request.reduction)
+            yield len(order.numbers), [classic.portable(table) for table in tables]
             return
-        job = answering.job_of(selection, order.request)
+        job = execute.job_of(selection, order.request)
         if order.owners is None:
             digests = job.counted_digests(order.numbers, self._threads, session.stats)
         else:

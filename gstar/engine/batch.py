@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from gstar.compiled import count_ones, inline, kernel
 from gstar.engine.adjacency import NO_WEIGHTS, Adjacency
-from gstar.engine.codegen import MASK, Place, Routine, Rules, lanes_table, load, run
-from gstar.engine.expressions import select
+from gstar.engine.compiler.codegen import MASK, Place, Routine, Rules, lanes_table, load, run
+from gstar.engine.compiler.expressions import select
 from gstar.model.arrays import Floats, Ints, Longs, Masks
 from gstar.model.versions import Versions
 

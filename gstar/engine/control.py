@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gstar.engine.codegen import lanes_table
+from gstar.engine.compiler.codegen import lanes_table
+from gstar.engine.compiler.tracing import COMBINES
 from gstar.engine.program import Program
-from gstar.engine.tracing import COMBINES
 from gstar.errors import ConvergenceError
 from gstar.model.arrays import Floats, Longs
 

@@ -13,15 +13,15 @@ import numpy as np
 from gstar.compiled import inline, kernel, prefetch
 from gstar.engine.adjacency import arcs, group
 from gstar.engine.batch import Batch, Links, width_for
-from gstar.engine.codegen import Rules, run
-from gstar.engine.lowering import BROKEN, Lowered
+from gstar.engine.compiler.codegen import Rules, run
+from gstar.engine.compiler.lowering import BROKEN, Lowered
 from gstar.engine.scene import Scene
 from gstar.engine.schedule import Runner, Sheet, Task
 from gstar.engine.supersteps import finish, own_tables
 from gstar.errors import ProgramError
-from gstar.interface.outcomes import Stats
 from gstar.model.arrays import Floats, Ints, Longs, Masks
 from gstar.model.versions import Versions
+from gstar.operations.outcomes import Stats
 
 PILED, ROUNDS, SCANNED, IMPROVED, FAILED = range(5)
 _SAMPLE = 8

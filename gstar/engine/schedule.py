@@ -11,8 +11,8 @@ from typing import Literal, NamedTuple, TypeVar
 from gstar import progress
 from gstar.engine.program import Program
 from gstar.engine.scene import Scene
-from gstar.interface.outcomes import Stats
 from gstar.model.arrays import Floats, Ints
+from gstar.operations.outcomes import Stats
 
 Piece = TypeVar("Piece")
 Kind = Literal["float", "integer", "group", "vertex"]

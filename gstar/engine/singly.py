@@ -9,9 +9,9 @@ from gstar.engine.adjacency import group
 from gstar.engine.batch import Batch
 from gstar.engine.scene import Scene
 from gstar.engine.schedule import Runner, Sheet, Task
-from gstar.interface.outcomes import Stats
 from gstar.model.arrays import Floats, Ints, Longs
 from gstar.model.versions import Versions
+from gstar.operations.outcomes import Stats
 
 
 class Snapshot(NamedTuple):

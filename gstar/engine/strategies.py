@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from gstar.engine import relaxation, supersteps, sweep
-from gstar.engine.lowering import Lowered
+from gstar.engine.compiler.lowering import Lowered
 from gstar.engine.program import Program
 from gstar.engine.scene import Scene
 from gstar.engine.schedule import Kind, Plan, Task

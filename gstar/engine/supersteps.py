@@ -14,16 +14,16 @@ from gstar import progress, threads
 from gstar.compiled import inline, kernel
 from gstar.engine.adjacency import arcs, group
 from gstar.engine.batch import LOOK_AHEAD, Batch, Links, masks_by, width_for
-from gstar.engine.codegen import Rules, lanes_table, run
+from gstar.engine.compiler.codegen import Rules, lanes_table, run
+from gstar.engine.compiler.lowering import SHARED, Lowered
+from gstar.engine.compiler.tracing import COMBINES
 from gstar.engine.control import Control, Outcome
-from gstar.engine.lowering import SHARED, Lowered
 from gstar.engine.scene import Scene
 from gstar.engine.schedule import Runner, Sheet, Task
-from gstar.engine.tracing import COMBINES
 from gstar.errors import ConvergenceError
-from gstar.interface.outcomes import Stats
 from gstar.model.arrays import Floats, Ints, Longs, Masks
 from gstar.model.versions import Versions
+from gstar.operations.outcomes import Stats
 
 LEAST_SHARED_EDGES = 400_000
 """From this size, threads share the vertices of a lone batch."""

@@ -12,8 +12,8 @@ import numpy as np
 
 from gstar.compiled import inline, kernel, prefetch
 from gstar.engine.adjacency import NO_WEIGHTS, arcs
-from gstar.engine.codegen import Rules, lanes_table, run
-from gstar.engine.lowering import Lowered
+from gstar.engine.compiler.codegen import Rules, lanes_table, run
+from gstar.engine.compiler.lowering import Lowered
 from gstar.engine.relaxation import (
     FAILED,
     SCANNED,
@@ -25,10 +25,10 @@ from gstar.engine.relaxation import (
 )
 from gstar.engine.scene import Scene
 from gstar.engine.schedule import Runner, Sheet, Task
-from gstar.interface.outcomes import Stats
 from gstar.model.arrays import Floats, Ints, Longs, Masks
 from gstar.model.grouping import index_by, offsets_of
 from gstar.model.versions import Versions
+from gstar.operations.outcomes import Stats
 
 _GROUP = 256
 

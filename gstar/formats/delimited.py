@@ -13,8 +13,8 @@ from gstar.compiled import kernel
 from gstar.errors import InputError, LimitError
 from gstar.formats.dialect import COMMENT, MOST_CELLS, TAGGED, Dialect, detect, split
 from gstar.formats.parsed import EXTRA, LINE, Parsed, numbered
-from gstar.interface.loading import LoadOptions
 from gstar.model.changes import check_empty_cells
+from gstar.operations.loading import LoadOptions
 
 MAX_COLUMNS = 2000
 _KONECT = re.compile(r"%\s*(sym|asym|bip)\b")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from gstar.errors import InputError
 from gstar.formats import headers
-from gstar.interface.loading import LoadOptions
+from gstar.operations.loading import LoadOptions
 
 COMMENT = r"[ \t]*(?:#|%|//)"
 TAGGED = re.compile(r"\s*([#%]\w|//\w+\.)")

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from gstar.interface.loading import LoadOptions
+from gstar.operations.loading import LoadOptions
 
 _ENDS = (
     "src dst, source target, source destination, src dest, src tgt, src trg, origin dest, "

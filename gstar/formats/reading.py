@@ -12,7 +12,7 @@ from gstar.errors import InputError
 from gstar.formats import delimited, gexf, graphs, text
 from gstar.formats.inputs import Input
 from gstar.formats.parsed import Parsed, numbered, whole
-from gstar.interface.loading import LoadOptions
+from gstar.operations.loading import LoadOptions
 
 _BY_SUFFIX = {
     **dict.fromkeys((".parquet", ".pq"), "parquet"),

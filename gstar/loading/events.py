@@ -17,7 +17,6 @@ import polars as pl
 from gstar.errors import InputError
 from gstar.formats import headers
 from gstar.formats.parsed import EXTRA, LINE, Parsed
-from gstar.interface.loading import LoadOptions
 from gstar.loading import mapping
 from gstar.loading.numbers import Numbers
 from gstar.loading.spool import Spool
@@ -25,6 +24,7 @@ from gstar.loading.times import Times, date_in
 from gstar.model.arrays import Ints
 from gstar.model.changes import id_column
 from gstar.model.ids import joined
+from gstar.operations.loading import LoadOptions
 
 _ADDS = ("add", "added", "insert", "create", "a", "+", "1", "+1")
 _REMOVES = ("remove", "removed", "delete", "deleted", "del", "d", "r", "-", "-1", "0")

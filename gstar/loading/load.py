@@ -16,8 +16,6 @@ from gstar.errors import ConflictError, InputError
 from gstar.formats import inputs, reading
 from gstar.formats.inputs import Input, Meter, Upload, named_files
 from gstar.formats.parsed import Parsed, whole
-from gstar.interface.loading import LoadOptions
-from gstar.interface.reports import LoadReport
 from gstar.loading import declared, timeline
 from gstar.loading.building import Builder
 from gstar.loading.events import Events
@@ -25,6 +23,8 @@ from gstar.loading.numbers import Numbers, typed
 from gstar.loading.spool import Spool
 from gstar.model.attributes import stacked
 from gstar.model.changes import as_frame
+from gstar.operations.loading import LoadOptions
+from gstar.operations.reports import LoadReport
 from gstar.storage import codec
 from gstar.storage.commits import attributes_of
 from gstar.storage.graph import Draft, StoredGraph, check_graph_name

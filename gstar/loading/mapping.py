@@ -8,9 +8,9 @@ import polars as pl
 from gstar.errors import InputError, suggestion
 from gstar.formats import headers
 from gstar.formats.parsed import Parsed
-from gstar.interface.loading import LoadOptions
 from gstar.loading.times import units_for
 from gstar.model.attributes import RESERVED
+from gstar.operations.loading import LoadOptions
 
 ROLES = ("src", "dst", "weight", "time", "end", "action")
 _ALIASES = {

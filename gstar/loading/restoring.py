@@ -12,8 +12,6 @@ import polars as pl
 from gstar.errors import ConflictError, InputError, LimitError
 from gstar.formats import archive
 from gstar.formats.inputs import Upload, files_of, named_files
-from gstar.interface.loading import LoadOptions
-from gstar.interface.reports import LoadReport
 from gstar.model.arrays import Ints
 from gstar.model.attributes import MAX_ATTRIBUTES, check_name, type_name
 from gstar.model.changes import Changes, as_frame
@@ -22,6 +20,8 @@ from gstar.model.ids import joined
 from gstar.model.intervals import among
 from gstar.model.versions import OPEN, Versions
 from gstar.model.zones import check_zone
+from gstar.operations.loading import LoadOptions
+from gstar.operations.reports import LoadReport
 from gstar.storage.commits import attributes_of, oriented
 from gstar.storage.graph import MAX_SNAPSHOTS, Draft
 from gstar.storage.records import Snapshot

@@ -7,7 +7,6 @@ import msgspec
 import polars as pl
 
 from gstar.errors import ConflictError, InputError
-from gstar.interface.loading import LoadOptions
 from gstar.loading import cutting
 from gstar.loading.cutting import DAY, Periods, Span, Times
 from gstar.loading.events import Events
@@ -15,6 +14,7 @@ from gstar.loading.mapping import ROLES
 from gstar.loading.times import MICROSECONDS, units_for
 from gstar.model import zones
 from gstar.model.selectors import can_name_snapshot
+from gstar.operations.loading import LoadOptions
 from gstar.storage.graph import StoredGraph
 from gstar.storage.records import Snapshot
 

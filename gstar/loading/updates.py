@@ -6,11 +6,11 @@ import polars as pl
 
 from gstar.errors import InputError
 from gstar.formats import delimited
-from gstar.interface.loading import LoadOptions
 from gstar.loading.declared import vertex_table
 from gstar.loading.events import Events
 from gstar.loading.numbers import Numbers, typed
 from gstar.loading.spool import Spool
+from gstar.operations.loading import LoadOptions
 
 _PLACE = "the body"
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from gstar.interface.outcomes import Commit
 from gstar.model.arrays import Ints, Longs
 from gstar.model.changes import Changes
 from gstar.model.ids import joined
 from gstar.model.matching import distinct, keys_of, match, stable_order, starts
 from gstar.model.versions import Versions
+from gstar.operations.outcomes import Commit
 from gstar.storage import tiles
 from gstar.storage.graph import Draft
 from gstar.storage.records import Snapshot

@@ -7,8 +7,8 @@ import msgspec
 import polars as pl
 
 from gstar.errors import LimitError
-from gstar.interface.outcomes import Commit, Staged
 from gstar.model.changes import Changes
+from gstar.operations.outcomes import Commit, Staged
 from gstar.storage import codec, commits
 from gstar.storage.graph import Draft, StoredGraph, staged_batches
 from gstar.storage.records import Batch

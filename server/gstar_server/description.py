@@ -8,7 +8,7 @@ from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
 
 import gstar
-from gstar.interface.entries import REQUIRED, Argument
+from gstar.operations.registry import REQUIRED, Argument
 from gstar_server import encoding
 from gstar_server.bodies import JSON
 from gstar_server.errors import STATUSES, Failure

@@ -12,8 +12,8 @@ from starlette.requests import Request
 
 from gstar import LimitError
 from gstar.formats import output, wire
-from gstar.interface.outcomes import Stats
 from gstar.model.zones import with_iso_times
+from gstar.operations.outcomes import Stats
 from gstar_server import errors, limits, scratch
 from gstar_server.bodies import CSV, JSON, NDJSON
 from gstar_server.errors import RefusalError

@@ -15,8 +15,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from gstar import InputError, Store
-from gstar.backend.local import LocalBackend
-from gstar.backend.protocol import Tables
+from gstar.backends.local import LocalBackend
+from gstar.backends.protocol import Tables
 from gstar_server import bodies, encoding, limits, scratch
 from gstar_server.errors import RefusalError
 from gstar_server.metrics import Metrics

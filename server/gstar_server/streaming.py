@@ -11,7 +11,7 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from gstar import CancelledError
-from gstar.interface.outcomes import Stats
+from gstar.operations.outcomes import Stats
 from gstar_server import encoding, errors
 from gstar_server.bodies import JSON, NDJSON
 from gstar_server.errors import Failure

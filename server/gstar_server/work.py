@@ -16,8 +16,8 @@ from typing import IO
 import msgspec
 
 from gstar import CancelledError, LimitError, NotFoundError, Watch, progress
-from gstar.backend.protocol import Tables
-from gstar.interface.outcomes import Stats
+from gstar.backends.protocol import Tables
+from gstar.operations.outcomes import Stats
 from gstar_server import errors, limits
 from gstar_server.errors import Problem, RefusalError
 

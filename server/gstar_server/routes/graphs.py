@@ -8,8 +8,8 @@ from fastapi import APIRouter, Request, Response
 
 from gstar import InputError
 from gstar.formats.wire import ARROW
-from gstar.interface.outcomes import Commit, GraphInfo, Staged
 from gstar.model.changes import Changes
+from gstar.operations.outcomes import Commit, GraphInfo, Staged
 from gstar_server import bodies
 from gstar_server.batches import Seal, Updates, batches_of, seal_of
 from gstar_server.bodies import CSV, JSON, NDJSON

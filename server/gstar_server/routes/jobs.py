@@ -13,9 +13,9 @@ from fastapi import APIRouter, Request, Response
 from fastapi import Query as Parameter
 
 from gstar import ConflictError, InputError, LimitError
-from gstar.backend.protocol import Tables
+from gstar.backends.protocol import Tables
 from gstar.formats import wire
-from gstar.interface import flat
+from gstar.operations import named_options
 from gstar_server import bodies, encoding, limits, scratch
 from gstar_server.description import route
 from gstar_server.errors import RefusalError
@@ -48,7 +48,7 @@ async def start_job(request: Request) -> Response:
     question = new.question(service)
     if new.algorithm:
         question = partial(
-            service.backend.tables, flat.request_of(new.graph, new.algorithm, new.options)
+            service.backend.tables, named_options.request_of(new.graph, new.algorithm, new.options)
         )
     job = Job(new.sql or f"{new.algorithm} of {new.graph}", request.scope["role"])
     job.result = tempfile.TemporaryFile(dir=scratch.folder())  # noqa: SIM115

@@ -17,8 +17,8 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from gstar import InputError, LimitError, LoadOptions
 from gstar.formats import wire
 from gstar.formats.inputs import Upload
-from gstar.interface.entries import Argument
-from gstar.interface.reports import LoadReport
+from gstar.operations.registry import Argument
+from gstar.operations.reports import LoadReport
 from gstar_server import bodies, limits, scratch
 from gstar_server.description import BINARY, ONCE, parameters_of, route
 from gstar_server.encoding import Table

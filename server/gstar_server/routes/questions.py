@@ -7,9 +7,9 @@ from typing import Annotated, Any
 import msgspec
 from fastapi import APIRouter, Request, Response
 
-from gstar.interface import entries, flat
-from gstar.interface.algorithms import ALGORITHMS
-from gstar.interface.entries import Entry
+from gstar.operations import named_options, requests
+from gstar.operations.algorithms import ALGORITHMS
+from gstar.operations.registry import Entry
 from gstar_server import bodies, limits
 from gstar_server.description import object_of, parameters_of, route
 from gstar_server.service import Service, service_of
@@ -27,7 +27,7 @@ class Query(msgspec.Struct, forbid_unknown_fields=True):
         return lambda stats: service.backend.sql(self.sql, self.params, self.timeout)
 
 
-def _answer(request: Request, asked: entries.Request) -> Response:
+def _answer(request: Request, asked: requests.Request) -> Response:
     service = service_of(request)
     return service.answer(
         request, f"{asked.question.name} of {asked.graph}", partial(service.backend.tables, asked)
@@ -40,10 +40,10 @@ async def query(request: Request) -> Response:
     return service.answer(request, asked.sql, asked.question(service))
 
 
-@router.post("/ask", **route(body=entries.Request))
+@router.post("/ask", **route(body=requests.Request))
 async def ask(request: Request) -> Response:
     """Any chain of views, a question and a reduction, as the Python client sends them."""
-    return _answer(request, await bodies.document(request, entries.Request))
+    return _answer(request, await bodies.document(request, requests.Request))
 
 
 @router.get("/info", **route())
@@ -62,7 +62,8 @@ def _algorithm(name: str) -> Callable[..., Any]:
     async def run(g: str, request: Request) -> Response:
         options = await bodies.document(request, dict[str, Any])
         return _answer(
-            request, flat.request_of(g, name, _from_url(request, ALGORITHMS[name]) | options)
+            request,
+            named_options.request_of(g, name, _from_url(request, ALGORITHMS[name]) | options),
         )
 
     return run
@@ -70,13 +71,13 @@ def _algorithm(name: str) -> Callable[..., Any]:
 
 def _table(entry: Entry) -> Callable[..., Any]:
     async def get(g: str, request: Request) -> Response:
-        return _answer(request, flat.request_of(g, entry.name, _from_url(request, entry)))
+        return _answer(request, named_options.request_of(g, entry.name, _from_url(request, entry)))
 
     return get
 
 
 def _from_url(request: Request, entry: Entry) -> dict[str, Any]:
-    known = {option.name: option for option in flat.options_of(entry)}
+    known = {option.name: option for option in named_options.options_of(entry)}
     given: dict[str, Any] = {}
     for name in request.query_params:
         texts = request.query_params.getlist(name)
@@ -89,8 +90,8 @@ def _from_url(request: Request, entry: Entry) -> dict[str, Any]:
     return given
 
 
-for _entry in flat.QUESTIONS.values():
-    _options = flat.options_of(_entry)
+for _entry in named_options.QUESTIONS.values():
+    _options = named_options.options_of(_entry)
     _common: dict[str, Any] = {"name": _entry.name, "description": _entry.help}
     if _entry.name in ALGORITHMS:
         _path = f"/graphs/{{g}}/algorithms/{_entry.name}"

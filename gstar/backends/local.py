@@ -1,0 +1,311 @@
+"""A store in a folder of this machine."""
+
+import logging
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+
+import polars as pl
+
+from gstar import progress
+from gstar.backends import upkeep
+from gstar.backends.protocol import Tables
+from gstar.errors import CancelledError, ConflictError, InputError, StoreError
+from gstar.model import selectors
+from gstar.model.changes import Changes
+from gstar.operations.loading import LoadOptions
+from gstar.operations.outcomes import Commit, GraphInfo, Staged, Stats
+from gstar.operations.reports import LoadReport, Preview
+from gstar.operations.requests import Request
+from gstar.query import execute
+from gstar.storage import receipts, splitting, staging
+from gstar.storage.cache import Cache
+from gstar.storage.database import Database
+from gstar.storage.graph import Draft, StoredGraph
+from gstar.storage.grouping import GroupWriter
+from gstar.storage.receipts import Once
+from gstar.storage.transactions import Reading, Writing
+
+if TYPE_CHECKING:
+    from gstar.loading.load import Load
+    from gstar.loading.restoring import Restore
+
+Outcome = TypeVar("Outcome")
+
+
+class _DryRunError(Exception):
+    """Ends a transaction without a trace."""
+
+
+class LocalBackend:
+    """A write that comes with `once` is applied once, however often it is sent."""
+
+    runs_python: ClassVar[bool] = True
+
+    def __init__(self, database: Database, threads: int) -> None:
+        self._database: Database | None = database
+        self.place, self.threads = str(database.path), threads
+        self._group = GroupWriter(database, threads)
+        self.schedule: Callable[[Callable[[], None]], Any] = lambda work: work()
+        """Runs the splits that follow a write. A server puts them in the background."""
+        self.unpacked_limit: int | None = None
+
+    @property
+    def database(self) -> Database:
+        if self._database is None:
+            raise StoreError(
+                f"The store {self.place} is closed. Use results inside its `with` block."
+            )
+        return self._database
+
+    def configure(self, segment_bytes: int | None, group_size: int | None) -> None:
+        given = {"segment_bytes": segment_bytes, "group_size": group_size}
+        with self.reading() as reading:
+            new = {n: v for n, v in given.items() if v not in (None, getattr(reading.catalogue, n))}
+        if new:
+            with self.database.writing() as writing:
+                for name, value in new.items():
+                    setattr(writing.catalogue, name, value)
+            for name in self.graphs():
+                self._tidy(name, 1)
+
+    @contextmanager
+    def reading(self) -> Iterator[Reading]:
+        with self.database.reading(self.threads) as reading:
+            yield reading
+
+    def graphs(self) -> list[str]:
+        with self.reading() as reading:
+            return sorted(reading.catalogue.graphs)
+
+    def describe(self, name: str) -> GraphInfo:
+        with self.reading() as reading:
+            return _described(StoredGraph(reading, name))
+
+    def describe_all(self) -> list[GraphInfo]:
+        with self.reading() as reading:
+            return [
+                _described(StoredGraph(reading, name)) for name in sorted(reading.catalogue.graphs)
+            ]
+
+    def tables(self, request: Request, stats: Stats) -> Tables:
+        with self.reading() as reading:
+            yield from self.answer(reading, request, stats)
+
+    def answer(
+        self, reading: Reading, request: Request, stats: Stats, run: execute.Run | None = None
+    ) -> Iterator[pl.DataFrame]:
+        if request.question.name != "classic":
+            return execute.answer(reading, request, stats, run or self._run)
+        from gstar.query import classic
+
+        listing = classic.listing(execute.selection_of(reading, request), request.question, stats)
+        return execute.reduced(listing, request.reduction)
+
+    def _run(self, job: execute.Job, stats: Stats) -> Iterator[Any]:
+        done, numbers = 0, job.selection.numbers
+        progress.report("Computing", 0, len(numbers))
+        for count, digest in job.counted_digests(numbers, self.threads, stats):
+            done += count
+            progress.report("Computing", done, len(numbers))
+            yield digest
+
+    def sql(self, text: str, params: Any, seconds: float | None) -> Tables:
+        from gstar.query.sandbox import parent
+
+        parent.prepare()  # it starts while the planner is imported
+        from gstar.query.sql import execution
+
+        with self.reading() as reading:
+            yield from execution.execute(reading, self.answer, text, params, seconds)
+
+    def _write(
+        self, once: Once | None, kind: type[Outcome], change: Callable[[Writing], Outcome]
+    ) -> Outcome:
+        with self.database.writing(self.threads) as writing:
+            return receipts.applied(writing, once, kind, lambda: change(writing))
+
+    def create(
+        self,
+        name: str,
+        directed: bool,
+        seal_updates: int | None,
+        seal_seconds: float | None,
+        once: Once | None = None,
+    ) -> GraphInfo:
+        if not isinstance(directed, bool):
+            raise InputError(f"directed must be True or False, not {directed!r}.")
+        for option, value, kinds in (
+            ("seal_updates", seal_updates, [int]),
+            ("seal_seconds", seal_seconds, [int, float]),
+        ):
+            if value is not None and (type(value) not in kinds or not 0 < value < math.pow(2, 53)):
+                raise InputError(f"{option} must be a number above 0, not {value!r}.")
+
+        def change(writing: Writing) -> GraphInfo:
+            draft = Draft.create(writing, name, directed)
+            draft.manifest.seal_updates, draft.manifest.seal_seconds = seal_updates, seal_seconds
+            draft.save()
+            return _described(draft)
+
+        return self._write(once, GraphInfo, change)
+
+    def commit(
+        self,
+        graph: str,
+        changes: Changes,
+        name: str | None,
+        parent: str | None,
+        once: Once | None = None,
+    ) -> Commit:
+        def change(writing: Writing) -> Commit:
+            draft = Draft(writing, graph)
+            base = None if parent is None else selectors.select_one(draft.snapshots(), parent)
+            made = staging.seal(draft, changes, name, base)
+            draft.save()
+            return made
+
+        made = self._write(once, Commit, change)
+        self._tidy(graph, made.snapshot)
+        return made
+
+    def stage(self, graph: str, batches: Sequence[Changes], once: Once | None = None) -> Staged:
+        def change(writing: Writing) -> Staged:
+            draft = Draft(writing, graph)
+            staged = staging.stage(draft, batches)
+            draft.save()
+            return staged
+
+        staged = self._group.write(lambda w: receipts.applied(w, once, Staged, lambda: change(w)))
+        if staged.sealed:
+            self._tidy(graph, staged.sealed.snapshot)
+        return staged
+
+    def seal_due(self) -> None:
+        """Seal each graph whose staged updates have waited their time."""
+        with self.reading() as reading:
+            due = [n for n in reading.catalogue.graphs if staging.is_due(StoredGraph(reading, n))]
+        for name in due:
+            self.stage(name, [])
+
+    @contextmanager
+    def _prepared(self, name: str, source: Any, options: LoadOptions) -> Iterator["Load | Restore"]:
+        from gstar.formats.inputs import Meter
+        from gstar.loading.load import Load
+        from gstar.loading.restoring import Restore
+
+        with ExitStack() as stack:
+            with self.reading() as reading:
+                graph = StoredGraph(reading, name) if name in reading.catalogue.graphs else None
+                meter = Meter(self.unpacked_limit)
+                load = Restore.prepare(name, source, options) or Load.prepare(
+                    name, source, options, graph, meter, stack
+                )
+            yield load
+
+    def load(
+        self, name: str, source: Any, options: LoadOptions, once: Once | None = None
+    ) -> LoadReport:
+        with self.reading() as reading:
+            if report := receipts.earlier(reading, once, LoadReport):
+                return report  # type: ignore[no-any-return]
+        with self._prepared(name, source, options) as load:
+            report = self._write(once, LoadReport, lambda writing: load.store(writing)[1])
+        self._tidy(name, report.first_snapshot, report.bytes_stored)
+        return report
+
+    def preview(self, name: str, source: Any, options: LoadOptions) -> Preview:
+        with (
+            self._prepared(name, source, options) as load,
+            suppress(_DryRunError),
+            self.database.writing(self.threads) as writing,
+        ):
+            draft, report = load.store(writing)
+            table = draft.snapshots().filter(pl.col("snapshot") >= report.first_snapshot)
+            preview = Preview(load.first_rows(), table.drop("main", "born"), report)
+            raise _DryRunError
+        return preview
+
+    def _tidy(self, name: str, since: int, written: int = 0) -> None:
+        """Split full segments. The write before it stands whatever happens here."""
+        database = self.database
+
+        def work() -> None:
+            try:
+                if (
+                    splitting.split_full(database, name, since, self.threads)
+                    and 3 * written > database.disk_bytes()
+                ):
+                    with suppress(ConflictError):  # the split has just freed about half of the file
+                        self.compact()
+            except (StoreError, CancelledError) as error:
+                logging.getLogger("gstar").warning(
+                    "A full segment of %r stays whole for now: %s", name, error
+                )
+
+        self.schedule(work)
+
+    def drop(self, name: str, snapshots: str | None, once: Once | None = None) -> GraphInfo:
+        def change(writing: Writing) -> GraphInfo:
+            draft = Draft(writing, name)
+            if snapshots is None:
+                draft.delete()
+            else:
+                draft.drop_snapshots(selectors.select(draft.snapshots(), snapshots))
+                draft.save()
+            return _described(draft)
+
+        return self._write(once, GraphInfo, change)
+
+    def info(self) -> pl.DataFrame:
+        with self.reading() as reading:
+            return upkeep.info(reading)
+
+    def verify(self) -> pl.DataFrame:
+        with self.reading() as reading:
+            reading.cache = Cache()
+            return upkeep.verify(reading)
+
+    def backup(self, target: Path) -> None:
+        if target.exists():
+            raise ConflictError(f"{target} exists already. Name a new folder for the backup.")
+        self._copy_to(target)
+
+    def _copy_to(self, target: Path) -> None:
+        self.database.backup(target)
+
+    def compact(self) -> tuple[int, int]:
+        before = self.database.disk_bytes()
+        self.database.compact()
+        return before, self.database.disk_bytes()
+
+    def cluster(self, action: str, arguments: dict[str, Any]) -> pl.DataFrame:
+        raise ConflictError(
+            f"The store {self.place} has no workers. Open or serve it with `workers`."
+        )
+
+    def maintain(self) -> None:
+        """What a server does now and then, in the background."""
+
+    def close(self) -> None:
+        if self._database:
+            self._database.close()
+        self._database = None
+
+
+def _described(graph: StoredGraph) -> GraphInfo:
+    manifest = graph.manifest
+    return GraphInfo(
+        name=graph.name,
+        directed=graph.directed,
+        identity=manifest.identity,
+        last_snapshot=graph.tip,
+        cumulative=manifest.cumulative,
+        edge_attributes=dict(manifest.edges.schema),
+        vertex_attributes=dict(manifest.vertices.schema),
+        staged=manifest.staged_updates,
+        seal_updates=manifest.seal_updates,
+        seal_seconds=manifest.seal_seconds,
+    )

@@ -1,0 +1,59 @@
+"""What the public classes need from a store, whether it is local, on a cluster or behind HTTP."""
+
+from collections.abc import Generator, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Protocol
+
+import polars as pl
+
+from gstar.model.changes import Changes
+from gstar.operations.loading import LoadOptions
+from gstar.operations.outcomes import Commit, GraphInfo, Staged, Stats
+from gstar.operations.reports import LoadReport, Preview
+from gstar.operations.requests import Request
+
+Tables = Generator[pl.DataFrame, None, None]
+"""At least one table, all with one schema."""
+
+
+class Backend(Protocol):
+    runs_python: ClassVar[bool]
+
+    @property
+    def place(self) -> str: ...
+
+    def graphs(self) -> list[str]: ...
+
+    def describe(self, name: str) -> GraphInfo: ...
+
+    def tables(self, request: Request, stats: Stats) -> Tables: ...
+
+    def sql(self, text: str, params: Any, seconds: float | None) -> Tables: ...
+
+    def create(
+        self, name: str, directed: bool, seal_updates: int | None, seal_seconds: float | None
+    ) -> GraphInfo: ...
+
+    def commit(
+        self, graph: str, changes: Changes, name: str | None, parent: str | None
+    ) -> Commit: ...
+
+    def stage(self, graph: str, batches: Sequence[Changes]) -> Staged: ...
+
+    def load(self, name: str, source: Any, options: LoadOptions) -> LoadReport: ...
+
+    def preview(self, name: str, source: Any, options: LoadOptions) -> Preview: ...
+
+    def drop(self, name: str, snapshots: str | None) -> GraphInfo: ...
+
+    def info(self) -> pl.DataFrame: ...
+
+    def verify(self) -> pl.DataFrame: ...
+
+    def backup(self, target: Path) -> None: ...
+
+    def compact(self) -> tuple[int, int]: ...
+
+    def cluster(self, action: str, arguments: dict[str, Any]) -> pl.DataFrame: ...
+
+    def close(self) -> None: ...

@@ -1,0 +1,214 @@
+"""From a request and one state of a store to tables."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from gstar.engine.program import Program
+from gstar.engine.scene import Scene, stretches
+from gstar.engine.schedule import Plan, compute
+from gstar.errors import ConflictError, InputError, ProgramError
+from gstar.model.arrays import Longs
+from gstar.model.source import Selection, Source
+from gstar.operations.algorithms import ALGORITHMS
+from gstar.operations.outcomes import Stats
+from gstar.operations.reductions import REDUCTIONS
+from gstar.operations.requests import Request, Step
+from gstar.operations.tables import LISTINGS, TABLES
+from gstar.operations.views import VIEWS
+from gstar.query import listings, tables
+from gstar.query.reducers.changes import Changes
+from gstar.query.reducers.events import Events
+from gstar.query.reducers.reducer import Reducer
+from gstar.query.reducers.routes import Path, RouteChanges
+from gstar.query.reducers.rows import AllRows, Trajectory
+from gstar.query.reducers.summary import Summary
+from gstar.query.reducers.top import Movers, Top
+from gstar.query.views import filters, windows
+from gstar.query.views.derived import Derived
+from gstar.storage import segments
+from gstar.storage.graph import StoredGraph
+from gstar.storage.tally import Tally
+from gstar.storage.transactions import Reading
+
+_VIEWS: dict[str, Callable[..., Selection]] = {
+    "select": lambda selection, snapshots: selection.select(snapshots),
+    "where": filters.where,
+    "subgraph": filters.subgraph,
+    "ego": filters.ego,
+    "rolling": windows.rolling,
+    "expanding": windows.expanding,
+}
+_REDUCERS: dict[str, Any] = {
+    "rows": AllRows,
+    "summary": Summary,
+    "top": Top,
+    "changes": Changes,
+    "trajectory": Trajectory,
+    "movers": Movers,
+    "path": Path,
+    "route_changes": RouteChanges,
+    "events": Events,
+}
+
+
+@dataclass(frozen=True)
+class Job:
+    """An algorithm with its reduction, ready to run on any of the selected snapshots."""
+
+    request: Request
+    selection: Selection
+    plan: Plan
+    reducer: Reducer
+
+    def counted_digests(
+        self, numbers: Longs, threads: int, stats: Stats
+    ) -> Iterator[tuple[int, Any]]:
+        """Each digest, after the number of snapshots that it covers."""
+        for piece in stretches(self.selection.source, numbers):
+            scene = Scene(self.selection.source, piece, threads)
+            if self.request.explain:
+                stats.add(Stats(self.plan.prepare(scene).strategy))
+                return
+            yield from compute(self.plan, scene, partial(self._digest, scene), stats)
+
+    def _digest(self, scene: Scene, sheet: Any) -> tuple[int, Any]:
+        return len(sheet.positions), self.reducer.digest(scene, sheet)
+
+
+Run = Callable[[Job, Stats], Iterator[Any]]
+"""Gives the digests of all of a job's snapshots."""
+
+
+def selection_of(reading: Reading, request: Request) -> Selection:
+    graph = StoredGraph(reading, request.graph)
+    table = graph.snapshots()
+    if request.pin:
+        if request.pin[0] != graph.manifest.identity:
+            raise ConflictError(
+                f"The graph {graph.name!r} was dropped and made again. Ask the new one."
+            )
+        if request.pin[1] < graph.tip:
+            table = table.filter(pl.col("snapshot") <= request.pin[1])
+    selection = Selection(graph, table)
+    for view in request.views:
+        arguments = VIEWS[view.name].checked(view.arguments)
+        selection = _VIEWS[view.name](selection, **arguments)
+    return selection if request.only is None else selection.only(request.only)
+
+
+def job_of(selection: Selection, request: Request) -> Job:
+    question, reduction = request.question, request.reduction
+    options = REDUCTIONS[reduction.name].checked(reduction.arguments)
+    arguments = (
+        {} if question.name == "run" else ALGORITHMS[question.name].checked(question.arguments)
+    )
+    if question.name == "run":
+        plan = _plan_of_program(selection, question.arguments.get("program"))
+    else:
+        if ALGORITHMS[question.name].follows_time:
+            windows.refuse_cumulative(selection.source, f"time-respecting {question.name}")
+        plan = import_module(f"gstar.algorithms.{question.name}").plan(
+            selection.source, **arguments
+        )
+    kind = _REDUCERS[reduction.name]
+    if issubclass(kind, Path):
+        if question.name == "run" or not ALGORITHMS[question.name].has_routes:
+            raise InputError(
+                f"{reduction.name} needs distances. Use it on sssp or bfs, not {question.name}."
+            )
+        options |= arguments
+    elif kind is Events:
+        options["weight"] = arguments.get("weight")
+    if kind.main_line or plan.main_line:
+        selection = selection.main_line()
+    return Job(request, selection, plan, kind(selection, plan.columns, **options))
+
+
+def _plan_of_program(selection: Selection, program: object) -> Plan:
+    from gstar.engine.strategies import plan_for
+
+    if not isinstance(program, Program):
+        raise ProgramError(
+            f"run needs an instance of a Program or ClassicProgram, not {program!r:.80}."
+        )
+    return plan_for(program, selection.source.ids())
+
+
+def answer(reading: Reading, request: Request, stats: Stats, run: Run) -> Iterator[pl.DataFrame]:
+    selection = selection_of(reading, request)
+    stats.snapshots = len(selection.numbers)
+    if request.explain:
+        stats.counts["segments"] = segments_met(reading, selection)
+    for table in _answer(selection, request, stats, run):
+        if not request.explain:
+            stats.counts["segments"] = tally_of(selection.source).segments()
+        yield table
+
+
+def _answer(
+    selection: Selection, request: Request, stats: Stats, run: Run
+) -> Iterator[pl.DataFrame]:
+    question = request.question
+    if question.name == "outline" or (request.explain and question.name not in ALGORITHMS):
+        stats.strategy = "versions" if question.name in LISTINGS else ""
+        yield selection.dated(selection.table[["snapshot"]])
+    elif question.name in TABLES:
+        yield _table(selection, question)
+    elif question.name in LISTINGS:
+        LISTINGS[question.name].checked(question.arguments)
+        stats.strategy = "versions"
+        yield from reduced(getattr(listings, question.name)(selection), request.reduction)
+    else:
+        job = job_of(selection, request)
+        stats.snapshots = len(job.selection.numbers)
+        digests = run(job, stats)
+        yield from (
+            job.reducer.tables(digests) if not request.explain else [pl.DataFrame(list(digests))]
+        )
+
+
+def stored_numbers(source: Source, numbers: Longs) -> tuple[StoredGraph, Longs]:
+    """The graph under a view, and its snapshots from which these are made."""
+    while isinstance(source, Derived):
+        numbers = source.stored(numbers)
+        source = source.base
+    assert isinstance(source, StoredGraph)
+    return source, numbers
+
+
+def tally_of(source: Source) -> Tally:
+    """What has been read of the graph under a view."""
+    return stored_numbers(source, np.empty(0, np.int64))[0].tally
+
+
+def segments_met(reading: Reading, selection: Selection) -> int:
+    """How many segments a scan of the selection would read."""
+    graph, numbers = stored_numbers(selection.source, selection.numbers)
+    tally = Tally(reading.catalogue.group_size)
+    for table in (graph.edge_table, graph.vertex_table):
+        tally.add(table.runs_of(numbers), numbers)
+    return tally.segments()
+
+
+def reduced(listing: listings.Listing, reduction: Step) -> Iterator[pl.DataFrame]:
+    options = REDUCTIONS[reduction.name].checked(reduction.arguments)
+    if not hasattr(listing, reduction.name):
+        raise InputError(
+            f"{reduction.name} applies to the result of an algorithm, and not to this one."
+        )
+    yield from getattr(listing, reduction.name)(**options)
+
+
+def _table(selection: Selection, question: Step) -> pl.DataFrame:
+    arguments = TABLES[question.name].checked(question.arguments)
+    if question.name != "segments":
+        return getattr(tables, question.name)(selection, **arguments)  # type: ignore[no-any-return]
+    if not isinstance(selection.source, StoredGraph):
+        raise InputError("A view has no segments of its own. Ask the stored graph.")
+    return segments.segments(selection.source, selection.numbers)

@@ -1,0 +1,1 @@
+"""Turns what algorithms compute into tables, one reduction to a class."""

@@ -1,0 +1,70 @@
+"""A result in its deduplicated form: each value once, with the snapshots in which it holds."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from gstar.compiled import kernel
+from gstar.engine.scene import Scene
+from gstar.engine.schedule import Sheet
+from gstar.model.arrays import Flags, Floats, Ints, Longs
+from gstar.model.matching import stable_order
+from gstar.query.reducers.reducer import Reducer, batched, slices
+from gstar.query.reducers.sorting import KEY, by_key
+
+
+class Changes(Reducer):
+    def digest(self, scene: Scene, sheet: Sheet) -> tuple[int, Ints, Floats]:
+        count = len(sheet.positions)
+        return count, sheet.vertices, np.stack([c[:, :count] for c in sheet.columns], axis=2)
+
+    def tables(self, digests: Iterable[tuple[int, Ints, Floats]]) -> Iterator[pl.DataFrame]:
+        floats = [float] * len(self.columns)
+        turns = (
+            pl.DataFrame([self.ids.rank[codes], *others], orient="col").rename({"column_0": KEY})
+            for codes, *others in batched(self._turns(digests), np.int32, np.int32, *floats)
+        )
+        for table in by_key(turns):
+            yield from self._lives(*(column.to_numpy() for column in table))
+
+    def _lives(self, ranks: Ints, begins: Ints, *values: Floats) -> Iterator[pl.DataFrame]:
+        """From all the turns of some vertices."""
+        order = stable_order(ranks, begins)
+        ranks, begins, numbers = ranks[order], begins[order], self.selection.numbers
+        ends = np.full(len(ranks), len(numbers))
+        ends[:-1] = np.where(ranks[1:] == ranks[:-1], begins[1:], len(numbers))
+        held = np.flatnonzero(~np.isnan(values[0][order]))
+        for rows in (held[batch] for batch in slices(len(held))):
+            shown = map(self.shown, self.columns, (column[order[rows]] for column in values))
+            table = pl.DataFrame([self.ids.decode(self.ids.in_order[ranks[rows]]), *shown])
+            yield table.with_columns(first=numbers[begins[rows]], last=numbers[ends[rows] - 1])
+
+    def _turns(self, digests: Iterable[tuple[int, Ints, Floats]]) -> Iterator[tuple[Any, ...]]:
+        """Each moment at which a vertex takes new values; NaN where it loses its row."""
+        current = np.full((len(self.ids), len(self.columns)), np.nan)
+        seen = np.zeros(len(self.ids), np.int64)
+        held, position = np.empty(0, np.int32), 0
+        for count, codes, values in digests:
+            turns = np.zeros(values.shape[:2], np.bool_)
+            _mark_turns(codes, values, current, turns, seen, position + count)
+            rows, lanes = np.divmod(np.flatnonzero(turns), count)
+            yield codes[rows], position + lanes, *values[rows, lanes].T
+            gone = held[seen[held] != position + count]
+            current[gone] = np.nan
+            yield gone, np.full(len(gone), position), *current[gone].T
+            held, position = codes, position + count
+
+
+@kernel
+def _mark_turns(
+    codes: Ints, values: Floats, current: Floats, turns: Flags, seen: Longs, stamp: int
+) -> None:
+    for row, code in enumerate(codes):
+        seen[code] = stamp
+        for lane in range(values.shape[1]):
+            for column in range(values.shape[2]):
+                new, old = values[row, lane, column], current[code, column]
+                if new != old and (new == new or old == old):
+                    turns[row, lane], current[code, column] = True, new

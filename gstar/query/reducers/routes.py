@@ -1,0 +1,223 @@
+"""Shortest routes, found backwards from the target over the edges that distances leave tight.
+
+Of several shortest routes this takes one with the fewest edges, and then by vertex id, so that the
+route does not depend on how the distances were computed.
+"""
+
+import math
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from gstar.compiled import kernel
+from gstar.engine.adjacency import arcs, group
+from gstar.engine.scene import Scene, stretches
+from gstar.engine.schedule import Kind, Sheet
+from gstar.model.arrays import Floats, Ints, Longs
+from gstar.model.ids import one_or_more
+from gstar.model.source import Selection
+from gstar.query.reducers.reducer import Reducer
+
+
+class Route(NamedTuple):
+    status: str
+    distance: float
+    codes: list[int]
+
+
+class Path(Reducer):
+    def __init__(
+        self,
+        selection: Selection,
+        columns: Mapping[str, Kind],
+        target: int | str,
+        source: int | str | Sequence[int | str],
+        weight: str | None = None,
+    ) -> None:
+        super().__init__(selection, columns)
+        self._target, self._weight = self.ids.code(target), weight
+        self._sources = self.ids.encode(one_or_more(source))
+        self._lock = threading.Lock()
+        self._prepared: Any = None
+
+    def _prepare(self, scene: Scene) -> Any:
+        """In-edges, and whether each position has a source and has the target."""
+        with self._lock:
+            if self._prepared is None or self._prepared[0] is not scene:
+                ways, rows = arcs(scene.edges(self._weight), scene.directed), scene.vertices
+                senders = group(ways.dst, ways.src, ways, scene.size)
+                ends = (self._sources, self._target)
+                self._prepared = (
+                    scene,
+                    senders,
+                    *(rows[np.isin(rows.src, e)].counts(len(scene)) for e in ends),
+                )
+            return self._prepared[1:]
+
+    def digest(self, scene: Scene, sheet: Sheet) -> list[Route]:
+        senders, has_source, has_target = self._prepare(scene)
+        routes = []
+        for lane, at in enumerate(sheet.positions):
+            if not (has_source[at] and has_target[at]):
+                routes.append(
+                    Route("target_absent" if has_source[at] else "source_absent", math.nan, [])
+                )
+                continue
+            distance = sheet.columns[0][sheet.vertices.searchsorted(self._target), lane]
+            codes = []
+            if distance == distance:
+                lane_of = sheet.vertices, sheet.columns[0], lane
+                arguments: tuple[Any, ...] = (
+                    *senders,
+                    *lane_of,
+                    at,
+                    self._sources,
+                    self._target,
+                    self.ids.rank,
+                )
+                codes = _route(*arguments)
+            routes.append(Route("ok" if codes else "unreachable", distance, codes))
+        return routes
+
+    def tables(self, digests: Iterable[list[Route]]) -> Iterator[pl.DataFrame]:
+        routes = [route for digest in digests for route in digest]
+        yield self.selection.dated(self._table(self.selection.numbers.tolist(), routes))
+
+    def _table(self, numbers: list[int], routes: Sequence[Route]) -> pl.DataFrame:
+        return pl.DataFrame(
+            [
+                pl.Series("snapshot", numbers, pl.Int64),
+                pl.Series("status", [route.status for route in routes], pl.String),
+                self.shown(self.column, np.array([r.distance for r in routes], float)).alias(
+                    "distance"
+                ),
+                self._paths(routes).alias("path"),
+            ]
+        )
+
+    def _paths(self, routes: Sequence[Route]) -> pl.Series:
+        ids = iter(
+            self.ids.decode(np.array([c for r in routes for c in r.codes], np.int32)).to_list()
+        )
+        paths = [[next(ids) for _ in route.codes] or None for route in routes]
+        return pl.Series(paths, dtype=pl.List(self.ids.by_code.dtype))
+
+
+class RouteChanges(Path):
+    main_line = True
+
+    def tables(self, digests: Iterable[list[Route]]) -> Iterator[pl.DataFrame]:
+        routes = [route for digest in digests for route in digest]
+        lengths = self._lengths(routes)
+        changes, old = [], Route("", math.nan, [])
+        for at, new in enumerate(routes):
+            holds = old.status == new.status
+            if holds and new.codes:
+                length = sum(lengths(edge, at) for edge in pairwise(old.codes))
+                exact = length < 2**53 and length % 1 == new.distance % 1 == 0
+                holds = math.isclose(length, new.distance, rel_tol=0 if exact else 1e-12)
+            if not holds:
+                changes.append((at, old, new, self._causes(old, new, at, lengths) if at else []))
+                old = new
+        numbers = [int(self.selection.numbers[at]) for at, *_ in changes]
+        kind = self.ids.by_code.dtype
+        cause = pl.Struct(
+            {"src": kind, "dst": kind, "change": pl.String, "old": pl.Float64, "new": pl.Float64}
+        )
+        table = self._table(numbers, [change[2] for change in changes]).with_columns(
+            previous_path=self._paths([change[1] for change in changes]),
+            causes=pl.Series([change[3] for change in changes], dtype=pl.List(cause)),
+        )
+        yield self.selection.dated(table)
+
+    def _lengths(self, routes: Sequence[Route]) -> Any:
+        """A function from a routed edge and a position to its length there; inf if absent."""
+        source, numbers = self.selection.source, self.selection.numbers
+        used = np.array([a << 32 | b for r in routes for a, b in pairwise(r.codes)], np.int64)
+        lives: dict[int, list[tuple[int, int, float]]] = {}
+        for piece in stretches(source, numbers):
+            ways = arcs(Scene(source, piece).edges(self._weight), source.directed)
+            ways, start = ways[np.isin(ways.keys, used)], numbers.searchsorted(piece[0])
+            columns = ways.keys, ways.first + start, ways.stop + start, ways.weights
+            for key, *life in zip(*(column.tolist() for column in columns), strict=True):
+                lives.setdefault(key, []).append(tuple(life))
+
+        def length(edge: tuple[int, int], at: int) -> float:
+            return next(
+                (w for first, stop, w in lives[edge[0] << 32 | edge[1]] if first <= at < stop),
+                math.inf,
+            )
+
+        return length
+
+    def _causes(self, old: Route, new: Route, at: int, lengths: Any) -> list[dict[str, Any]]:
+        """The old route's edges that got worse, and the new route's that got better."""
+        causes = []
+        for route, sign, words in (
+            (old, 1, ("removed", "longer")),
+            (new, -1, ("added", "shorter")),
+        ):
+            for edge in pairwise(route.codes):
+                before, after = lengths(edge, at - 1), lengths(edge, at)
+                if sign * before < sign * after:
+                    src, dst = self.ids.decode(np.array(edge))
+                    values = [None if length == math.inf else length for length in (before, after)]
+                    change = words[None not in values]
+                    causes.append(
+                        {
+                            "src": src,
+                            "dst": dst,
+                            "change": change,
+                            "old": values[0],
+                            "new": values[1],
+                        }
+                    )
+        return causes
+
+
+@kernel
+def _route(
+    offsets: Longs,
+    others: Ints,
+    first: Ints,
+    stop: Ints,
+    weights: Floats,
+    codes: Ints,
+    distances: Floats,
+    lane: int,
+    at: int,
+    sources: Ints,
+    target: int,
+    rank: Ints,
+) -> list[int]:
+    def distance(vertex: int) -> Any:
+        return distances[vertex if codes[-1] < len(codes) else np.searchsorted(codes, vertex), lane]
+
+    onward, level = {target: target}, [target]
+    while level:
+        start = -1
+        for source in sources:
+            if source in onward and (start < 0 or rank[source] < rank[start]):
+                start = source
+        if start >= 0:
+            route = [start]
+            while route[-1] != target:
+                route.append(onward[route[-1]])
+            return route
+        found = {target: target}
+        for vertex in level:
+            for edge in range(offsets[vertex], offsets[vertex + 1]):
+                sender, length = others[edge] + 0, weights[edge] if len(weights) else 1.0
+                alive = first[edge] <= at < stop[edge]
+                tight = alive and distance(sender) + length == distance(vertex)
+                better = tight and (sender not in found or rank[vertex] < rank[found[sender]])
+                if better and sender not in onward:
+                    found[sender] = vertex
+        level = [vertex for vertex in found if vertex != target]
+        for vertex in level:
+            onward[vertex] = found[vertex]
+    return level

@@ -1,0 +1,71 @@
+"""Every row of a result, or those of a few vertices."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+import numpy as np
+import polars as pl
+
+from gstar.engine.scene import Scene
+from gstar.engine.schedule import Kind, Sheet
+from gstar.model.arrays import Floats, Ints, Longs
+from gstar.model.ids import one_or_more
+from gstar.model.matching import stable_order
+from gstar.model.source import Selection
+from gstar.query.reducers.reducer import Reducer, batch_rows, batched
+
+Rows = tuple[Longs, Ints, *tuple[Floats, ...]]
+"""The snapshot, vertex and values of each row."""
+Grid = Rows
+"""Some snapshots, some vertices, and each column as [snapshot, vertex]. NaN in the first means no
+row. Several wait while the reader is busy, and a grid takes under half the memory of its rows."""
+
+
+class AllRows(Reducer):
+    def _wanted(self, sheet: Sheet) -> Longs | slice:
+        ranks = self.ids.rank[sheet.vertices]
+        return slice(None) if (ranks[1:] > ranks[:-1]).all() else stable_order(ranks)
+
+    def digest(self, scene: Scene, sheet: Sheet) -> Grid:
+        rows, count = self._wanted(sheet), len(sheet.positions)
+        columns = (column[rows, :count].T.copy() for column in sheet.columns)
+        return scene.numbers[sheet.positions], sheet.vertices[rows].copy(), *columns
+
+    def tables(self, digests: Iterable[Grid]) -> Iterator[pl.DataFrame]:
+        floats = [float] * len(self.columns)
+        pieces = (rows for grid in digests for rows in _rows_of(grid))
+        for numbers, codes, *values in batched(pieces, np.int64, np.int32, *floats):
+            keys = [pl.Series("snapshot", numbers), self.ids.decode(codes)]
+            yield self.selection.dated(
+                pl.DataFrame([*keys, *map(self.shown, self.columns, values)])
+            )
+
+
+def _rows_of(grid: Grid) -> Iterator[Rows]:
+    numbers, vertices, *columns = grid
+    step = max(batch_rows() // max(len(vertices), 1), 1)
+    for start in range(0, len(numbers), step):
+        values = [column[start : start + step] for column in columns]
+        held = values[0] == values[0]
+        yield (
+            np.repeat(numbers[start : start + step], held.sum(axis=1)),
+            np.broadcast_to(vertices, held.shape)[held],
+            *(column[held] for column in values),
+        )
+
+
+class Trajectory(AllRows):
+    def __init__(
+        self,
+        selection: Selection,
+        columns: Mapping[str, Kind],
+        vertex: int | str | Sequence[int | str],
+    ) -> None:
+        super().__init__(selection, columns)
+        codes = np.unique(self.ids.encode(one_or_more(vertex)))
+        self._codes = codes[np.argsort(self.ids.rank[codes])]
+
+    def _wanted(self, sheet: Sheet) -> Longs:
+        places = sheet.vertices.searchsorted(self._codes)
+        inside = places < len(sheet.vertices)
+        rows: Longs = places[inside]
+        return rows[np.flatnonzero(sheet.vertices[rows] == self._codes[inside])]

@@ -1,0 +1,169 @@
+"""The count, min, max, mean and sum of each snapshot."""
+
+from collections.abc import Iterable, Iterator
+from itertools import accumulate, groupby
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from gstar.compiled import kernel
+from gstar.engine.compiler.codegen import Place, Routine, Rules, load, run
+from gstar.engine.compiler.expressions import select
+from gstar.engine.scene import Scene
+from gstar.engine.schedule import Sheet
+from gstar.model import intervals
+from gstar.model.arrays import Floats, Ints, Longs
+from gstar.model.versions import Versions
+from gstar.query.reducers.reducer import Reducer
+
+_ACROSS = 16
+_CACHED_ROWS = 2048
+"""So many rows stay in the cache while each lane is counted."""
+_EMPTY, _NO_ROWS = np.repeat([0, np.inf, -np.inf, 0], _ACROSS), np.full(_ACROSS, np.nan)
+
+
+class Summary(Reducer):
+    def digest(self, scene: Scene, sheet: Sheet) -> Floats:
+        """By [measure, share of the rows, lane]."""
+        values = sheet.columns[self.index]
+        if self.names_groups:
+            values = group_sizes(values, len(self.ids))[1]
+        cells, running = values.reshape(-1), _EMPTY.copy()
+        rows, left = divmod(len(cells), _ACROSS)
+        for piece, count in ((cells, rows), (np.append(cells[rows * _ACROSS :], _NO_ROWS), 1))[
+            : 1 + bool(left)
+        ]:
+            _add_rows(_RULES, _RULES.bind({"values": piece, "totals": running}), count)
+        return running.reshape(4, -1, values.shape[1])[:, :, : len(sheet.positions)]
+
+    @property
+    def merges(self) -> bool:
+        return not self.names_groups
+
+    def merged(self, digests: list[Floats]) -> Floats:
+        return np.concatenate(digests, axis=1)
+
+    def tables(self, digests: Iterable[Floats]) -> Iterator[pl.DataFrame]:
+        totals = np.empty((4, 0))
+        for _, alike in groupby(digests, lambda digest: digest.shape[1]):
+            count, least, most, total = np.concatenate(list(alike), axis=2)
+            totals = np.hstack([totals, [count.sum(0), least.min(0), most.max(0), total.sum(0)]])
+        whole = self.columns[self.column] != "float"
+        yield self.selection.dated(summary_table(self.selection.numbers, totals, whole))
+
+
+def summary_table(numbers: Longs, totals: Floats, whole: bool) -> pl.DataFrame:
+    """From [count, min, max, sum] by snapshot."""
+    count, least, most, total = totals
+    kind, empty = pl.Int64 if whole else pl.Float64, count == 0
+
+    def unless_empty(values: Floats) -> pl.Series:
+        return pl.Series(np.where(empty, np.nan, values), nan_to_null=True)
+
+    return pl.DataFrame(
+        {
+            "snapshot": numbers,
+            "count": count.astype(np.int64),
+            "min": unless_empty(least).cast(kind),
+            "max": unless_empty(most).cast(kind),
+            "mean": unless_empty(total / np.maximum(count, 1)),
+            "sum": pl.Series(total).cast(kind),
+        }
+    )
+
+
+def fits_floats(integers: pl.Series, terms: int = 1) -> bool:
+    """Whether float64 holds each of them exactly, and any sum of so many."""
+    ends: list[Any] = [integers.min() or 0, integers.max() or 0]
+    return bool(max(map(abs, ends)) * terms <= 2**53)
+
+
+def summary_of_integers(numbers: Longs, rows: Versions, values: pl.Series) -> pl.DataFrame:
+    """Exact, but for the mean. `sum` is a Decimal if it does not fit in 64 bits."""
+
+    def summarised(stand_ins: pl.Series) -> pl.DataFrame:
+        floats = stand_ins.cast(pl.Float64).to_numpy(writable=True)
+        totals = intervals.totals(rows.first, rows.stop, floats, len(numbers))
+        return summary_table(numbers, totals, whole=True)
+
+    if fits_floats(values, len(values)):
+        return summarised(values)
+    table, distinct = summarised(values.rank("dense") - 1), values.drop_nulls().unique().sort()
+    lives = pl.DataFrame({"first": rows.first, "stop": rows.stop, "value": values.cast(pl.Int128)})
+    born, ended = (
+        dict(lives.group_by(end).agg(pl.sum("value")).rows()) for end in ("first", "stop")
+    )
+    sums = list(accumulate(born.get(at, 0) - ended.get(at, 0) for at in range(len(numbers))))
+    narrow = all(-(2**63) <= total < 2**63 for total in sums)
+    means = [total / n if n else None for total, n in zip(sums, table["count"], strict=True)]
+    return table.with_columns(
+        min=distinct.gather(table["min"]),
+        max=distinct.gather(table["max"]),
+        mean=pl.Series(means, dtype=pl.Float64),
+        sum=pl.Series(sums, dtype=pl.Int128).cast(pl.Int64 if narrow else pl.Decimal(38, 0)),
+    )
+
+
+def group_sizes(labels: Floats, limit: int) -> tuple[Longs, Floats]:
+    """The ascending labels in use, and the size of each in each lane; NaN where it is not used."""
+    slots = np.zeros(limit, np.int32)
+    while (count := _number_labels(labels, slots)) < 0:
+        slots = np.zeros(2 * len(slots) + 1, np.int32)
+    sizes, used = np.zeros((count, labels.shape[1])), np.empty(count, np.int64)
+    for start in range(0, len(labels), _CACHED_ROWS):
+        _count_labels(labels[start : start + _CACHED_ROWS], slots, sizes, used)
+    order = np.argsort(used)
+    return used[order], np.where(sizes, sizes, np.nan)[order]
+
+
+@kernel
+def _number_labels(labels: Floats, slots: Ints) -> int:
+    count, previous = 0, -1.0
+    for label in labels.reshape(-1):
+        if label != previous and label == label:
+            if label >= len(slots):
+                return -1
+            previous = label
+            if not slots[int(label)]:
+                count += 1
+                slots[int(label)] = count
+    return count
+
+
+@kernel
+def _count_labels(labels: Floats, slots: Ints, sizes: Floats, used: Longs) -> None:
+    for lane in range(labels.shape[1]):
+        previous, length = np.nan, 0
+        for row in range(len(labels) + 1):
+            label = labels[row, lane] if row < len(labels) else -1.0
+            if label != previous and label == label:
+                if length:
+                    sizes[slots[int(previous)] - 1, lane] += length
+                    used[slots[int(previous)] - 1] = previous
+                previous, length = label, 0
+            length += label == previous
+
+
+def _rules() -> Rules:
+    """Numba does not vectorise a minimum that skips NaN, so this is a routine on lanes."""
+    value: Any = load(Place("values"))
+    places = [Place("totals", row=None, column=at) for at in range(4)]
+    so_far: list[Any] = [load(place) for place in places]
+    count, least, most, total = so_far
+    totals = [
+        (value == value) + count,
+        select(value < least, value, least),
+        select(value > most, value, most),
+        total + select(value == value, value, 0),
+    ]
+    return Rules(_ACROSS, {"add": Routine(list(zip(places, totals, strict=True)))})
+
+
+_RULES = _rules()
+
+
+@kernel
+def _add_rows(rules: Rules, tables: Longs, rows: int) -> None:
+    for row in range(rows):
+        run(rules, "add", tables, row, 0, 0, 0)

@@ -1,0 +1,169 @@
+"""The highest values of each snapshot, and the vertices whose rank rose most."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from gstar.compiled import inline, kernel
+from gstar.engine.scene import Scene
+from gstar.engine.schedule import Kind, Sheet
+from gstar.errors import InputError
+from gstar.model.arrays import Floats, Ints, Longs
+from gstar.model.matching import sortable, stable_order, starts
+from gstar.model.source import Selection
+from gstar.query.reducers.reducer import Reducer, batched
+from gstar.query.reducers.summary import group_sizes
+
+
+def best(
+    values: Floats, codes: Ints, ties: Ints, k: int, sign: int = 1
+) -> tuple[Longs, Longs, Longs]:
+    """The lane, row and rank of the k highest values of each lane. Low `ties[code]` wins a tie."""
+    shape = values.shape[1], max(1, min(k, len(values)))
+    keys, rows = np.full(shape, -np.inf), np.full(shape, -1)
+    _best(values, codes, ties, sign, keys, rows, np.full(shape, 2**31))
+    lanes, places = np.nonzero(rows >= 0)
+    return lanes, rows[lanes, places], places + 1
+
+
+class Top(Reducer):
+    def __init__(
+        self,
+        selection: Selection,
+        columns: Mapping[str, Kind],
+        k: int,
+        column: str | None,
+        lowest: bool,
+    ) -> None:
+        super().__init__(selection, columns, column)
+        self._k, self._sign = k, -1 if lowest else 1
+
+    def digest(self, scene: Scene, sheet: Sheet) -> tuple[Any, ...]:
+        numbers = scene.numbers[sheet.positions.start :]
+        if self.names_groups:
+            labels, sizes = group_sizes(sheet.columns[self.index], len(self.ids))
+            order = np.arange(len(labels), dtype=np.int32)
+            lanes, rows, ranks = best(sizes, order, order, self._k, self._sign)
+            return numbers[lanes], ranks, sizes[rows, lanes].astype(np.int32), labels[rows]
+        values = sheet.columns[self.index]
+        lanes, rows, ranks = best(values, sheet.vertices, self.ids.rank, self._k, self._sign)
+        return numbers[lanes], ranks, sheet.vertices[rows], *(c[rows, lanes] for c in sheet.columns)
+
+    @property
+    def merges(self) -> bool:
+        return not self.names_groups
+
+    def merged(self, digests: list[tuple[Any, ...]]) -> tuple[Any, ...]:
+        numbers, _, codes, *values = map(np.concatenate, zip(*digests, strict=True))
+        order = np.lexsort((self.ids.rank[codes], -self._sign * values[self.index], numbers))
+        ranks = np.arange(len(order)) - numbers[order].searchsorted(numbers[order]) + 1
+        kept = order[ranks <= self._k]
+        return numbers[kept], ranks[ranks <= self._k], codes[kept], *(v[kept] for v in values)
+
+    def tables(self, digests: Iterable[tuple[Any, ...]]) -> Iterator[pl.DataFrame]:
+        floats = [float] * (1 if self.names_groups else len(self.columns))
+        for numbers, ranks, keys, *values in batched(
+            digests, np.int64, np.int64, np.int32, *floats
+        ):
+            if self.names_groups:
+                shown = [self.shown(self.column, values[0]), pl.Series("size", keys, pl.Int64)]
+            else:
+                shown = [self.ids.decode(keys), *map(self.shown, self.columns, values)]
+            table = pl.DataFrame([pl.Series("snapshot", numbers), *shown, pl.Series("rank", ranks)])
+            yield self.selection.dated(table)
+
+
+class Movers(Reducer):
+    main_line = True
+
+    def __init__(
+        self, selection: Selection, columns: Mapping[str, Kind], k: int, column: str | None
+    ):
+        super().__init__(selection, columns, column)
+        if self.names_groups:
+            raise InputError(f"A {self.column} has no rank, so it has no movers. Use events().")
+        self._k = k
+
+    def digest(self, scene: Scene, sheet: Sheet) -> list[tuple[int, Ints, Floats, Ints]]:
+        return [(n, codes, values, _ranks(values)) for n, codes, values in self.lanes(scene, sheet)]
+
+    def tables(self, digests: Iterable[Any]) -> Iterator[pl.DataFrame]:
+        kinds = np.int64, np.int32, float, np.int64, np.int64, np.int64
+        for numbers, codes, values, ranks, earlier, rise in batched(self._risers(digests), *kinds):
+            table = pl.DataFrame({"snapshot": numbers}).with_columns(
+                self.ids.decode(codes),
+                self.shown(self.column, values),
+                rank=ranks,
+                previous_rank=pl.Series(earlier).replace(0, None),
+                rise=rise,
+                new=earlier == 0,
+            )
+            yield self.selection.dated(table)
+
+    def _risers(self, digests: Iterable[Any]) -> Iterator[tuple[Any, ...]]:
+        previous, held = np.zeros(len(self.ids), np.int32), None
+        for number, codes, values, ranks in (lane for lanes in digests for lane in lanes):
+            if held is not None:
+                earlier = previous[codes]
+                rise = np.where(earlier, earlier, len(held) + 1) - ranks
+                gains = np.where(rise > 0, rise, np.nan)[:, None]
+                rows = best(gains, codes, self.ids.rank, self._k)[1]
+                yield (
+                    np.full(len(rows), number),
+                    *(a[rows] for a in (codes, values, ranks, earlier, rise)),
+                )
+                previous[held] = 0
+            previous[codes], held = ranks, codes
+
+
+def _ranks(values: Floats) -> Ints:
+    """1 for the highest. Unless all are whole, values that agree in 20 bits share a rank."""
+    if (np.abs(values) < 2**62).all() and (values == np.rint(values)).all():
+        keys = values.astype(np.int64)
+    else:
+        keys = (sortable(values) + 2**31) >> 32
+    order = stable_order(-keys)
+    places = np.arange(1, len(keys) + 1, dtype=np.int32)
+    ranks = np.empty(len(keys), np.int32)
+    ranks[order] = np.maximum.accumulate(np.where(starts(keys[order]), places, 0))
+    return ranks
+
+
+@inline
+def _sink(
+    keys: Floats, ties: Longs, rows: Longs, size: int, key: float, tie: int, row: int
+) -> None:
+    """Put an item in place of the root of a heap that has its worst item on top."""
+    place = 0
+    while 2 * place + 1 < size:
+        child = 2 * place + 1
+        if child + 1 < size and (keys[child + 1], -ties[child + 1]) < (keys[child], -ties[child]):
+            child += 1
+        if (key, -tie) <= (keys[child], -ties[child]):
+            break
+        keys[place], ties[place], rows[place] = keys[child], ties[child], rows[child]
+        place = child
+    keys[place], ties[place], rows[place] = key, tie, row
+
+
+@kernel
+def _best(
+    values: Floats, codes: Ints, order: Ints, sign: int, keys: Floats, rows: Longs, ties: Longs
+) -> None:
+    k = keys.shape[1]
+    for row in range(len(values)):
+        for lane in range(values.shape[1]):
+            key = sign * values[row, lane]
+            if key >= keys[lane, 0] and (key > keys[lane, 0] or order[codes[row]] < ties[lane, 0]):
+                _sink(keys[lane], ties[lane], rows[lane], k, key, order[codes[row]] + 0, row)
+    for lane in range(len(keys)):
+        for size in range(k - 1, 0, -1):
+            key, tie, row = keys[lane, size], ties[lane, size], rows[lane, size]
+            keys[lane, size], ties[lane, size], rows[lane, size] = (
+                keys[lane, 0],
+                ties[lane, 0],
+                rows[lane, 0],
+            )
+            _sink(keys[lane], ties[lane], rows[lane], size, key, tie, row)

@@ -1,0 +1,65 @@
+"""A plan in words."""
+
+from collections.abc import Iterator
+
+from gstar.model.selectors import tag
+from gstar.query.sql.scans import Reader
+from gstar_query import Plan
+
+
+def lines(plan: Plan, readers: list[Reader], outcome: tuple[int, float] | None) -> Iterator[str]:
+    """`outcome` is the rows and seconds of the whole query, if it was run."""
+    for reader in readers:
+        scan, stats = reader.scan, reader.stats
+        arguments = "".join(f", {name} => {value!r}" for name, value in scan.arguments.items())
+        yield (
+            f"scan {scan.function}({scan.graph!r}{arguments})"
+            + f", once for {scan.uses} uses" * (scan.uses > 1)
+        )
+        yield f"  {' → '.join(_steps(reader, plan))}"
+        yield (
+            f"  snapshots: {tag(reader.selection.numbers)}"
+            + f", where {scan.snapshot_filter}" * bool(scan.snapshot_filter)
+        )
+        yield (
+            f"  segments: {stats.counts.get('segments', 0)}, strategy: {stats.strategy or 'table'}"
+        )
+        if stats.replica is not None:
+            yield f"  replica: {stats.replica}, workers: {', '.join(map(str, stats.workers))}"
+        if outcome:
+            work = {"rows": reader.rows, "supersteps": stats.supersteps, "messages": stats.messages}
+            work |= {
+                name.replace("_", " "): count
+                for name, count in stats.counts.items()
+                if name != "segments"
+            }
+            yield (
+                f"  {', '.join(f'{name}: {count:,}' for name, count in work.items())}, seconds: "
+                f"{stats.seconds:.3f}"
+            )
+    yield f"then {' '.join(plan.sql.split())}"
+    if outcome:
+        yield f"  rows: {outcome[0]:,}, seconds: {outcome[1]:.3f}"
+
+
+def _steps(reader: Reader, plan: Plan) -> Iterator[str]:
+    scan = reader.scan
+    yield {"vertices": "vertex", "edges": "edge"}.get(scan.function, scan.function)
+    if scan.vertex_filter and "vertex" in reader.schema.columns:
+        yield f"filter {scan.vertex_filter}"
+    if scan.function == "vertices" and (
+        scan.columns is None or any("degree" in name for name in scan.columns)
+    ):
+        yield "degree"
+    if scan.top:
+        yield f"{'lowest' if scan.top.lowest else 'top'} {scan.top.k} by {scan.top.column}"
+    elif partial := scan.partial:
+        if partial.condition and partial.condition != scan.vertex_filter:
+            yield f"filter {partial.condition}"
+        keys = partial.keys
+        measures = sorted({"count"}.union(*partial.measures.values()))
+        yield ",".join(measures) + f" by {', '.join(keys)}" * bool(keys)
+        yield "union"
+        yield "average" if "NULLIF(SUM(_count" in plan.sql else "merge"
+    else:
+        yield reader.request.reduction.name

@@ -1,0 +1,193 @@
+"""Tables about a graph as it is: its snapshots, their differences, and single vertices."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from gstar.engine.scene import Scene, stretches
+from gstar.model import selectors
+from gstar.model.arrays import Longs
+from gstar.model.frames import edge_frame, vertex_frame
+from gstar.model.intervals import spread
+from gstar.model.matching import match, stable_order
+from gstar.model.source import Selection
+from gstar.model.versions import Versions
+from gstar.query import listings
+
+_NONE = np.empty(0, np.int64)
+
+
+def snapshots(selection: Selection, details: bool) -> pl.DataFrame:
+    table = selection.table.drop("main", "born")
+    if details:
+        table = table.with_columns(scenario=~selection.table["main"])
+    if not selection.filtered:
+        return table
+    scenes = (
+        Scene(selection.source, piece) for piece in stretches(selection.source, selection.numbers)
+    )
+    counts = [(s.vertices.counts(len(s)), s.edges().counts(len(s))) for s in scenes]
+    vertices, edges = map(np.concatenate, zip((_NONE, _NONE), *counts, strict=True))
+    return table.with_columns(vertices=vertices, edges=edges)
+
+
+def statistics(selection: Selection) -> pl.DataFrame:
+    source = selection.source
+    counts = [_counts(Scene(source, piece)) for piece in stretches(source, selection.numbers)]
+    vertices, edges, loops, mutual = map(np.concatenate, zip([_NONE] * 4, *counts, strict=True))
+    ends = 1 if source.directed else 2
+    with np.errstate(invalid="ignore", divide="ignore"):
+        ratios = {
+            "average_degree": ends * edges / vertices,
+            "density": np.where(vertices > 1, ends * edges / (vertices * (vertices - 1.0)), 0),
+            "reciprocity": mutual / edges if source.directed else edges * np.nan,
+        }
+    table = {
+        "snapshot": selection.numbers,
+        "vertices": vertices,
+        "edges": edges,
+        "self_loops": loops,
+    }
+    return selection.dated(pl.DataFrame(table | ratios, nan_to_null=True))
+
+
+def _counts(scene: Scene) -> tuple[Longs, ...]:
+    """Vertices, edges, self-loops, and edges whose reverse is there too."""
+    edges, count = scene.edges(), len(scene)
+    loops = edges.src == edges.dst
+    mutual = np.zeros(count, np.int64)
+    if scene.directed:
+        mutual = 2 * _both_ways(edges).counts(count)
+    return scene.vertices.counts(count), edges.counts(count), edges[loops].counts(count), mutual
+
+
+def _both_ways(edges: Versions) -> Versions:
+    """The times at which a pair of vertices has an edge in each direction."""
+    low, high = np.minimum(*edges.pairs), np.maximum(*edges.pairs)
+    order = stable_order(low, high, edges.first)
+    keys = Versions(low, high, edges.first, edges.stop).keys[order]
+    again = np.flatnonzero(keys[1:] == keys[:-1]) + 1
+    repeated = np.union1d(again - 1, again)
+    rows, pair = edges[order[repeated]], np.cumsum(np.diff(keys[repeated], prepend=-1) != 0) << 32
+    reach = np.maximum.accumulate(pair + rows.stop)
+    later = rows[1:]
+    stop = np.minimum(later.stop, np.maximum(reach[:-1] - pair[1:], 0)).astype(np.int32)
+    return replace(later, stop=stop)[later.first < stop]
+
+
+def diff(selection: Selection, a: int | str, b: int | str) -> pl.DataFrame:
+    ends = [selectors.select_one(selection.table, selectors.as_text(end)) for end in (a, b)]
+    numbers, source = np.unique(ends), selection.source
+    pieces = []
+    for kind, listing in (
+        ("vertex", listings.vertices(selection)),
+        ("edge", listings.edges(selection)),
+    ):
+        rows = listing.read(numbers)
+        rows = listings.by_id(source, rows[rows.stop - rows.first < len(numbers)], kind == "edge")
+        old, new = (rows.at(int(numbers.searchsorted(end))) for end in ends)
+        found = match(new.pairs, old.pairs)
+        kept = np.flatnonzero(found >= 0)
+        changed = kept[~new[kept].same_values(old[found[kept]])]
+        removed = old[match(old.pairs, new.pairs) < 0]
+        for change, after, before in (
+            ("added", new[found < 0], None),
+            ("removed", removed, removed),
+            ("changed", new[changed], old[found[changed]]),
+        ):
+            table = listing.frame(after).select(
+                *listing.keys, kind=pl.lit(kind), change=pl.lit(change)
+            )
+            if kind == "edge":
+                table = table.with_columns(
+                    old_weight=pl.lit(
+                        None if before is None else pl.Series(before.weights), pl.Float64
+                    ),
+                    new_weight=pl.lit(
+                        None if change == "removed" else pl.Series(after.weights), pl.Float64
+                    ),
+                )
+            pieces.append(table)
+    order = "kind", "change", "vertex", "src", "dst", "old_weight", "new_weight"
+    return pl.concat(pieces, how="diagonal").select(order)
+
+
+def turnover(selection: Selection, k: int | None) -> pl.DataFrame:
+    selection = selection.main_line()
+    numbers, counts = selection.numbers, [[_NONE] * 4]
+    for piece in stretches(selection.source, numbers):
+        start = max(int(numbers.searchsorted(piece[0])) - 1, 0)
+        piece = numbers[start : numbers.searchsorted(piece[-1]) + 1]
+        rows, size = selection.source.edges(piece, ["weight"]), len(piece)
+        ended = rows[rows.stop < size]
+        found = match((*rows.pairs, rows.first), (*ended.pairs, ended.stop))
+        follows = rows[found >= 0]
+        reweighted = follows.first[follows.weights != ended.weights[found[found >= 0]]]
+        born, lost, replaced, changed = (
+            np.bincount(times, minlength=size)
+            for times in (rows.first, ended.stop, follows.first, reweighted)
+        )
+        counts.append(
+            [c[1:] for c in (born - replaced, lost - replaced, changed, rows.counts(size))]
+        )
+    added, removed, changed, edges = map(np.concatenate, zip(*counts, strict=True))
+    table = pl.DataFrame(
+        {"snapshot": numbers[1:], "added": added, "removed": removed, "changed": changed}
+    )
+    table = table.with_columns(
+        difference=(added + removed + changed) / np.maximum(edges + removed, 1)
+    )
+    return selection.dated(table.sort("difference", descending=True, maintain_order=True)[:k])
+
+
+def history(selection: Selection, vertex: int | str, dst: int | str | None) -> pl.DataFrame:
+    source, numbers, ids = selection.source, selection.numbers, selection.source.ids()
+    if dst is None:
+        rows = source.vertices_among(ids.encode([vertex]), numbers, list(source.vertex_attributes))
+    else:
+        ends = ids.encode([vertex, dst])
+        ends = ends if source.directed else np.sort(ends)
+        rows = source.edges_of(ends[:1], numbers, ["weight", *source.edge_attributes], True, False)
+        rows = rows[rows.dst == ends[1]]
+    rows = rows.coalesced()
+    table = vertex_frame(ids, rows) if dst is None else edge_frame(source, rows)
+    return table.with_columns(first=numbers[rows.first], last=numbers[rows.stop - 1])
+
+
+def neighbours(
+    selection: Selection, vertex: int | str, snapshot: int | str, direction: str
+) -> pl.DataFrame:
+    source, ids = selection.source, selection.source.ids()
+    numbers, code = (
+        selectors.select(selection.table, selectors.as_text(snapshot)),
+        ids.encode([vertex]),
+    )
+    sides = direction != "in" or not source.directed, direction != "out" or not source.directed
+    edges = source.edges_of(code, numbers, ["weight", *source.edge_attributes], *sides)
+    rows, positions = spread(edges.first, edges.stop)
+    outward = edges.src[rows] == code
+    others = np.where(outward, edges.dst[rows], edges.src[rows])
+    order = stable_order(positions, ids.rank[others], (~outward).astype(np.int32))
+    edges = edges[rows[order]]
+    table = {"snapshot": numbers[positions[order]], "vertex": ids.decode(others[order])}
+    if direction == "both" and source.directed:
+        table["direction"] = pl.Series(["in", "out"]).gather(outward[order].astype(np.int64))
+    return selection.dated(pl.DataFrame(table | {"weight": edges.weights} | edges.attributes))
+
+
+def vertex_versions(selection: Selection) -> pl.DataFrame:
+    """The form in which the G* paper draws its store. It lists every snapshot, so it suits small
+    graphs.
+    """
+    edges = pl.concat(listings.edges(selection).rows()).select("snapshot", vertex="src", to="dst")
+    if not selection.source.directed:
+        edges = pl.concat([edges, edges.select("snapshot", vertex="to", to="vertex")]).unique()
+    vertices = pl.concat(listings.vertices(selection).rows()).select("snapshot", "vertex")
+    joined = vertices.join(edges, ["snapshot", "vertex"], "left", maintain_order="left")
+    states = joined.group_by("snapshot", "vertex", maintain_order=True).agg(
+        neighbours=pl.col("to").drop_nulls().sort()
+    )
+    shared = states.group_by("vertex", "neighbours", maintain_order=True).agg("snapshot")
+    tags = pl.Series("snapshots", map(selectors.tag, shared["snapshot"].to_list()), pl.String)
+    return shared.drop("snapshot").with_columns(tags).sort("vertex", maintain_order=True)

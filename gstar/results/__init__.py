@@ -1,1 +1,0 @@
-"""Turns what algorithms compute, and what the store holds, into tables."""
