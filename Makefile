@@ -20,7 +20,7 @@ lint: .venv/dev
 	$(BIN)/lint-imports
 
 benchmark: .venv/peers
-	$(BIN)/python -m experiments.benchmark $(ARGS)
+	$(BIN)/python -m experiments.benchmarks $(ARGS)
 
 experiments: .venv/dev
 	$(BIN)/python -m experiments.paper $(ARGS)

@@ -19,7 +19,7 @@ def run(module, arguments, folder):
 
 def test_the_benchmark_checks_answers_against_peers(tmp_path):
     jobs = "sssp pagerank components triangles core_numbers"
-    run("benchmark", f"-w churn -j {jobs} -p igraph -t 1 --scale 0.002 --patience 0", tmp_path)
+    run("benchmarks", f"-w churn -j {jobs} -p igraph -t 1 --scale 0.002 --patience 0", tmp_path)
     measured = json.loads((tmp_path / "benchmark.json").read_text())["measurements"]
     assert sorted(m["job"] for m in measured if m["error"] <= 1e-6) == sorted(jobs.split())
 
@@ -33,6 +33,6 @@ def test_the_papers_experiments_write_a_report(tmp_path):
 
 def test_the_benchmark_times_each_interface(tmp_path):
     suites = ["readers", "sql", "http", "memory"]
-    run("benchmark", f"-j {' '.join(suites)} --scale 0.05", tmp_path)
+    run("benchmarks", f"-j {' '.join(suites)} --scale 0.05", tmp_path)
     figures = json.loads((tmp_path / "benchmark.json").read_text())["suites"]
     assert [name for name in figures if figures[name]] == suites

@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from experiments.browsing import QUIET
+from experiments.benchmarks.browsing import QUIET
 from gstar import demo
 from tests.servers import Server
 

@@ -9,11 +9,11 @@ from typing import Any
 import msgspec
 import plotly.graph_objects as go
 
-from experiments import report
-from experiments.histories import SEED
+from experiments.benchmarks import report
+from experiments.benchmarks.histories import SEED
+from experiments.benchmarks.processes import CORES
 from experiments.paper import alone, moving, scaling
 from experiments.paper.findings import Finding, Setting
-from experiments.processes import CORES
 from gstar.cluster import runtime
 
 EXPERIMENTS = {

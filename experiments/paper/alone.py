@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 import gstar
-from experiments.clock import seconds
+from experiments.benchmarks.clock import seconds
+from experiments.benchmarks.workloads import GRAPH, prepare
 from experiments.paper.findings import ALGORITHMS, Finding, Setting
-from experiments.workloads import GRAPH, prepare
 from gstar.storage import segments
 from gstar.storage.graph import StoredGraph
 

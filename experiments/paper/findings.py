@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import gstar
-from experiments.spreading import copy_of
+from experiments.benchmarks.spreading import copy_of
 
 ALGORITHMS: dict[str, Callable[[gstar.View], gstar.Result]] = {
     "SSSP": lambda view: view.sssp(0),

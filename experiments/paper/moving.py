@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import gstar
-from experiments.clock import seconds
+from experiments.benchmarks.clock import seconds
+from experiments.benchmarks.spreading import pile_up
+from experiments.benchmarks.workloads import GRAPH
 from experiments.paper.findings import Finding, Setting, faster
-from experiments.spreading import pile_up
-from experiments.workloads import GRAPH
 from gstar.cluster.backend import ClusterBackend
 
 

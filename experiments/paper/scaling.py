@@ -13,9 +13,9 @@ import msgspec
 import numpy as np
 
 import gstar
-from experiments.clock import seconds
+from experiments.benchmarks.clock import seconds
+from experiments.benchmarks.workloads import GRAPH, prepare
 from experiments.paper.findings import ALGORITHMS, Finding, Setting, faster
-from experiments.workloads import GRAPH, prepare
 from gstar.cluster import costs
 from gstar.cluster.backend import ClusterBackend
 from gstar.cluster.census import census

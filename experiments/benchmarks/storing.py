@@ -10,10 +10,10 @@ import numpy as np
 import polars as pl
 
 import gstar
-from experiments import histories
-from experiments.clock import against, seconds, shown
-from experiments.processes import CORES, fresh, peak_bytes
-from experiments.workloads import GRAPH, prepare
+from experiments.benchmarks import histories
+from experiments.benchmarks.clock import against, seconds, shown
+from experiments.benchmarks.processes import CORES, fresh, peak_bytes
+from experiments.benchmarks.workloads import GRAPH, prepare
 
 
 def figures(scale: float) -> dict[str, str]:

@@ -5,8 +5,8 @@ from functools import partial
 import duckdb
 
 import gstar
-from experiments.clock import against, seconds
-from experiments.workloads import GRAPH, prepare
+from experiments.benchmarks.clock import against, seconds
+from experiments.benchmarks.workloads import GRAPH, prepare
 
 SAMPLED = 10
 _OURS = {

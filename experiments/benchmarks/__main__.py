@@ -1,7 +1,7 @@
 """Times gstar beside its peers, checks the answers, prints Markdown tables and saves raw JSON.
 
-    python -m experiments.benchmark                           # SSSP, PageRank, loading
-    python -m experiments.benchmark -w churn -j sssp --alone  # gstar alone, for tuning
+    python -m experiments.benchmarks                           # SSSP, PageRank, loading
+    python -m experiments.benchmarks -w churn -j sssp --alone  # gstar alone, for tuning
 
 - gstar is timed from a freshly opened store, with kernels compiled, to `summary()` or `top(10)`.
 - A peer loops over the snapshots. It is timed on evenly spaced ones and scaled by edges. Only its
@@ -16,7 +16,7 @@ import sys
 import time
 from pathlib import Path
 
-from experiments import (
+from experiments.benchmarks import (
     answers,
     browsing,
     costs,
@@ -29,12 +29,12 @@ from experiments import (
     spreading,
     storing,
 )
-from experiments.jobs import JOBS, LIBRARY
-from experiments.peers import PEERS
-from experiments.processes import CORES, fresh
-from experiments.report import Measurement, Run
-from experiments.timing import Case, PeerTiming, time_ours, time_peer
-from experiments.workloads import WORKLOADS, prepare, scratch
+from experiments.benchmarks.jobs import JOBS, LIBRARY
+from experiments.benchmarks.peers import PEERS
+from experiments.benchmarks.processes import CORES, fresh
+from experiments.benchmarks.report import Measurement, Run
+from experiments.benchmarks.timing import Case, PeerTiming, time_ours, time_peer
+from experiments.benchmarks.workloads import WORKLOADS, prepare, scratch
 
 COSTS = ("load", "startup")
 SUITES = {
@@ -131,7 +131,7 @@ def _say(message: str) -> None:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        "python -m experiments.benchmark",
+        "python -m experiments.benchmarks",
         description=__doc__,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from experiments.workloads import Snapshot
+from experiments.benchmarks.workloads import Snapshot
 
 
 @dataclass(frozen=True)

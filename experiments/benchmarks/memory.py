@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from experiments.clock import seconds
-from experiments.histories import SEED
+from experiments.benchmarks.clock import seconds
+from experiments.benchmarks.histories import SEED
 from gstar.compiled import kernel, prefetch
 from gstar.engine.batch import LOOK_AHEAD
 from gstar.model.arrays import Longs

@@ -16,9 +16,9 @@ from pathlib import Path
 import msgspec
 
 import gstar
-from experiments import histories
-from experiments.clock import against, seconds, shown
-from experiments.workloads import GRAPH, prepare
+from experiments.benchmarks import histories
+from experiments.benchmarks.clock import against, seconds, shown
+from experiments.benchmarks.workloads import GRAPH, prepare
 from gstar.formats.wire import ARROW
 
 TOKEN, JSON = "benchmark", "application/json"

@@ -12,10 +12,10 @@ import polars as pl
 from numba.core import event
 
 import gstar
-from experiments.jobs import JOBS
-from experiments.peers import PEERS, Peer
-from experiments.processes import peak_bytes
-from experiments.workloads import GRAPH, Prepared, Snapshot
+from experiments.benchmarks.jobs import JOBS
+from experiments.benchmarks.peers import PEERS, Peer
+from experiments.benchmarks.processes import peak_bytes
+from experiments.benchmarks.workloads import GRAPH, Prepared, Snapshot
 from gstar.model.arrays import Floats
 
 TOP = 10

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import msgspec
 
-from experiments.costs import Load
-from experiments.histories import SEED
-from experiments.jobs import JOBS
-from experiments.peers import PEERS
-from experiments.processes import CORES
-from experiments.timing import Case, OurTiming, PeerTiming
-from experiments.workloads import WORKLOADS
+from experiments.benchmarks.costs import Load
+from experiments.benchmarks.histories import SEED
+from experiments.benchmarks.jobs import JOBS
+from experiments.benchmarks.peers import PEERS
+from experiments.benchmarks.processes import CORES
+from experiments.benchmarks.timing import Case, OurTiming, PeerTiming
+from experiments.benchmarks.workloads import WORKLOADS
 
 # Peers stop when a step changes less than `tol`, which leaves them several times `tol` off.
 _PEER_TOLERANCE = 1e-4

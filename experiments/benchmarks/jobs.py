@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from experiments.job import Call, Job, l1_distance, loopless, plain, simple, unweighted
-from experiments.workloads import Snapshot
+from experiments.benchmarks.job import Call, Job, l1_distance, loopless, plain, simple, unweighted
+from experiments.benchmarks.workloads import Snapshot
 from gstar.model.arrays import Floats
 
 TOL = 1e-6

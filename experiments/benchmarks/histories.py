@@ -16,7 +16,7 @@ import polars as pl
 from gstar.model.arrays import Floats, Longs
 
 SEED = 2013
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
 _WEEK = 7 * 86_400
 _FIRST_MONDAY = 4 * 86_400
 

@@ -13,8 +13,8 @@ from pathlib import Path
 import polars as pl
 
 import gstar
-from experiments.processes import CORES, fresh, peak_bytes
-from experiments.workloads import GRAPH, prepare, write_events
+from experiments.benchmarks.processes import CORES, fresh, peak_bytes
+from experiments.benchmarks.workloads import GRAPH, prepare, write_events
 
 
 @dataclass(frozen=True)

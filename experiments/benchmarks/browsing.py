@@ -5,9 +5,9 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from experiments.clock import seconds, shown
-from experiments.serving import TOKEN, served
-from experiments.workloads import prepare
+from experiments.benchmarks.clock import seconds, shown
+from experiments.benchmarks.serving import TOKEN, served
+from experiments.benchmarks.workloads import prepare
 
 QUIET = [
     "--disable-background-networking",

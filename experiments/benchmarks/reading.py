@@ -10,9 +10,9 @@ import polars as pl
 
 import gstar
 from examples.fast import WidestPath
-from experiments import histories
-from experiments.clock import seconds, shown
-from experiments.workloads import GRAPH, prepare
+from experiments.benchmarks import histories
+from experiments.benchmarks.clock import seconds, shown
+from experiments.benchmarks.workloads import GRAPH, prepare
 
 QUESTIONS: dict[str, Callable[[gstar.View], object]] = {
     "movers": lambda g: g.pagerank().movers(),

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 import gstar
-from experiments.peers import both_ways
-from experiments.workloads import Prepared, Snapshot
+from experiments.benchmarks.peers import both_ways
+from experiments.benchmarks.workloads import Prepared, Snapshot
 from gstar.model.arrays import Floats
 
 

@@ -20,7 +20,7 @@ import numpy as np
 import polars as pl
 
 import gstar
-from experiments import histories
+from experiments.benchmarks import histories
 from gstar.model.arrays import Floats, Longs
 
 GRAPH = "g"

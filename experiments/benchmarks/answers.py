@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 import gstar
-from experiments.job import Job
-from experiments.jobs import JOBS
-from experiments.timing import TOP, Case
-from experiments.workloads import GRAPH
+from experiments.benchmarks.job import Job
+from experiments.benchmarks.jobs import JOBS
+from experiments.benchmarks.timing import TOP, Case
+from experiments.benchmarks.workloads import GRAPH
 from gstar.model.arrays import Floats
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import gstar
-from experiments.clock import against, seconds
-from experiments.workloads import GRAPH, prepare
+from experiments.benchmarks.clock import against, seconds
+from experiments.benchmarks.workloads import GRAPH, prepare
 from gstar.cluster import runtime
 from gstar.cluster.backend import ClusterBackend
 from gstar.cluster.census import placement_of

@@ -1,0 +1,1 @@
+"""Times gstar, alone and beside its peers. `__main__` says how to run them."""
