@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 import gstar
-from tests.servers import Server
+from tests.support.servers import Server
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 

@@ -20,7 +20,7 @@ import gstar
 from gstar import cli, demo
 from gstar.operations import named_options
 from gstar_server import limits
-from tests.servers import TOKEN
+from tests.support.servers import TOKEN
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -1,0 +1,153 @@
+"""Users' programs in the fast form."""
+
+import math
+
+import networkx as nx
+import numpy as np
+import pytest
+
+import gstar
+from examples.fast import Cascade, Katz, WidestPath
+from gstar import demo
+from tests.support.model import history, values
+
+
+@pytest.mark.parametrize("loss", [0, math.inf])
+def test_widest_paths(store, monkeypatch, loss):
+    monkeypatch.setattr("gstar.engine.strategies.SWEEP_LOSS", loss)
+    model = history(store, 1, 40)
+    found = values(model.graph.run(WidestPath(0)))
+    for number, state in model.snapshots.items():
+        expected = {}
+        for width in sorted({w for *_, w in state.edges(data="weight")} | {math.inf}) * (
+            0 in state
+        ):
+            wide = nx.subgraph_view(state, filter_edge=lambda a, b: state[a][b]["weight"] >= width)  # noqa: B023
+            expected |= dict.fromkeys({0} | nx.descendants(wide, 0), width)
+        assert found[number] == expected
+
+
+def test_katz(store):
+    model = history(store, 2, 40)
+    found = values(model.graph.run(Katz(0.05)))
+    for number, state in model.snapshots.items():
+        assert found[number] == pytest.approx(
+            nx.katz_centrality(state, 0.05, tol=1e-12, normalized=False)
+        )
+
+
+def test_several_fields_and_synchronous_supersteps(store):
+    model = history(store, 3, 20)
+    rows = model.graph.run(Cascade([0, 1])).to_polars()
+    for number, state in model.snapshots.items():
+        steps = dict.fromkeys({0, 1} & set(state), 0)
+        for step in range(1, 20):
+            ready = [
+                v
+                for v in state
+                if v not in steps
+                and 0 < 2 * len(state.pred[v].keys() & steps) >= state.in_degree(v)
+            ]
+            steps |= dict.fromkeys(ready, step)
+        assert dict(rows.filter(snapshot=number, adopted=1)["vertex", "step"].rows()) == steps
+
+
+NOTEBOOK = """
+class Cell(gstar.Program):
+    iterations = 0
+    def initial(self, vertex):
+        x = vertex.out_degree - 0.5
+        return {}
+"""
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "x * 2 - 1 / x + x // 0.4 + x % -0.4 + x**2 + 2**x",
+        "x * 3 - 1 / x + x // 0.3 + x % -0.3 + x**2 + 3**x",
+        "max(x, 0, -x / 4) + min([1, x]) + abs(-x) + int(x) + float(x > 1)",
+        "math.sqrt(x) if 0 < x < 1 or x > 9 else math.exp(x) if not x > 1 else np.log(x)",
+        "np.where((x > 0) & ~(x > 1), np.tanh(x), math.floor(x))",
+    ],
+)
+def test_rules_mean_what_they_mean_in_python_and_edits_take_effect(store, formula):
+    names = {"gstar": gstar, "math": math, "np": np}
+    exec(NOTEBOOK.format(formula), names)
+    found = values(demo.toy(store).run(names["Cell"]()))[1]
+    degrees = {"a": 2, "b": 1, "c": 0, "d": 0}
+    assert found == pytest.approx(
+        {v: float(eval(formula, {**names, "x": d - 0.5})) for v, d in degrees.items()}
+    )
+
+
+class Looks(gstar.Program):
+    def apply(self, value, inbox, vertex):
+        return [1, 2][inbox]
+
+
+class Loops(gstar.Program):
+    def apply(self, value, inbox, vertex):
+        while value < inbox:
+            value += 1
+        return value
+
+
+class Misspelt(gstar.Program):
+    def initial(self, vertex):
+        return vertex.outdegree
+
+
+class Grows(WidestPath):
+    def initial(self, vertex):
+        return 1
+
+    def message(self, value, edge):
+        return value + 1
+
+
+class Endless(gstar.Program):
+    max_supersteps = 5
+
+    def apply(self, value, inbox, vertex):
+        return value + 1
+
+
+@pytest.mark.parametrize(
+    ("program", "error", "message"),
+    [
+        (
+            Looks(),
+            gstar.ProgramError,
+            r"Looks.apply cannot be compiled.*\n.*line \d+: return \[1, 2\]\[inbox\]",
+        ),
+        (Loops(), gstar.ProgramError, "a loop may not depend on a value.\n.*while value < inbox"),
+        (Misspelt(), gstar.ProgramError, "outdegree"),
+        (Grows("a"), gstar.ProgramError, "declared monotone"),
+        (Endless(), gstar.ConvergenceError, "did not finish G1 in 5 supersteps"),
+        (Endless, gstar.ProgramError, "needs an instance"),
+    ],
+)
+def test_what_cannot_run_is_explained(store, program, error, message):
+    with pytest.raises(error, match=message):
+        demo.toy(store).run(program).summary()
+
+
+def test_each_snapshot_has_its_own_memory(store):
+    class Counting(gstar.Program):
+        memory = ("seen",)
+
+        def apply(self, value, inbox, vertex):
+            return value + vertex.graph.seen + 1
+
+        def remember(self, graph):
+            return {"seen": graph.seen + graph.vertices}
+
+        def done(self, graph):
+            return graph.superstep == 3
+
+    found = values(demo.toy(store).select("G1..G3").run(Counting()))
+    assert [set(own.values()) for own in found.values()] == [{3 + 3 * n} for n in (4, 5, 6)]
+    Counting.memory = ("seen", "other")
+    with pytest.raises(gstar.ProgramError, match="remember returns"):
+        store["toy"].run(Counting()).summary()

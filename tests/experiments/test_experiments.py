@@ -1,0 +1,38 @@
+"""The benchmark and the paper's experiments run, at a tiny size."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+
+def run(module, arguments, folder):
+    environment = {**os.environ, "GSTAR_SCRATCH": str(folder)}
+    command = [sys.executable, "-m", f"experiments.{module}", *arguments.split()]
+    done = subprocess.run(
+        command, cwd=Path(__file__).parents[2], env=environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr[-3000:]
+    return done.stdout
+
+
+def test_the_benchmark_checks_answers_against_peers(tmp_path):
+    jobs = "sssp pagerank components triangles core_numbers"
+    run("benchmarks", f"-w churn -j {jobs} -p igraph -t 1 --scale 0.002 --patience 0", tmp_path)
+    measured = json.loads((tmp_path / "benchmark.json").read_text())["measurements"]
+    assert sorted(m["job"] for m in measured if m["error"] <= 1e-6) == sorted(jobs.split())
+
+
+def test_the_papers_experiments_write_a_report(tmp_path):
+    shown = run("paper", f"--scale 0.0005 --output {tmp_path}", tmp_path)
+    findings = json.loads((tmp_path / "raw.json").read_text())["findings"]
+    assert len(findings) == (tmp_path / "index.html").read_text().count("<h2>") == 11
+    assert "Holds here: With r - 1 workers killed, answers are whole." in shown
+
+
+def test_the_benchmark_times_each_interface(tmp_path):
+    suites = ["readers", "sql", "http", "memory"]
+    run("benchmarks", f"-j {' '.join(suites)} --scale 0.05", tmp_path)
+    figures = json.loads((tmp_path / "benchmark.json").read_text())["suites"]
+    assert [name for name in figures if figures[name]] == suites

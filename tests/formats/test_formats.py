@@ -1,0 +1,286 @@
+"""Files as people save them."""
+
+import bz2
+import gzip
+import io
+import lzma
+import random
+import shutil
+from contextlib import suppress
+
+import networkx as nx
+import polars as pl
+import pytest
+import xlsxwriter
+
+import gstar
+from gstar import hama
+from tests.support.model import assert_same, graphs_of, history
+
+CLEAN = "source,target,weight,time\nAda,Zoë,1.5,2024-01-13\nZoë,007,2,2024-01-14\n"
+EXPECTED = [(1, "Ada", "Zoë", 1.5), (2, "Ada", "Zoë", 1.5), (2, "Zoë", "007", 2.0)]
+VARIANTS = {
+    "clean": CLEAN,
+    "no header": CLEAN.partition("\n")[2],
+    "semicolons and decimal commas": CLEAN.replace(",", ";").replace("1.5", "1,5"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "pipes": CLEAN.replace(",", " | "),
+    "aligned": CLEAN.replace(",", " \t ").replace("\n", " \n  "),
+    "spaces after commas": CLEAN.replace(",", ", ").replace("Zoë", '"Zoë"'),
+    "quoted": "\n".join('"' + line.replace(",", '","') + '"' for line in CLEAN.splitlines()),
+    "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "capitals": CLEAN.replace("source,target,weight,time", "FROM, To ,Weight,TimeStamp"),
+    "title": "Messages, January\n\n" + CLEAN,
+    "padded title": "Messages,,,\n,,,\n" + CLEAN,
+    "empty rows": CLEAN.replace("\n", "\n\n,,,\n"),
+    "trailing commas": CLEAN.replace("\n", ",\n"),
+    "comments": '# a 5" remark\n' + CLEAN.replace("13\n", "13\n% another, with commas\n"),
+    "header in a comment": "# time src dst weight\n2024-01-13 Ada Zoë 1.5\n2024-01-14 Zoë 007 2\n",
+    "repeated header": CLEAN.replace("13\n", "13\nsource,target,weight,time\n"),
+    "day first": CLEAN.replace("2024-01-13", "13/01/2024").replace("2024-01-14", "14.1.2024"),
+    "month first": CLEAN.replace("2024-01-13", "1/13/2024 3:04 PM").replace(
+        "2024-01-14", "01/14/2024"
+    ),
+    "month names": CLEAN.replace("2024-01-13", "13 Jan 2024").replace(
+        "2024-01-14", '"January 14, 2024"'
+    ),
+    "offsets": CLEAN.replace("2024-01-13", "2024-01-14T01:00:00+02:00").replace(
+        "-14\n", "-14 10:00:00.5Z\n"
+    ),
+}
+
+
+def edges(graph):
+    return graph.edges().to_polars()["snapshot", "src", "dst", "weight"].rows()
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+def test_text_variants_give_the_clean_result(store, file, name):
+    assert edges(store.load("g", file(VARIANTS[name]), every="1d")) == EXPECTED
+
+
+def test_other_containers_give_the_clean_result(anywhere, file, tmp_path):
+    table = pl.read_csv(
+        CLEAN.encode(), schema_overrides={"target": pl.String}, try_parse_dates=True
+    )
+    paths = [
+        file(module.compress(CLEAN.encode()), f"a.csv.{end}")
+        for end, module in (("gz", gzip), ("bz2", bz2), ("xz", lzma))
+    ]
+    for kind in ("zip", "gztar"):
+        paths.append(
+            shutil.make_archive(tmp_path / "packed", kind, file(CLEAN, "folder/a.csv").parent)
+        )
+    for end, write in {
+        "parquet": table.write_parquet,
+        "jsonl": table.write_ndjson,
+        "json": table.write_json,
+    }.items():
+        write(path := tmp_path / f"a.{end}")
+        paths.append(path)
+    table.write_excel(tmp_path / "a.xlsx", position="B3")
+    for index, source in enumerate(
+        [*paths, tmp_path / "a.xlsx", table, table.to_pandas(), table.lazy()]
+    ):
+        assert edges(anywhere.load(f"g{index}", source, every="1d")) == EXPECTED, source
+    assert (
+        edges(anywhere.load("latin", file(CLEAN.encode("cp1252")), every="1d", encoding="cp1252"))
+        == EXPECTED
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('"Smith, J",NA\n', [("Smith, J", "NA", 1)]),
+        (
+            "New York,Los Angeles\nLos Angeles,San Jose\n",
+            [("Los Angeles", "San Jose", 1), ("New York", "Los Angeles", 1)],
+        ),
+        ("#ai,#ml\nbob,#ai\n", [("#ai", "#ml", 1), ("bob", "#ai", 1)]),
+        ("#1 2\n3 4\n", [(3, 4, 1)]),
+        ("1 2 0,5\n2 3 1,5\n", [(1, 2, 0.5), (2, 3, 1.5)]),
+        ("a;b;1.234,5\n", [("a", "b", 1234.5)]),
+        ('a,b,"1,234.5"\n', [("a", "b", 1234.5)]),
+        ("1,2\n" * 150 + "01,+2\n", [("1", "2", 1), ("01", "+2", 1)]),
+        ("1,2,3\n" * 150 + "1,2,0.5\n", [(1, 2, 0.5)]),
+        ("u,v\nv,w\n", [("u", "v", 1), ("v", "w", 1)]),
+        ("a:1\tb:5\n", [("a:1", "b:5", 1)]),
+        ("src,dst\n1,2\n#N/A,3\n", [("1", "2", 1), ("#N/A", "3", 1)]),
+        (
+            'a,b\n"# 1 fan",b\n//x.org,b\n',
+            [("# 1 fan", "b", 1), ("//x.org", "b", 1), ("a", "b", 1)],
+        ),
+        ('a,b\n"x\n# y",b\n', [("a", "b", 1), ("x\n# y", "b", 1)]),
+        ("u,v,start,end\n1,2,5,6\n", [(1, 2, 1)]),
+        ("start,a\nstart,end\n", [("start", "a", 1), ("start", "end", 1)]),
+        ("left,right\n1,2\n", [(1, 2, 1)]),
+        (",src,dst\n0,5,6\n", [(5, 6, 1)]),
+    ],
+)
+def test_awkward_rows(store, file, sizes, text, expected):
+    assert [row[1:] for row in edges(store.load("g", file(text)))] == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        (
+            "src,dst,weight\n\n# note\na,b,heavy\n",
+            {},
+            r"edges.csv, line 4, column weight: 'heavy' is not a finite number",
+        ),
+        ("1 2 3\n" * 400 + "1 2 inf\n", {}, r"line 401, column 3 \(weight\): 'inf'"),
+        ('src,dst,note\na,b,"two\nlines"\nc,,x\n', {}, "line 4, column dst: it is empty"),
+        ("1 2\n3 4\n5 6 7\n", {}, "line 3, column 3: '?7'? is beyond the 2 columns"),
+        ('a,b\nc,"d"e\n', {}, "line 2: .* has a stray double quote"),
+        ("a,b,01/02/2024\n", {"every": "1d"}, "day or the month first.*`time_format`"),
+        (
+            "a,b,2024-01-01\na,b,2024-02-30\n",
+            {"every": "1d"},
+            "line 2, column 3 .*'2024-02-30' is not a time",
+        ),
+        ("a,b,01/02/03\n", {"every": "1d"}, "'01/02/03' is not a time"),
+        ("a;b;1,234\n", {}, "'1,234' could be a fraction.*`decimal`"),
+        ("x,y,z\n1,2,3\n", {}, "does not show where edges start"),
+        ("src,dst\n1,2\n", {"weight": "cost"}, "no column 'cost'"),
+        ("é,b\n".encode("cp1252"), {}, "not UTF-8 text.*`encoding`"),
+        ("a\tb:1\n", {}, "Set `format` to csv or hama"),
+        ("% bip unweighted\n1 1\n", {}, "bipartite"),
+    ],
+)
+def test_faults_name_their_place(store, file, sizes, content, options, message):
+    with pytest.raises(gstar.InputError, match=message):
+        store.load("g", file(content), **options)
+    assert store.graphs() == []
+
+
+def test_a_sheet_of_notes_is_passed_over_and_bad_json_is_placed(store, file, tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        book.add_worksheet("Read me").write(0, 0, "Who wrote to whom")
+        pl.DataFrame({"from": ["a"], "to": ["b"]}).write_excel(book, "Edges")
+    assert edges(store.load("g", tmp_path / "a.xlsx")) == [(1, "a", "b", 1)]
+    with pytest.raises(gstar.InputError, match="line 3: JSON is malformed"):
+        store.load("h", file('{"src": 1, "dst": 2}\n\n{"src": 1,}\n', "a.jsonl"))
+
+
+def test_options_settle_what_is_ambiguous(store, file):
+    graph = store.load(
+        "g", file("a;b;1,234;01/02/2024\n"), every="1d", decimal=",", time_format="%d/%m/%Y"
+    )
+    assert graph.select("2024-02-01").edges().to_polars()["weight"].to_list() == [1.234]
+
+
+HAMA = (
+    "Berlin\tFrankfurt:20\tMunich:50\nFrankfurt\tBerlin:20\tMunich:10\nMunich\nBad "
+    "Tölz\tNowhere:1\n"
+)
+SAMPLES = {
+    "a.csv": CLEAN,
+    "a.txt": "% sym\n1 2 1 5\n2 3 1 6\n",
+    "a.hama": HAMA,
+    "a.gr": "c roads\np sp 3 2\na 1 2 9\na 1 2 4\n",
+    "a.mtx": "%%MatrixMarket matrix coordinate real symmetric\n3 3 1\n2 1 0.5\n",
+    "a.gexf": '<gexf><graph><nodes><node id="a"/></nodes><edges>'
+    '<edge source="a" target="b" weight="2" start="1"/></edges></graph></gexf>',
+    "a.jsonl": '{"src": 1, "dst": 2, "weight": 3}\n',
+}
+
+
+def test_hamas_job(file, tmp_path):
+    hama.sssp("Berlin", file(HAMA, "input.txt"), tmp_path / "output")
+    lines = (tmp_path / "output" / "part-00000").read_text().splitlines()
+    assert lines == [
+        "Bad Tölz\t2147483647",
+        "Berlin\t0",
+        "Frankfurt\t20",
+        "Munich\t30",
+        "Nowhere\t2147483647",
+    ]
+
+
+def test_formats_that_declare_vertices_and_direction(store, file):
+    loaded = {name: store.load(name, file(text, name)) for name, text in SAMPLES.items()}
+    assert edges(loaded["a.gr"]) == [(1, 1, 2, 4.0)] and edges(loaded["a.mtx"]) == [(1, 1, 2, 0.5)]
+    assert [loaded[name].snapshots()["vertices"][0] for name in ("a.gr", "a.mtx", "a.hama")] == [
+        3,
+        3,
+        5,
+    ]
+    assert [loaded[name].directed for name in ("a.txt", "a.mtx", "a.gr")] == [False, False, True]
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_damaged_files_load_or_are_refused_clearly(store, file, name):
+    rng, outcomes = random.Random(name), set()
+    for _ in range(120):
+        content = bytearray(SAMPLES[name].encode())
+        for _ in range(rng.randrange(1, 4)):
+            at = rng.randrange(len(content))
+            content[at : at + rng.randrange(3)] = rng.choice(
+                [
+                    b"",
+                    b'"',
+                    b",",
+                    b"\n",
+                    b"\t",
+                    b" ",
+                    b"#",
+                    b"-",
+                    b"9" * 20,
+                    b":",
+                    b"\xff",
+                    b";",
+                    b".",
+                ]
+            )
+        with suppress(gstar.InputError):
+            outcomes.add(
+                store.preview(
+                    "g", file(bytes(content), name), every="1mo" if name == "a.csv" else None
+                ).report.edges
+            )
+    assert outcomes
+
+
+@pytest.mark.parametrize("directed", [True, False])
+def test_a_parquet_export_loads_back_with_nothing_lost(anywhere, tmp_path, directed):
+    graph = history(anywhere, 4, 30, directed, attributes=True).graph
+    graph.commit(name="named", parent=7)
+    graph.drop_snapshots("G3..G5")
+    timed = anywhere.load("timed", pl.read_csv(io.StringIO(CLEAN)), every="1d", tz="Asia/Tokyo")
+    for original in (graph, timed):
+        original.export(tmp_path / "all.parquet")
+        copy = anywhere.load(f"{original.name} copy", tmp_path / "all.parquet")
+        assert copy.commit() == original.commit()
+        assert_same(graphs_of(copy), graphs_of(original))
+        assert copy.snapshots(details=True).equals(original.snapshots(details=True))
+
+
+def test_exports_for_other_tools(store, tmp_path):
+    model = history(store, 2, 12, attributes=True)
+    for ending in ("csv", "graphml", "gexf"):
+        model.graph.export(tmp_path / f"g.{ending}")
+    assert pl.read_csv(tmp_path / "g.csv").equals(model.graph.edges().to_polars())
+    assert_same({1: nx.read_graphml(tmp_path / "g.graphml", int)}, {1: model.snapshots[model.head]})
+    assert_same(
+        graphs_of(store.load("graphml", tmp_path / "g.graphml")), {1: model.snapshots[model.head]}
+    )
+    back = graphs_of(store.load("gexf", tmp_path / "g.gexf", every=1))
+    for number, state in model.snapshots.items():
+        assert set(back[number]) == set(state)
+        assert set(back[number].edges(data="weight")) == set(state.edges(data="weight"))
+
+
+def test_formulas_stay_text_in_csv(store, tmp_path):
+    graph = store.create("g")
+    graph.commit(add_vertices=["=1+1", "+cmd|x", "-5", "@alice", "@SUM(A1)"])
+    graph.vertices().write(tmp_path / "out.csv")
+    assert pl.read_csv(tmp_path / "out.csv")["vertex"].to_list() == [
+        "-5",
+        "'+cmd|x",
+        "'=1+1",
+        "'@SUM(A1)",
+        "@alice",
+    ]

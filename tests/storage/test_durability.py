@@ -1,0 +1,233 @@
+"""Kills, full disks, damage and concurrent use."""
+
+import itertools
+import multiprocessing
+import random
+import resource
+import shutil
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+import gstar
+from gstar import demo
+from gstar.storage.graph import StoredGraph
+from tests.storage import writer
+from tests.support.model import Model, assert_same, graphs_of, history
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture
+def path(tmp_path):
+    with gstar.open(tmp_path / "s.gstar", segment_bytes=1024) as store:
+        store.create("g")
+    return tmp_path / "s.gstar"
+
+
+def start_writer(path, *arguments, **options):
+    command = [sys.executable, "-m", "tests.storage.writer", path, *map(str, arguments)]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=ROOT, **options)
+
+
+def whole_steps(path):
+    """How many snapshots the store has, having checked the latest ones and every block."""
+    with gstar.open(path) as store:
+        assert store.verify().is_empty()
+        numbers = store["g"].snapshots()["snapshot"].to_list()
+        assert numbers == list(range(1, len(numbers) + 1))
+        for step in numbers[-4:]:
+            rows = store["g"].select(step).edges().to_polars()
+            assert set(rows["src", "dst"].rows()) == writer.expected(step)
+        return len(numbers)
+
+
+@pytest.mark.parametrize("step", [2, 3], ids=["commit and split", "load"])
+def test_a_writer_killed_at_each_write(path, tmp_path, step):
+    writer.write(path, 1, step - 1)
+    context, outcomes = multiprocessing.get_context("forkserver"), []
+    context.set_forkserver_preload(
+        ["gstar.backends.local", "gstar.loading.load", "tests.storage.warm"]
+    )
+    for die_at in itertools.count(1):
+        copy = shutil.copytree(path, tmp_path / str(die_at))
+        process = context.Process(target=writer.write, args=(copy, step, 1, die_at))
+        process.start()
+        process.join()
+        outcomes.append(whole_steps(copy))
+        if not process.exitcode:
+            break
+        assert process.exitcode == -9
+    assert outcomes == sorted(outcomes) and set(outcomes) == {step - 1, step} and len(outcomes) > 10
+    assert step == 3 or outcomes.count(step) > 5  # those were killed in the split
+
+
+@pytest.mark.parametrize("kills", [3, pytest.param(200, marks=pytest.mark.slow)])
+def test_a_writer_killed_at_random_moments(path, kills):
+    rng, done = random.Random(0), 0
+    for _ in range(kills):
+        with start_writer(path, done + 1, 10**6) as process:
+            first = process.stdout.readline()
+            time.sleep(rng.random() * 0.05)
+            process.kill()
+            acknowledged = int((first + process.stdout.read()).split()[-1])
+        done = whole_steps(path)
+        assert done in (acknowledged, acknowledged + 1)
+
+
+def test_a_full_disk_gives_a_clear_error(path):
+    writer.write(path, 1, 4)
+    limit = (path / "data.mdb").stat().st_size + 8192
+
+    def fill():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
+
+    out, errors = start_writer(
+        path, 5, 10**4, preexec_fn=fill, stderr=subprocess.PIPE
+    ).communicate()
+    assert "StoreError" in errors and "free space" in errors
+    done = whole_steps(path)
+    assert done == int(("4 " + out).split()[-1])
+    writer.write(path, done + 1, 1)
+    assert whole_steps(path) == done + 1
+
+
+def test_damage_to_any_block_is_found_and_never_gives_a_wrong_answer(tmp_path):
+    path = tmp_path / "s.gstar"
+    with gstar.open(path) as store:
+        model = history(store, 1, 12, text=True, attributes=True)
+        store.compact()
+        with store.backend.reading() as reading:
+            contents = [reading.get(block) for _, block in StoredGraph(reading, "g").blocks()]
+    whole = (path / "data.mdb").read_bytes()
+    for content in contents:
+        damaged = bytearray(whole)
+        damaged[whole.index(content) + len(content) // 2] ^= 1
+        (path / "data.mdb").write_bytes(damaged)
+        with gstar.open(path) as store:
+            assert set(store.verify()["graph"]) == {"g"}
+            with pytest.raises(gstar.DamageError, match="fails its checksum"):
+                model.check(store["g"])
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "message"),
+    [
+        ("data.mdb", lambda content: content[: len(content) // 2], "damaged.*bytes of"),
+        ("data.mdb", lambda content: b"", "damaged.*cut short"),
+        ("data.mdb", lambda content: bytes(len(content)), "damaged"),
+        ("data.mdb", lambda content: content.replace(b"\xa1g\xc4", b"\xa1h\xc4"), "its catalogue"),
+        ("gstar-format", lambda content: b"2\n", "format version 2.*Upgrade gstar"),
+        ("gstar-format", lambda content: b"", "holds no format version"),
+    ],
+)
+def test_a_store_that_cannot_be_trusted_does_not_open(path, name, change, message):
+    writer.write(path, 1, 5)
+    (path / name).write_bytes(change((path / name).read_bytes()))
+    with pytest.raises(gstar.StoreError, match=message):
+        gstar.open(path)
+
+
+def test_other_folders_and_files_are_left_alone(file):
+    notes = file("mine", "folder/notes.txt")
+    for place in (notes, notes.parent):
+        with pytest.raises(gstar.StoreError, match="not a gstar store"):
+            gstar.open(place)
+    assert list(notes.parent.iterdir()) == [notes]
+    with pytest.raises(gstar.NotFoundError, match="no store"):
+        gstar.open(notes.parent / "absent", create=False)
+
+
+def test_readers_and_backups_see_whole_states_while_another_process_writes(path, tmp_path):
+    with start_writer(path, 1, 10**6) as process, gstar.open(path) as store:
+        try:
+            process.stdout.readline()
+            with ThreadPoolExecutor(2) as pool:
+                assert all(pool.map(whole_steps, [path] * 8))
+            store.backup(tmp_path / "copy")
+            with pytest.raises(gstar.ConflictError, match="open elsewhere"):
+                store.compact()
+        finally:
+            process.kill()
+    assert 1 <= whole_steps(tmp_path / "copy") <= whole_steps(path)
+
+
+ADDS = """
+import gstar, sys
+with gstar.open(sys.argv[1]) as store:
+    print(flush=True)
+    for n in range(60):
+        store["g"].commit([("process", n)])
+"""
+
+
+def test_writers_lose_no_update(path):
+    with (
+        subprocess.Popen([sys.executable, "-c", ADDS, path], stdout=subprocess.PIPE) as process,
+        gstar.open(path) as store,
+    ):
+        process.stdout.readline()
+        with ThreadPoolExecutor(3) as pool:
+            list(
+                pool.map(
+                    lambda n: (store["g"].stage if n % 2 else store["g"].commit)([("thread", n)]),
+                    range(120),
+                )
+            )
+        assert process.wait() == 0
+        assert store["g"].commit().edges == 180
+
+
+def test_dropping_and_compacting_return_the_space(store):
+    empty, toy = store.compact()[1], graphs_of(demo.toy(store))
+    demo.growing(store, days=50)
+    store.drop("growing")
+    before, after = store.compact()
+    assert after <= empty + 16384 < before
+    assert_same(graphs_of(store["toy"]), toy)
+
+
+def test_a_store_of_format_version_1_opens_whole(tmp_path):
+    shutil.unpack_archive(ROOT / "tests" / "stores" / "format-1.tar.xz", tmp_path, filter="data")
+    with (
+        gstar.open(tmp_path / "format-1.gstar", create=False) as old,
+        gstar.open(tmp_path / "new") as new,
+    ):
+        fill_fixture(new)
+        assert old.verify().is_empty() and old.info()["parts"][0] > 1
+        for store in (old, new):
+            store["g"].commit()
+            store.load("timed", timed_events(40, 60))
+        for name in new.graphs():
+            assert_same(graphs_of(old[name]), graphs_of(new[name]))
+            assert old[name].snapshots().equals(new[name].snapshots())
+
+
+def timed_events(start, stop):
+    import polars as pl
+
+    return pl.DataFrame(
+        [(n % 5, n % 7, n / 2, 1_700_000_000 + n * 20_000) for n in range(start, stop)],
+        ["src", "dst", "weight", "time"],
+        orient="row",
+    )
+
+
+def fill_fixture(store):
+    """What the checked-in stores hold. It must never change."""
+    model: Model = history(store, 11, 40, size=40, text=True, attributes=True)
+    model.graph.drop_snapshots("G2")
+    model.graph.stage([("staged", "v1")])
+    store.load(
+        "timed",
+        timed_events(0, 40),
+        every="1d",
+        window="3d",
+        combine="sum",
+        directed=False,
+        tz="Europe/Paris",
+    )
