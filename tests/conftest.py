@@ -43,7 +43,7 @@ def tiny(monkeypatch):
         "storage.table.LEAST_RETIRED_ROWS": 4,
         "storage.arrangement.LEAST_EPOCH_ROWS": 6,
         "storage.transactions.PAGE_RECORDS": 3,
-        "engine.scene.STRETCH_ROWS": (60, 200),
+        "engine.chunk.CHUNK_ROWS": (60, 200),
         "engine.schedule.LEAST_SHARED_ROWS": 0,
         "engine.supersteps.LEAST_SHARED_EDGES": 0,
         "algorithms.triangles.TABLE_CELLS": 1,

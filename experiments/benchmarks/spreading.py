@@ -13,7 +13,7 @@ from experiments.benchmarks.clock import against, seconds
 from experiments.benchmarks.workloads import GRAPH, prepare
 from gstar.cluster import runtime
 from gstar.cluster.backend import ClusterBackend
-from gstar.cluster.census import placement_of
+from gstar.cluster.inventory import placement_of
 
 
 @contextmanager

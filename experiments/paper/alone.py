@@ -72,15 +72,15 @@ def sharing(setting: Setting) -> Iterator[Finding]:
         with gstar.open(prepare(workload, setting.scale).store, threads=1) as store:
             for name, ask in ALGORITHMS.items():
                 together = seconds(ask(store[GRAPH]).summary, 1, setting.scale < 1)
-                singly = 500 * float(
+                separately = 500 * float(
                     np.mean([seconds(ask(store[GRAPH].select(n)).summary, 1) for n in SAMPLED])
                 )
-                gains.append(singly / together)
+                gains.append(separately / together)
                 rows.append(
                     {
                         "query": f"{name}, {workload}",
                         "all at once (s)": together,
-                        "one at a time (s)": singly,
+                        "one at a time (s)": separately,
                         "gain": gains[-1],
                     }
                 )

@@ -120,6 +120,6 @@ def replication(setting: Setting) -> Iterator[Finding]:
 
 def _kill(backend: ClusterBackend, setting: Setting) -> None:
     if setting.ray_address:  # its process is on another machine
-        backend.crew.lose(0, backend.crew.live[0])
+        backend.pool.lose(0, backend.pool.live[0])
     else:
-        os.kill(backend.crew.live[0].pid, signal.SIGKILL)
+        os.kill(backend.pool.live[0].pid, signal.SIGKILL)

@@ -18,8 +18,8 @@ from experiments.benchmarks.workloads import GRAPH, prepare
 from experiments.paper.findings import ALGORITHMS, Finding, Setting, faster
 from gstar.cluster import costs
 from gstar.cluster.backend import ClusterBackend
-from gstar.cluster.census import census
 from gstar.cluster.costs import Costs, Pattern
+from gstar.cluster.inventory import inventory
 from gstar.cluster.placement import Segment
 
 PAPER_SPEED_UP = {1: 1.0, 2: 1.9, 4: 3.7, 8: 5.9, 16: 9.7, 24: 12.5, 48: 14.7}
@@ -66,7 +66,7 @@ class Simulator:
             gstar.open(prepare("paper", setting.scale).store) as store,
             store.backend.reading() as reading,  # type: ignore[attr-defined]
         ):
-            counted = census(reading).rows
+            counted = inventory(reading).rows
         self._rows = np.bincount([segment.group for segment in counted], list(counted.values()))
 
     def seconds(self, query: Query, layout: str, workers: int) -> float:

@@ -5,9 +5,9 @@ import math
 import igraph
 import numpy as np
 
-from gstar.engine import singly
+from gstar.engine import per_snapshot
+from gstar.engine.chunk import Chunk
 from gstar.engine.magnitudes import headroom
-from gstar.engine.scene import Scene
 from gstar.engine.schedule import Plan, Task
 from gstar.errors import InputError
 from gstar.model.arrays import Floats
@@ -15,20 +15,20 @@ from gstar.model.source import Source
 
 
 def plan(graph: Source, weight: str | None, samples: int | None, seed: int) -> Plan:
-    def prepare(scene: Scene) -> Task:
-        edges = scene.edges(weight)
+    def prepare(chunk: Chunk) -> Task:
+        edges = chunk.edges(weight)
         if edges.weights.min(initial=1) <= 0:
             raise InputError(
-                f"{scene.describe(edges, int(edges.weights.argmin()))} has a {weight} of 0 or "
+                f"{chunk.describe(edges, int(edges.weights.argmin()))} has a {weight} of 0 or "
                 "less, which betweenness cannot use. Leave such edges out with "
                 f"where(edges='{weight} > 0')."
             )
-        scene.check_weights(weight, "betweenness")
+        chunk.check_weights(weight, "betweenness")
 
-        def solve(snapshot: singly.Snapshot) -> list[Floats]:
+        def solve(snapshot: per_snapshot.Snapshot) -> list[Floats]:
             pairs = zip(snapshot.sources.tolist(), snapshot.others.tolist(), strict=True)
             built = igraph.Graph(snapshot.size, pairs, directed=graph.directed)
-            sources = singly.sample(snapshot, scene, samples, seed)
+            sources = per_snapshot.sample(snapshot, chunk, samples, seed)
             subset = {"sources": sources.tolist()} if len(sources) < snapshot.size else {}
             lengths = None if snapshot.weights is None else _lengths(snapshot.weights).tolist()
             paths = np.array(built.betweenness(weights=lengths, **subset))
@@ -38,7 +38,7 @@ def plan(graph: Source, weight: str | None, samples: int | None, seed: int) -> P
                 paths * (1 if graph.directed else 2) / np.maximum(others * (snapshot.size - 2), 1)
             ]
 
-        return singly.task(scene, edges, solve, parallel=False)
+        return per_snapshot.task(chunk, edges, solve, parallel=False)
 
     return Plan({"betweenness": "float"}, prepare)
 

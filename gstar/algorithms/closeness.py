@@ -9,28 +9,28 @@ from scipy.sparse.csgraph import dijkstra
 
 from gstar import progress
 from gstar.compiled import inline, kernel
-from gstar.engine import singly
+from gstar.engine import per_snapshot
 from gstar.engine.adjacency import arcs
+from gstar.engine.chunk import Chunk
 from gstar.engine.magnitudes import headroom
-from gstar.engine.scene import Scene
 from gstar.engine.schedule import Plan, Task
 from gstar.model.arrays import Floats, Ints, Longs
 from gstar.model.source import Source
 
 
 def plan(graph: Source, weight: str | None, samples: int | None, seed: int) -> Plan:
-    def prepare(scene: Scene) -> Task:
-        scene.check_weights(weight, "closeness")
+    def prepare(chunk: Chunk) -> Task:
+        chunk.check_weights(weight, "closeness")
 
-        def solve(snapshot: singly.Snapshot) -> list[Floats]:
-            return [_closeness(snapshot, singly.sample(snapshot, scene, samples, seed))]
+        def solve(snapshot: per_snapshot.Snapshot) -> list[Floats]:
+            return [_closeness(snapshot, per_snapshot.sample(snapshot, chunk, samples, seed))]
 
-        return singly.task(scene, arcs(scene.edges(weight), scene.directed), solve)
+        return per_snapshot.task(chunk, arcs(chunk.edges(weight), chunk.directed), solve)
 
     return Plan({"closeness": "float"}, prepare)
 
 
-def _closeness(snapshot: singly.Snapshot, sources: Longs) -> Floats:
+def _closeness(snapshot: per_snapshot.Snapshot, sources: Longs) -> Floats:
     reached, total = np.zeros((2, snapshot.size))
     shift = 0
     if snapshot.weights is not None:

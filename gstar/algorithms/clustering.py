@@ -18,5 +18,5 @@ def plan(graph: Source) -> Plan:
         closed /= np.maximum(possible, 1, out=possible)
 
     return Plan(
-        {"clustering": "float"}, lambda scene: triangles.task(scene, graph.directed, divide)
+        {"clustering": "float"}, lambda chunk: triangles.task(chunk, graph.directed, divide)
     )

@@ -15,10 +15,10 @@ import igraph
 import numpy as np
 
 from gstar import progress
-from gstar.engine import singly
+from gstar.engine import per_snapshot
+from gstar.engine.chunk import Chunk, chunks
 from gstar.engine.magnitudes import near_one
-from gstar.engine.scene import Scene, stretches
-from gstar.engine.schedule import Plan, Sheet, Task
+from gstar.engine.schedule import Plan, Task, VertexValues
 from gstar.model.arrays import Floats, Ints, Longs
 from gstar.model.matching import stable_order
 from gstar.model.source import Source
@@ -50,36 +50,38 @@ def plan(graph: Source, weight: str | None, resolution: float, seed: int) -> Pla
             parents[number] = parent if parent in known else head if main else 0
             head = number if main else head
         uses = Counter(parents.values())
-        for piece in stretches(graph, numbers):
-            scene = Scene(graph, piece)
-            scene.check_weights(weight, "communities")
-            cut = singly.cutter(scene, scene.edges(weight))()
+        for piece in chunks(graph, numbers):
+            chunk = Chunk(graph, piece)
+            chunk.check_weights(weight, "communities")
+            extract = per_snapshot.extractor(chunk, chunk.edges(weight))()
             for at, number in enumerate(piece.tolist()):
                 progress.check()
                 parent = parents[number]
-                state = _following(kept[parent], cut(at), resolution, seed)
+                state = _following(kept[parent], extract(at), resolution, seed)
                 uses[parent] -= 1
                 kept = {n: s for n, s in {**kept, number: state}.items() if uses[n]}
                 yield number, state
 
     chain = states()
 
-    def prepare(scene: Scene) -> Task:
-        def compute(positions: range, stats: Stats) -> Iterator[Sheet]:
+    def prepare(chunk: Chunk) -> Task:
+        def compute(positions: range, stats: Stats) -> Iterator[VertexValues]:
             for number, state in chain:  # also those on the way that are not selected
                 stats.edges_scanned += len(state.edges[0])
-                if number == scene.numbers[positions.start]:
+                if number == chunk.numbers[positions.start]:
                     break
-            codes = scene.ids.in_order[state.order]
+            codes = chunk.ids.in_order[state.order]
             rows = np.argsort(codes)
-            yield Sheet(positions, codes[rows], [state.labels[rows, None].astype(float)])
+            yield VertexValues(positions, codes[rows], [state.labels[rows, None].astype(float)])
 
         return Task("chained", 1, lambda: compute, parallel=False)
 
     return Plan({"community": "group"}, prepare, chained=True)
 
 
-def _following(before: _State, snapshot: singly.Snapshot, resolution: float, seed: int) -> _State:
+def _following(
+    before: _State, snapshot: per_snapshot.Snapshot, resolution: float, seed: int
+) -> _State:
     order = np.sort(snapshot.order)
     place = order.searchsorted(snapshot.order).astype(np.int32)
     ends = place[snapshot.sources], place[snapshot.others]

@@ -14,10 +14,10 @@ import numpy as np
 from gstar.compiled import inline, kernel
 from gstar.engine.adjacency import arcs, group
 from gstar.engine.batch import Batch, width_for
+from gstar.engine.chunk import Chunk
 from gstar.engine.compiler.codegen import CARRY, MASK, Place, Routine, Rules, load, run
 from gstar.engine.compiler.expressions import number, select
-from gstar.engine.scene import Scene
-from gstar.engine.schedule import Plan, Runner, Sheet, Task
+from gstar.engine.schedule import Plan, Runner, Task, VertexValues
 from gstar.model.arrays import Floats, Ints, Longs, Masks
 from gstar.model.source import Source
 from gstar.operations.outcomes import Stats
@@ -47,19 +47,19 @@ def _rules(width: int, kind: str) -> Rules:
     return Rules(width, routines, kind)
 
 
-def _task(scene: Scene) -> Task:
-    ways = arcs(scene.edges(), scene.directed, "both", loops=False)
+def _task(chunk: Chunk) -> Task:
+    ways = arcs(chunk.edges(), chunk.directed, "both", loops=False)
     adjacency, width = (
-        group(ways.src, ways.dst, ways, scene.size),
-        width_for(len(scene), scene.size),
+        group(ways.src, ways.dst, ways, chunk.size),
+        width_for(len(chunk), chunk.size),
     )
     narrow = np.diff(adjacency.offsets).max(initial=0) < 2**24
     rules = _rules(width, "f32" if narrow else "f64")
 
     def runner() -> Runner:
-        batch = Batch(width, scene.vertices, scene.size)
+        batch = Batch(width, chunk.vertices, chunk.size)
 
-        def compute(positions: range, stats: Stats) -> Iterator[Sheet]:
+        def compute(positions: range, stats: Stats) -> Iterator[VertexValues]:
             batch.move_to(positions)
             links = batch.links(adjacency)
             degree, core = (
@@ -71,7 +71,7 @@ def _task(scene: Scene) -> Task:
             _count(rules, tables, links.offsets, links.masks)
             stats.edges_scanned += _peel(rules, tables, level, batch.present, *links[:3])
             core[:] = degree
-            yield Sheet(positions, batch.vertices, [core])
+            yield VertexValues(positions, batch.vertices, [core])
 
         return compute
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from gstar.compiled import inline, kernel
-from gstar.engine.scene import Scene
-from gstar.engine.schedule import Plan, Runner, Sheet, Task
+from gstar.engine.chunk import Chunk
+from gstar.engine.schedule import Plan, Runner, Task, VertexValues
 from gstar.engine.sweep import Timeline
 from gstar.model.arrays import Floats
 from gstar.model.source import Source
@@ -17,25 +17,25 @@ def plan(graph: Source) -> Plan:
     return Plan({"degree": "integer", "in_degree": "integer", "out_degree": "integer"}, _task)
 
 
-def _task(scene: Scene) -> Task:
+def _task(chunk: Chunk) -> Task:
     edges, vertices = (
-        Timeline.of(scene.edges(), len(scene)),
-        Timeline.of(scene.vertices, len(scene)),
+        Timeline.of(chunk.edges(), len(chunk)),
+        Timeline.of(chunk.vertices, len(chunk)),
     )
-    codes = np.arange(scene.size, dtype=np.int32)
+    codes = np.arange(chunk.size, dtype=np.int32)
 
     def runner() -> Runner:
-        counts, shown = np.zeros((scene.size, 3)), np.full((3, scene.size, 1), np.nan)
-        columns = list(shown) if scene.directed else [shown[0]] * 3
+        counts, shown = np.zeros((chunk.size, 3)), np.full((3, chunk.size, 1), np.nan)
+        columns = list(shown) if chunk.directed else [shown[0]] * 3
 
-        def compute(positions: range, stats: Stats) -> Iterator[Sheet]:
+        def compute(positions: range, stats: Stats) -> Iterator[VertexValues]:
             for at in positions:
                 stats.edges_scanned += _advance(edges, vertices, at, counts, shown)
-                yield Sheet(range(at, at + 1), codes, columns)
+                yield VertexValues(range(at, at + 1), codes, columns)
 
         return compute
 
-    return Task("sweep", max(1, min(64, (2 << 20) // max(scene.size, 1))), runner, parallel=False)
+    return Task("sweep", max(1, min(64, (2 << 20) // max(chunk.size, 1))), runner, parallel=False)
 
 
 @inline

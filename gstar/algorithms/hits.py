@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from gstar import progress
-from gstar.engine import singly
+from gstar.engine import per_snapshot
 from gstar.engine.adjacency import arcs
+from gstar.engine.chunk import Chunk
 from gstar.engine.magnitudes import near_one
-from gstar.engine.scene import Scene
 from gstar.engine.schedule import Plan, Task
 from gstar.errors import ConvergenceError
 from gstar.model.arrays import Floats
@@ -23,14 +23,14 @@ _STEPS, _RESTARTS, _RESIDUAL = 24, 2000, 1e-11
 
 
 def plan(graph: Source, weight: str | None) -> Plan:
-    def prepare(scene: Scene) -> Task:
-        scene.check_weights(weight, "hits")
-        return singly.task(scene, arcs(scene.edges(weight), scene.directed), _solve, width=2)
+    def prepare(chunk: Chunk) -> Task:
+        chunk.check_weights(weight, "hits")
+        return per_snapshot.task(chunk, arcs(chunk.edges(weight), chunk.directed), _solve, width=2)
 
     return Plan({"authority": "float", "hub": "float"}, prepare)
 
 
-def _solve(snapshot: singly.Snapshot) -> list[Floats]:
+def _solve(snapshot: per_snapshot.Snapshot) -> list[Floats]:
     matrix = snapshot.matrix()
     matrix.data = near_one(matrix.data)
     start = matrix.T @ np.ones(snapshot.size)

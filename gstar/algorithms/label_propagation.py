@@ -8,16 +8,16 @@ import numpy as np
 
 from gstar import progress
 from gstar.compiled import kernel
-from gstar.engine import singly
+from gstar.engine import per_snapshot
 from gstar.engine.adjacency import arcs
-from gstar.engine.scene import Scene
+from gstar.engine.chunk import Chunk
 from gstar.engine.schedule import Plan, Task
 from gstar.model.arrays import Flags, Ints, Longs
 from gstar.model.source import Source
 
 
 def plan(graph: Source, iterations: int) -> Plan:
-    def solve(snapshot: singly.Snapshot) -> list[Ints]:
+    def solve(snapshot: per_snapshot.Snapshot) -> list[Ints]:
         labels, votes = (
             np.tile(snapshot.order, (2, 1)),
             np.zeros(snapshot.order.max() + 1, np.int32),
@@ -32,8 +32,10 @@ def plan(graph: Source, iterations: int) -> Plan:
                 break
         return [labels[iterations % 2]]
 
-    def prepare(scene: Scene) -> Task:
-        return singly.task(scene, arcs(scene.edges(), scene.directed, "both", loops=False), solve)
+    def prepare(chunk: Chunk) -> Task:
+        return per_snapshot.task(
+            chunk, arcs(chunk.edges(), chunk.directed, "both", loops=False), solve
+        )
 
     return Plan({"label": "vertex"}, prepare)
 

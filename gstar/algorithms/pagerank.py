@@ -123,5 +123,5 @@ def plan(
     return plan_for(
         program,
         graph.ids(),
-        check=lambda scene: scene.check_weights(weight, "pagerank", MAX_WEIGHT),
+        check=lambda chunk: chunk.check_weights(weight, "pagerank", MAX_WEIGHT),
     )

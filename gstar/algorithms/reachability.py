@@ -11,8 +11,8 @@ import numpy as np
 from gstar.compiled import kernel
 from gstar.engine.adjacency import arcs, group
 from gstar.engine.batch import width_for
-from gstar.engine.scene import Scene
-from gstar.engine.schedule import Plan, Sheet, Task
+from gstar.engine.chunk import Chunk
+from gstar.engine.schedule import Plan, Task, VertexValues
 from gstar.model.arrays import Ints, Longs
 from gstar.model.grouping import index_by
 from gstar.model.ids import one_or_more
@@ -24,28 +24,28 @@ def plan(graph: Source, source: int | str | Sequence[int | str]) -> Plan:
     sources = graph.ids().encode(one_or_more(source))
     reached = np.zeros(len(graph.ids()), np.bool_)
 
-    def prepare(scene: Scene) -> Task:
-        ways, never = arcs(scene.edges(), scene.directed), len(scene)
-        arrival = np.where(reached[: scene.size], 0, never).astype(np.int32)
-        starts = scene.vertices[np.isin(scene.vertices.src, sources)]
+    def prepare(chunk: Chunk) -> Task:
+        ways, never = arcs(chunk.edges(), chunk.directed), len(chunk)
+        arrival = np.where(reached[: chunk.size], 0, never).astype(np.int32)
+        starts = chunk.vertices[np.isin(chunk.vertices.src, sources)]
         np.minimum.at(arrival, starts.src, starts.first)
-        scanned = _arrive(*group(ways.src, ways.dst, ways, scene.size)[:4], arrival, never)
-        arrival[reached[: scene.size]] = never
+        scanned = _arrive(*group(ways.src, ways.dst, ways, chunk.size)[:4], arrival, never)
+        arrival[reached[: chunk.size]] = never
         offsets, codes = index_by(arrival, never)
         reached[codes] = True
 
-        def compute(positions: range, stats: Stats) -> Iterator[Sheet]:
+        def compute(positions: range, stats: Stats) -> Iterator[VertexValues]:
             stats.edges_scanned += scanned
-            width = width_for(len(scene), scene.size)
+            width = width_for(len(chunk), chunk.size)
             for lanes in (positions[at : at + width] for at in positions[::width]):
                 new = np.sort(codes[offsets[lanes.start] : offsets[lanes.stop]])
                 column = np.full((len(new), width), np.nan)
-                column[np.arange(len(new)), arrival[new] - lanes.start] = scene.numbers[
+                column[np.arange(len(new)), arrival[new] - lanes.start] = chunk.numbers[
                     arrival[new]
                 ]
-                yield Sheet(lanes, new, [column])
+                yield VertexValues(lanes, new, [column])
 
-        return Task("lifetimes", len(scene), lambda: compute, parallel=False)
+        return Task("lifetimes", len(chunk), lambda: compute, parallel=False)
 
     return Plan({"arrival": "integer"}, prepare, chained=True, main_line=True)
 

@@ -32,5 +32,5 @@ class ShortestPaths(Program):
 def plan(graph: Source, source: int | str | Sequence[int | str], weight: str | None) -> Plan:
     program = ShortestPaths(source, weight)
     return plan_for(
-        program, graph.ids(), check=lambda scene: scene.check_weights(weight, "sssp", MAX_WEIGHT)
+        program, graph.ids(), check=lambda chunk: chunk.check_weights(weight, "sssp", MAX_WEIGHT)
     )

@@ -14,8 +14,8 @@ from gstar import progress
 from gstar.compiled import kernel
 from gstar.engine.adjacency import NO_WEIGHTS
 from gstar.engine.batch import Batch, width_for
-from gstar.engine.scene import Scene
-from gstar.engine.schedule import Plan, Runner, Sheet, Task
+from gstar.engine.chunk import Chunk
+from gstar.engine.schedule import Plan, Runner, Task, VertexValues
 from gstar.model.arrays import Floats, Ints, Longs, Masks
 from gstar.model.folding import united
 from gstar.model.grouping import offsets_of
@@ -34,23 +34,23 @@ def plan(graph: Source) -> Plan:
     return Plan({"triangles": "integer"}, task)
 
 
-def task(scene: Scene, count_directions: bool = False, finish: Finish | None = None) -> Task:
+def task(chunk: Chunk, count_directions: bool = False, finish: Finish | None = None) -> Task:
     """With `count_directions`, a corner gains the number of edges on the opposite side."""
-    links, width = _links(scene, count_directions), width_for(len(scene), scene.size)
-    fitting = TABLE_CELLS // scene.threads // max(scene.size, 1)
-    window = max(width, min(fitting, -(-len(scene) // scene.threads) + width - 1) // width * width)
+    links, width = _links(chunk, count_directions), width_for(len(chunk), chunk.size)
+    fitting = TABLE_CELLS // chunk.threads // max(chunk.size, 1)
+    window = max(width, min(fitting, -(-len(chunk) // chunk.threads) + width - 1) // width * width)
 
-    def compute(batch: Batch, positions: range, stats: Stats) -> Iterator[Sheet]:
+    def compute(batch: Batch, positions: range, stats: Stats) -> Iterator[VertexValues]:
         live = links.within(positions.start, positions.stop)
-        steps = np.zeros((scene.size, len(positions) + 1), np.int32)
-        rows = offsets_of(live.src, scene.size), live.dst, live.first, live.stop
+        steps = np.zeros((chunk.size, len(positions) + 1), np.int32)
+        rows = offsets_of(live.src, chunk.size), live.dst, live.first, live.stop
         weights, marks = (
             NO_WEIGHTS if live.weight is None else live.weight,
-            np.full(scene.size, -1, np.int32),
+            np.full(chunk.size, -1, np.int32),
         )
-        for low in range(0, scene.size, _VERTICES_A_CALL):
+        for low in range(0, chunk.size, _VERTICES_A_CALL):
             progress.check()
-            high = min(low + _VERTICES_A_CALL, scene.size)
+            high = min(low + _VERTICES_A_CALL, chunk.size)
             stats.edges_scanned += _list(*rows, weights, low, high, positions.start, marks, steps)
         for start in range(0, len(positions), width):
             batch.move_to(positions[start : start + width])
@@ -58,21 +58,21 @@ def task(scene: Scene, count_directions: bool = False, finish: Finish | None = N
             _sum_up(steps, start, len(batch.positions), batch.vertices, batch.present, counts)
             if finish:
                 finish(batch, live, counts)
-            yield Sheet(batch.positions, batch.vertices, [counts])
+            yield VertexValues(batch.positions, batch.vertices, [counts])
 
     def runner() -> Runner:
-        return partial(compute, Batch(width, scene.vertices, scene.size))
+        return partial(compute, Batch(width, chunk.vertices, chunk.size))
 
     return Task("lifetimes", window, runner)
 
 
-def _links(scene: Scene, count_directions: bool) -> Versions:
+def _links(chunk: Chunk, count_directions: bool) -> Versions:
     """The simple undirected graph, by (src, dst, first), with `src` the end of lower degree."""
-    edges = scene.edges()
+    edges = chunk.edges()
     edges = edges[edges.src != edges.dst]
-    degree = sum(np.diff(offsets_of(end, scene.size)) for end in edges.pairs)
-    place = np.empty(scene.size, np.int32)
-    place[np.argsort(degree, kind="stable")] = np.arange(scene.size)
+    degree = sum(np.diff(offsets_of(end, chunk.size)) for end in edges.pairs)
+    place = np.empty(chunk.size, np.int32)
+    place[np.argsort(degree, kind="stable")] = np.arange(chunk.size)
     swap = place[edges.src] > place[edges.dst]
     ends = np.where(swap, edges.dst, edges.src), np.where(swap, edges.src, edges.dst)
     return united(Versions(*ends, edges.first, edges.stop), "sum" if count_directions else "last")

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from gstar import progress
-from gstar.engine.scene import stretches
+from gstar.engine.chunk import chunks
 from gstar.errors import DamageError
 from gstar.storage.graph import StoredGraph
 from gstar.storage.table import Table
@@ -62,7 +62,7 @@ def _faults(reading: Reading, name: str) -> Iterator[tuple[str, str]]:
     if damaged:
         return
     table = graph.snapshots()
-    for numbers in stretches(graph, table["snapshot"].to_numpy()):
+    for numbers in chunks(graph, table["snapshot"].to_numpy()):
         progress.report(f"Verifying {name}", int(numbers[0]), graph.tip)
         recorded = table.filter(pl.col("snapshot").is_in(numbers))
         for kind, rows in (("edges", graph.edges(numbers)), ("vertices", graph.vertices(numbers))):

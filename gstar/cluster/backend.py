@@ -13,11 +13,11 @@ import polars as pl
 from gstar import forks
 from gstar.backends.local import LocalBackend
 from gstar.cluster import balancing, placement, runtime
-from gstar.cluster.census import census
-from gstar.cluster.crew import Crew
 from gstar.cluster.dispatch import Dispatch
+from gstar.cluster.inventory import inventory
 from gstar.cluster.patterns import Workload
 from gstar.cluster.placement import Settings
+from gstar.cluster.pool import WorkerPool
 from gstar.cluster.replication import STAMP, Replicator
 from gstar.errors import ConflictError, GStarError, NotFoundError, UnavailableError
 from gstar.operations.outcomes import Stats
@@ -40,26 +40,26 @@ class ClusterBackend(LocalBackend):
     ) -> None:
         super().__init__(database, threads)
         self._resources, self._closing = resources, threading.Event()
-        self.crew, self.workload = (
-            Crew(settings, database.path, threads),
+        self.pool, self.workload = (
+            WorkerPool(settings, database.path, threads),
             Workload(database.path / "workload.json"),
         )
-        resources.callback(self.crew.stop)
-        self._replicator = database.hooks = Replicator(self.crew)
+        resources.callback(self.pool.stop)
+        self._replicator = database.hooks = Replicator(self.pool)
         self._caring = threading.RLock()
         settings.generation += 1
-        self.crew.start(settings.nodes)
+        self.pool.start(settings.nodes)
         self._healer = threading.Thread(target=self._keep_healing, daemon=True)
 
     def spread(self, retiring: list[int]) -> None:
         """Bring the workers up to date with the store and its settings."""
-        settings = self.crew.settings
-        if settings.generation == 1 and any(self.crew.each("read", [STAMP]).values()):
+        settings = self.pool.settings
+        if settings.generation == 1 and any(self.pool.each("read", [STAMP]).values()):
             raise ConflictError(
                 f"The workers' folders hold an earlier store of the path {self.place}. Bring it "
                 "back with `gstar cluster recover`, or use another path."
             )
-        if len(self.crew.live) >= len(settings.layouts):
+        if len(self.pool.live) >= len(settings.layouts):
             for name in self.graphs():
                 splitting.split_into(
                     self.database, name, len(settings.nodes) - len(retiring), self.threads
@@ -73,9 +73,9 @@ class ClusterBackend(LocalBackend):
         """A write, which like any other ends with replication; then old copies go."""
         with self.database.writing(self.threads) as writing:
             change(writing)
-            writing.catalogue.home_parts = len(self.crew.settings.nodes)
+            writing.catalogue.home_parts = len(self.pool.settings.nodes)
             writing.set_note(
-                writing.catalogue.notes, "cluster", msgspec.msgpack.encode(self.crew.settings)
+                writing.catalogue.notes, "cluster", msgspec.msgpack.encode(self.pool.settings)
             )
         self._collect()
 
@@ -92,13 +92,13 @@ class ClusterBackend(LocalBackend):
 
     def _heal(self, verify: bool = False) -> None:
         with self._caring:
-            self.crew.check()
+            self.pool.check()
             if verify:
-                self.crew.take_stock()
-            self.crew.start(self.crew.settings.nodes.keys() - self.crew.live.keys())
+                self.pool.take_stock()
+            self.pool.start(self.pool.settings.nodes.keys() - self.pool.live.keys())
             with self.reading() as reading:
-                states = balancing.workers(reading, self.crew)["state"]
-            behind = not all(member.current for member in list(self.crew.live.values()))
+                states = balancing.workers(reading, self.pool)["state"]
+            behind = not all(handle.current for handle in list(self.pool.live.values()))
             self._settle() if verify or behind or (
                 states == "incomplete"
             ).any() else self._collect()
@@ -113,7 +113,7 @@ class ClusterBackend(LocalBackend):
 
         def dispatched(job: execute.Job | None, stats: Stats) -> Iterator[Any]:
             dispatch = Dispatch(
-                reading, self.crew, self.workload, request, job.selection if job else selection, job
+                reading, self.pool, self.workload, request, job.selection if job else selection, job
             )
             if not request.explain:
                 return dispatch.digests(stats)
@@ -133,11 +133,11 @@ class ClusterBackend(LocalBackend):
             raise
 
     def cluster(self, action: str, arguments: dict[str, Any]) -> pl.DataFrame:
-        layouts = self.crew.settings.layouts
+        layouts = self.pool.settings.layouts
         if action == "rebalance":
             return self._rebalance(arguments["dry_run"])
         changes: dict[str, Callable[..., None]] = {
-            "workers": self.crew.check,
+            "workers": self.pool.check,
             "repair": lambda: self._heal(verify=True),
             "add_worker": self._add_worker,
             "drain": self._drain,
@@ -148,20 +148,20 @@ class ClusterBackend(LocalBackend):
             if action == "placement":
                 return balancing.placement(reading, layouts)
             if action != "patterns":
-                return balancing.workers(reading, self.crew)
+                return balancing.workers(reading, self.pool)
             if arguments["given"] is not None:
                 self.workload.give(
                     balancing.given_patterns(reading, self.workload, arguments["given"])
                 )
             return balancing.patterns(
-                balancing.situation(reading, self.crew, self.workload), self.workload, layouts
+                balancing.situation(reading, self.pool, self.workload), self.workload, layouts
             )
 
     def _rebalance(self, dry_run: bool) -> pl.DataFrame:
         with self._caring:
             with self.reading() as reading:
-                now = balancing.situation(reading, self.crew, self.workload)
-            moves = balancing.moves(now, self.workload, self.crew.settings.layouts)
+                now = balancing.situation(reading, self.pool, self.workload)
+            moves = balancing.moves(now, self.workload, self.pool.settings.layouts)
             if moves.height and not dry_run:
                 self.move(now.placement)
         return moves
@@ -176,20 +176,20 @@ class ClusterBackend(LocalBackend):
 
     def _add_worker(self) -> None:
         with self._caring:
-            nodes = self.crew.settings.nodes
+            nodes = self.pool.settings.nodes
             number = max(nodes) + 1
             nodes[number] = min(runtime.nodes(), key=list(nodes.values()).count)
-            self.crew.start([number])
+            self.pool.start([number])
             self._settle()
 
     def _drain(self, worker: int) -> None:
-        settings = self.crew.settings
+        settings = self.pool.settings
         if worker not in settings.nodes:
             raise NotFoundError(
                 f"There is no worker {worker!r}. There are {sorted(settings.nodes)}."
             )
         with self._caring, ExitStack() as stack:
-            if len(self.crew.live.keys() - {worker}) < len(settings.layouts):
+            if len(self.pool.live.keys() - {worker}) < len(settings.layouts):
                 raise ConflictError(
                     f"{len(settings.layouts)} replicas need as many other live workers. Add one "
                     "first."
@@ -198,17 +198,17 @@ class ClusterBackend(LocalBackend):
             stack.callback(self._replicator.excluded.discard, worker)
             self._settle()
             with self.reading() as reading:
-                if (balancing.workers(reading, self.crew)["state"] == "incomplete").any():
+                if (balancing.workers(reading, self.pool)["state"] == "incomplete").any():
                     raise UnavailableError(
                         f"Worker {worker} may have the only copy of a segment, so it stays. "
                         "Repair the cluster first."
                     )
-            self.crew.retire(worker)
+            self.pool.retire(worker)
             self._settle()
 
     def _whole(self, reading: Reading) -> Iterator[tuple[bytes, bytes]]:
         """Everything that a store on one machine has."""
-        state = census(reading)
+        state = inventory(reading)
         for block in sorted(
             (state.metadata | state.edge_blocks()) - {*reading.catalogue.notes.values()}
         ):
@@ -225,12 +225,12 @@ class ClusterBackend(LocalBackend):
         with self.reading() as reading:
             self.database.hooks = Hooks()
             with self.database.writing() as writing:
-                for block in census(reading).edge_blocks():
+                for block in inventory(reading).edge_blocks():
                     writing.shelf.put(block, reading.get(block))
                 writing.drop(*writing.catalogue.notes.values())
                 writing.catalogue.notes, writing.catalogue.home_parts = {}, 1
-        for worker in list(self.crew.live):
-            self.crew.retire(worker)
+        for worker in list(self.pool.live):
+            self.pool.retire(worker)
 
     def stop_healing(self) -> None:
         self._closing.set()

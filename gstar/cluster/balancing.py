@@ -7,10 +7,10 @@ import msgspec
 import polars as pl
 
 from gstar.cluster import costs, planner
-from gstar.cluster.census import census, placement_of
 from gstar.cluster.costs import Pattern
-from gstar.cluster.crew import Crew
+from gstar.cluster.inventory import inventory, placement_of
 from gstar.cluster.patterns import Workload, categories, pattern_of
+from gstar.cluster.pool import WorkerPool
 from gstar.errors import InputError
 from gstar.model import selectors
 from gstar.storage.graph import StoredGraph
@@ -34,13 +34,13 @@ def _table(rows: Sequence[tuple[Any, ...]], **kinds: Any) -> pl.DataFrame:
     return pl.DataFrame(rows, kinds, orient="row")
 
 
-def situation(reading: Reading, crew: Crew, workload: Workload) -> planner.Situation:
+def situation(reading: Reading, pool: WorkerPool, workload: Workload) -> planner.Situation:
     state, room = (
-        census(reading),
-        {number: DISK_SHARE * m.free for number, m in list(crew.live.items())},
+        inventory(reading),
+        {number: DISK_SHARE * m.free for number, m in list(pool.live.items())},
     )
     return planner.Situation(
-        placement_of(reading), state.rows, state.sizes, crew.settings.nodes, room, workload.costs
+        placement_of(reading), state.rows, state.sizes, pool.settings.nodes, room, workload.costs
     )
 
 
@@ -78,16 +78,16 @@ def moves(now: planner.Situation, workload: Workload, layouts: Sequence[str]) ->
     )
 
 
-def workers(reading: Reading, crew: Crew) -> pl.DataFrame:
-    placed, state, rows = placement_of(reading), census(reading), []
+def workers(reading: Reading, pool: WorkerPool) -> pl.DataFrame:
+    placed, state, rows = placement_of(reading), inventory(reading), []
     wanted = state.held_by(placed)
-    for number, node in sorted(crew.settings.nodes.items()):
-        member, count = crew.live.get(number), sum(number in copies for copies in placed.values())
+    for number, node in sorted(pool.settings.nodes.items()):
+        handle, count = pool.live.get(number), sum(number in copies for copies in placed.values())
         health = (
-            "dead" if not member else "alive" if wanted[number] <= member.blocks else "incomplete"
+            "dead" if not handle else "alive" if wanted[number] <= handle.blocks else "incomplete"
         )
         rows.append(
-            (number, node, member and member.pid, health, count, sum(map(size_of, wanted[number])))
+            (number, node, handle and handle.pid, health, count, sum(map(size_of, wanted[number])))
         )
     return _table(rows, worker=int, node=str, pid=int, state=str, segments=int, bytes=int)
 
@@ -95,7 +95,7 @@ def workers(reading: Reading, crew: Crew) -> pl.DataFrame:
 def placement(reading: Reading, layouts: Sequence[str]) -> pl.DataFrame:
     graphs, sizes = (
         {name: StoredGraph(reading, name) for name in reading.catalogue.graphs},
-        census(reading).sizes,
+        inventory(reading).sizes,
     )
     rows = [
         (

@@ -13,10 +13,10 @@ import numpy as np
 
 from gstar import progress, threads
 from gstar.cluster import costs
-from gstar.cluster.census import census, placement_of
-from gstar.cluster.crew import Crew, WorkerLostError
+from gstar.cluster.inventory import inventory, placement_of
 from gstar.cluster.patterns import Measured, Workload, pattern_of
 from gstar.cluster.placement import Segment
+from gstar.cluster.pool import WorkerLostError, WorkerPool
 from gstar.cluster.worker import Order, Reply
 from gstar.errors import UnavailableError
 from gstar.model.arrays import Longs
@@ -38,21 +38,21 @@ class Dispatch:
     def __init__(
         self,
         reading: Reading,
-        crew: Crew,
+        pool: WorkerPool,
         workload: Workload,
         request: Request,
         selection: Selection,
         job: Job | None,
     ) -> None:
-        self._crew, self._workload, self._request, self._selection, self._job = (
-            crew,
+        self._pool, self._workload, self._request, self._selection, self._job = (
+            pool,
             workload,
             request,
             selection,
             job,
         )
         self._root, self._group_size = sealed(reading.catalogue), reading.catalogue.group_size
-        self._census, self._placement = census(reading), placement_of(reading)
+        self._inventory, self._placement = inventory(reading), placement_of(reading)
         self._spans = bool(job and job.plan.program) and all(
             view.name in _LOCAL_VIEWS for view in request.views
         )
@@ -63,12 +63,12 @@ class Dispatch:
         self._pattern = workload.known(
             pattern_of(request.graph, request.question.name, stored, self._group_size)
         )
-        replicas = range(len(crew.settings.layouts))
+        replicas = range(len(pool.settings.layouts))
         estimates = [
             costs.estimate(
                 self._pattern,
                 self._holders(selection.numbers, r),
-                self._census.rows,
+                self._inventory.rows,
                 workload.costs,
             )
             for r in replicas
@@ -83,11 +83,11 @@ class Dispatch:
         stored = stored_numbers(self._selection.source, numbers)[1]
         groups, live, holders, lost = (
             set(((stored - 1) // self._group_size).tolist()),
-            dict(self._crew.live),
+            dict(self._pool.live),
             {},
             [],
         )
-        for segment, blocks in self._census.blocks.items():
+        for segment, blocks in self._inventory.blocks.items():
             if segment.graph == self._request.graph and segment.group in groups:
                 copies = self._placement[segment]
                 having = (
@@ -134,11 +134,11 @@ class Dispatch:
         )
 
         def work(numbers: Longs) -> Any:
-            with watch.active(), self._crew.room:
+            with watch.active(), self._pool.room:
                 return self._piece(numbers)
 
         small = self._job and self._job.reducer.merges  # then all pieces may run ahead
-        ahead = 64 if small else min(max(2, 2 * len(self._crew.live)), 32)
+        ahead = 64 if small else min(max(2, 2 * len(self._pool.live)), 32)
         pieces = threads.in_order(work, self._pieces(), ahead, watch.cancel)
         for digests, replies in pieces:
             for one, measured in replies:
@@ -169,8 +169,8 @@ class Dispatch:
     ) -> list[tuple[Stats, Measured]]:
         holders, rows = self._holders(numbers, self._stats.replica or 0), Counter[int]()
         for segment, worker in holders.items():
-            rows[worker] += self._census.rows[segment]
-        peers = {number: member.actor for number, member in list(self._crew.live.items())}
+            rows[worker] += self._inventory.rows[segment]
+        peers = {number: handle.actor for number, handle in list(self._pool.live.items())}
         order = Order(uuid.uuid4().hex, self._root, self._request, numbers, peers)
         team = {rows.most_common(1)[0][0]: rows.total()}
         if self._spans and len(rows) > 1:
@@ -200,10 +200,10 @@ class Dispatch:
     ) -> dict[int, Reply]:
         progress.check()
         patience = _PATIENCE if self._request.question.name in _HOLD_THE_GIL else None
-        self._crew.call("begin", dict.fromkeys(team, (order,)), patience)
+        self._pool.call("begin", dict.fromkeys(team, (order,)), patience)
         left = len(order.numbers)
         while left:
-            replies: dict[int, Reply] = self._crew.call(
+            replies: dict[int, Reply] = self._pool.call(
                 "advance", dict.fromkeys(team, (order.id,)), patience, lambda reply: reply.error
             )
             for error in filter(None, (reply.error for reply in replies.values())):
@@ -222,7 +222,7 @@ class Dispatch:
         """A worker could not get a block. If what the workers hold is not as thought, plan
         again.
         """
-        before = {number: set(member.blocks) for number, member in list(self._crew.live.items())}
-        self._crew.take_stock()
-        if before != {number: member.blocks for number, member in list(self._crew.live.items())}:
+        before = {number: set(handle.blocks) for number, handle in list(self._pool.live.items())}
+        self._pool.take_stock()
+        if before != {number: handle.blocks for number, handle in list(self._pool.live.items())}:
             raise WorkerLostError

@@ -14,7 +14,7 @@ from gstar import forks
 from gstar import threads as cores
 from gstar.cluster import runtime
 from gstar.cluster.backend import ClusterBackend
-from gstar.cluster.census import settings_of
+from gstar.cluster.inventory import settings_of
 from gstar.cluster.placement import LAYOUTS, Settings
 from gstar.errors import ConflictError, InputError
 from gstar.model.arrays import Ints

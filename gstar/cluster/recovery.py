@@ -8,10 +8,10 @@ from typing import Any
 import msgspec
 
 from gstar.cluster import runtime
-from gstar.cluster.census import census, settings_of
-from gstar.cluster.crew import Crew
+from gstar.cluster.inventory import inventory, settings_of
 from gstar.cluster.opening import coordinate, folder_for
 from gstar.cluster.placement import Settings
+from gstar.cluster.pool import WorkerPool
 from gstar.cluster.replication import STAMP, Replicator
 from gstar.cluster.worker import folder_of
 from gstar.errors import NotFoundError, UnavailableError
@@ -41,12 +41,12 @@ def rebuild(store: Path, ray_address: str | None = None, force: bool = False) ->
                 scout.workers.remote(settings.folder if ray_address else str(store / "workers"))
             )
             settings.nodes |= dict.fromkeys(found, name)
-        crew = Crew(settings, store, 1)
-        stack.callback(crew.stop)
-        crew.start(settings.nodes)
+        pool = WorkerPool(settings, store, 1)
+        stack.callback(pool.stop)
+        pool.start(settings.nodes)
         stamps = {
             n: msgspec.msgpack.decode(held[STAMP])
-            for n, held in crew.each("read", [STAMP]).items()
+            for n, held in pool.each("read", [STAMP]).items()
             if held
         }
         if not stamps:
@@ -57,11 +57,11 @@ def rebuild(store: Path, ray_address: str | None = None, force: bool = False) ->
         newest = max(stamps, key=stamps.__getitem__)
         others = [
             key
-            for key in crew.call("keys", {newest: ()})[newest]
+            for key in pool.call("keys", {newest: ()})[newest]
             if not is_block(key) and key != STAMP
         ]
-        heading: Any = crew.call("read", {newest: (others,)})[newest]
-        reading = Reading(Replicator(crew).shelf(heading), Cache(), str(store))
+        heading: Any = pool.call("read", {newest: (others,)})[newest]
+        reading = Reading(Replicator(pool).shelf(heading), Cache(), str(store))
         kept = settings_of(reading)
         assert kept
         if (
@@ -73,7 +73,9 @@ def rebuild(store: Path, ray_address: str | None = None, force: bool = False) ->
                 "Bring them back, or accept that loss with --force."
             )
         with tempfile.TemporaryDirectory(dir=store) as folder:
-            metadata = ((block, reading.get(block)) for block in sorted(census(reading).metadata))
+            metadata = (
+                (block, reading.get(block)) for block in sorted(inventory(reading).metadata)
+            )
             create_store(Path(folder, "new"), metadata, heading.items())
             if (store / DATA).exists():
                 set_aside(store, "replaced")

@@ -19,8 +19,8 @@ from typing import Any
 import msgspec
 
 from gstar.cluster import placement
-from gstar.cluster.census import census, placement_of
-from gstar.cluster.crew import Crew, WorkerLostError
+from gstar.cluster.inventory import inventory, placement_of
+from gstar.cluster.pool import WorkerLostError, WorkerPool
 from gstar.errors import UnavailableError
 from gstar.storage.database import Hooks, Pin
 from gstar.storage.records import Block, is_block, serial_of, size_of
@@ -70,8 +70,8 @@ def shipments(blocks: Iterable[Block]) -> Iterator[list[Block]]:
 
 
 class Replicator(Hooks):
-    def __init__(self, crew: Crew) -> None:
-        self.crew, self._attempts = crew, itertools.count()
+    def __init__(self, pool: WorkerPool) -> None:
+        self.pool, self._attempts = pool, itertools.count()
         self.excluded: set[int] = set()
         """Workers that are being drained."""
         self._doubtful: set[bytes] = set()
@@ -98,11 +98,11 @@ class Replicator(Hooks):
     def fetch(self, blocks: Iterable[Block]) -> dict[Block, bytes]:
         """Those that some live worker has whole."""
         wanted, found = set(blocks), {}  # type: ignore[var-annotated]
-        for number, member in list(self.crew.live.items()):
-            if asked := (wanted - found.keys()) & member.blocks:
+        for number, handle in list(self.pool.live.items()):
+            if asked := (wanted - found.keys()) & handle.blocks:
                 with suppress(WorkerLostError):
-                    found |= self.crew.call("read", {number: (list(asked),)})[number]
-                    member.blocks -= asked - found.keys()
+                    found |= self.pool.call("read", {number: (list(asked),)})[number]
+                    handle.blocks -= asked - found.keys()
         return found
 
     def before_commit(self, writing: Writing) -> None:
@@ -111,7 +111,7 @@ class Replicator(Hooks):
                 return self._replicate(writing)
 
     def _replicate(self, writing: Writing) -> None:
-        settings, shelf, live = self.crew.settings, writing.shelf, dict(self.crew.live)
+        settings, shelf, live = self.pool.settings, writing.shelf, dict(self.pool.live)
         assert isinstance(shelf, _Shelf)
         if len(usable := live.keys() - self.excluded) < len(settings.layouts):
             raise UnavailableError(
@@ -120,14 +120,14 @@ class Replicator(Hooks):
             )
         before = placement_of(writing)
         if (
-            placed := placement.completed(before, census(writing).sizes, settings, usable)
+            placed := placement.completed(before, inventory(writing).sizes, settings, usable)
         ) != before:
             writing.set_note(writing.catalogue.notes, "placement", placement.encoded(placed))
-        state = census(writing)
+        state = inventory(writing)
         wanted = state.held_by(placed)
         lacking = {
-            number: (wanted[number] | state.metadata) - member.blocks
-            for number, member in live.items()
+            number: (wanted[number] | state.metadata) - handle.blocks
+            for number, handle in live.items()
         }
         for batch in shipments(set().union(*lacking.values())):
             here = {
@@ -140,12 +140,12 @@ class Replicator(Hooks):
                 number: {b: contents[b] for b in lacking[number] & contents.keys()}
                 for number in live
             }
-            self.crew.call(
+            self.pool.call(
                 "write", {number: (parcel,) for number, parcel in parcels.items() if parcel}
             )
             for number, parcel in parcels.items():
                 live[number].blocks.update(parcel)
-        if live.keys() - self.crew.live.keys():
+        if live.keys() - self.pool.live.keys():
             raise WorkerLostError
         heading = {
             ROOT: sealed(writing.catalogue),
@@ -153,15 +153,15 @@ class Replicator(Hooks):
         }
         self._doubtful |= shelf.receipts.keys()
         changed = {key: shelf.transaction.get(key) for key in self._doubtful}
-        self.crew.call(
+        self.pool.call(
             "write",
             {
                 n: ((changed if m.current else changed | dict(self.receipts(writing))) | heading,)
                 for n, m in live.items()
             },
         )
-        for member in live.values():
-            member.current = True
+        for handle in live.values():
+            handle.current = True
         self._doubtful = set(shelf.receipts) | (
             self._doubtful if len(live) < len(settings.nodes) else set()
         )
@@ -170,13 +170,13 @@ class Replicator(Hooks):
 
     def collect(self, reading: Reading) -> None:
         """Delete the copies that nothing needs. Writers must be kept out meanwhile."""
-        state, live = census(reading), dict(self.crew.live)
+        state, live = inventory(reading), dict(self.pool.live)
         wanted = state.held_by(placement_of(reading))
         scarce = set().union(
             *(blocks - live[n].blocks if n in live else blocks for n, blocks in wanted.items())
         )
         spare = {
-            n: member.blocks - wanted[n] - state.metadata - scarce for n, member in live.items()
+            n: handle.blocks - wanted[n] - state.metadata - scarce for n, handle in live.items()
         }
         with self._lock:
             for number, blocks in spare.items():
@@ -188,7 +188,7 @@ class Replicator(Hooks):
             if doomed := blocks - in_use:
                 live[number].blocks -= doomed
                 with suppress(WorkerLostError):
-                    self.crew.call("write", {number: (dict.fromkeys(doomed),)})
+                    self.pool.call("write", {number: (dict.fromkeys(doomed),)})
 
     def receipts(self, reading: Reading) -> Iterator[tuple[bytes, bytes]]:
         assert isinstance(reading.shelf, _Shelf)

@@ -15,7 +15,7 @@ from typing import Any
 import platformdirs
 
 from gstar import progress
-from gstar.cluster import runtime, spanning
+from gstar.cluster import distributed, runtime
 from gstar.cluster.patterns import Measured
 from gstar.errors import DamageError, GStarError, StoreError, UnavailableError
 from gstar.model.arrays import Longs
@@ -172,8 +172,8 @@ class Worker:
             own = copy.copy(reading)
             own.parts = {part for part, worker in enumerate(order.owners) if worker == self._number}
             exchange = _Exchange(self._number, order, session)
-            team = spanning.Team(self._number, order.owners, exchange, session.measured)
-            digests = spanning.digests(job, own, order.numbers, team, session.stats)
+            team = distributed.Team(self._number, order.owners, exchange, session.measured)
+            digests = distributed.digests(job, own, order.numbers, team, session.stats)
         for digest in digests:
             session.measured.load = session.stats.loading_seconds
             yield digest

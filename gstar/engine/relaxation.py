@@ -13,10 +13,10 @@ import numpy as np
 from gstar.compiled import inline, kernel, prefetch
 from gstar.engine.adjacency import arcs, group
 from gstar.engine.batch import Batch, Links, width_for
+from gstar.engine.chunk import Chunk
 from gstar.engine.compiler.codegen import Rules, run
 from gstar.engine.compiler.lowering import BROKEN, Lowered
-from gstar.engine.scene import Scene
-from gstar.engine.schedule import Runner, Sheet, Task
+from gstar.engine.schedule import Runner, Task, VertexValues
 from gstar.engine.supersteps import finish, own_tables
 from gstar.errors import ProgramError
 from gstar.model.arrays import Floats, Ints, Longs, Masks
@@ -59,28 +59,28 @@ def broken_promise(lowered: Lowered) -> ProgramError:
     )
 
 
-def task(lowered: Lowered, scene: Scene, edges: Versions) -> Task:
-    program, width = lowered.program, width_for(len(scene), scene.size)
-    ways = arcs(edges, scene.directed, program.direction)
-    adjacency = group(ways.src, ways.dst, ways, scene.size)
+def task(lowered: Lowered, chunk: Chunk, edges: Versions) -> Task:
+    program, width = lowered.program, width_for(len(chunk), chunk.size)
+    ways = arcs(edges, chunk.directed, program.direction)
+    adjacency = group(ways.src, ways.dst, ways, chunk.size)
     sample = adjacency.weights[:64]
     with np.errstate(over="ignore"):
         narrow = width > 1 and bool((sample == sample.astype(np.float32)).all())
 
     def runner() -> Runner:
-        batch = Batch(width, scene.vertices, scene.size)
+        batch = Batch(width, chunk.vertices, chunk.size)
 
-        def compute(positions: range, stats: Stats) -> Iterator[Sheet]:
+        def compute(positions: range, stats: Stats) -> Iterator[VertexValues]:
             nonlocal narrow
             batch.move_to(positions)
             links = batch.links(adjacency)
-            sheet = _solve(lowered, batch, links, True, stats) if narrow else None
-            if sheet is None:
+            vertex_values = _solve(lowered, batch, links, True, stats) if narrow else None
+            if vertex_values is None:
                 narrow = False
-                sheet = _solve(lowered, batch, links, False, stats)
-            if sheet is None:
+                vertex_values = _solve(lowered, batch, links, False, stats)
+            if vertex_values is None:
                 raise broken_promise(lowered)
-            yield sheet
+            yield vertex_values
 
         return compute
 
@@ -89,7 +89,7 @@ def task(lowered: Lowered, scene: Scene, edges: Versions) -> Task:
 
 def _solve(
     lowered: Lowered, batch: Batch, links: Links, narrow: bool, stats: Stats
-) -> Sheet | None:
+) -> VertexValues | None:
     rules, frontier = lowered.rules(batch.width, narrow), Frontier.of(len(batch))
     tables = own_tables(lowered, batch, np.float32 if narrow else np.float64)
     addresses = rules.bind(tables | {"weights": links.weights})
@@ -98,7 +98,7 @@ def _solve(
     if frontier.counts[FAILED]:
         return None
     finish(rules, addresses, batch.present)
-    return Sheet(
+    return VertexValues(
         batch.positions,
         batch.vertices,
         [tables[f"result{at}"] for at in range(len(lowered.columns))],

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeVar
 
 from gstar import progress
+from gstar.engine.chunk import Chunk
 from gstar.engine.program import Program
-from gstar.engine.scene import Scene
 from gstar.model.arrays import Floats, Ints
 from gstar.operations.outcomes import Stats
 
@@ -22,10 +22,8 @@ LEAST_SHARED_ROWS = 20_000
 """Below this many vertices and edges, starting threads costs more than it gains."""
 
 
-class Sheet(NamedTuple):
-    """The values of some consecutive positions. It may be overwritten once the next is asked
-    for.
-    """
+class VertexValues(NamedTuple):
+    """Those of some consecutive positions. They may be overwritten once the next are asked for."""
 
     positions: range
     vertices: Ints
@@ -34,12 +32,12 @@ class Sheet(NamedTuple):
     """Each is [row, lane], with 1, 4 or 16 lanes. NaN in the first means no row."""
 
 
-Runner = Callable[[range, Stats], Iterable[Sheet]]
+Runner = Callable[[range, Stats], Iterable[VertexValues]]
 """Computes batch after batch of ascending positions, and may carry state from one to the next."""
 
 
 class Task(NamedTuple):
-    """An algorithm made ready for one scene."""
+    """An algorithm made ready for one chunk."""
 
     strategy: str
     grain: int
@@ -54,32 +52,33 @@ class Plan:
     """An algorithm with its arguments checked."""
 
     columns: Mapping[str, Kind]
-    prepare: Callable[[Scene], Task]
+    prepare: Callable[[Chunk], Task]
     chained: bool = False
-    """Whether a snapshot's values depend on earlier ones, so that scenes must run in order."""
+    """Whether a snapshot's values depend on earlier ones, so that chunks must run in order."""
     main_line: bool = False
     """Whether scenarios are left out."""
     program: Program | None = None
     """The vertex program, where that is all there is to it. Workers can then share a snapshot."""
-    check: Callable[[Scene], None] = lambda scene: None
+    check: Callable[[Chunk], None] = lambda chunk: None
 
 
 def compute(
-    plan: Plan, scene: Scene, digest: Callable[[Sheet], Piece], stats: Stats
+    plan: Plan, chunk: Chunk, digest: Callable[[VertexValues], Piece], stats: Stats
 ) -> Iterator[Piece]:
-    """`digest` of each sheet, in order. It runs on the thread that made the sheet."""
+    """`digest` of each batch's values, in order. It runs on the thread that made them."""
     started = time.perf_counter()
-    plan.check(scene)
-    task = plan.prepare(scene)
+    plan.check(chunk)
+    task = plan.prepare(chunk)
     stats.add(Stats(task.strategy, loading_seconds=time.perf_counter() - started))
-    batches = [range(len(scene))[at : at + task.grain] for at in range(0, len(scene), task.grain)]
-    worthwhile = task.parallel and scene.size * len(scene) >= LEAST_SHARED_ROWS
-    runners = [task.runner() for _ in range(min(scene.threads, len(batches)) if worthwhile else 1)]
+    batches = [range(len(chunk))[at : at + task.grain] for at in range(0, len(chunk), task.grain)]
+    worthwhile = task.parallel and chunk.size * len(chunk) >= LEAST_SHARED_ROWS
+    runners = [task.runner() for _ in range(min(chunk.threads, len(batches)) if worthwhile else 1)]
 
     def work(index: int) -> tuple[list[Piece], Stats]:
         done = Stats()
         return [
-            digest(sheet) for sheet in runners[index % len(runners)](batches[index], done)
+            digest(vertex_values)
+            for vertex_values in runners[index % len(runners)](batches[index], done)
         ], done
 
     outcomes = _interleaved(work, len(batches), len(runners))

@@ -14,12 +14,12 @@ from gstar import progress, threads
 from gstar.compiled import inline, kernel
 from gstar.engine.adjacency import arcs, group
 from gstar.engine.batch import LOOK_AHEAD, Batch, Links, masks_by, width_for
+from gstar.engine.chunk import Chunk
 from gstar.engine.compiler.codegen import Rules, lanes_table, run
 from gstar.engine.compiler.lowering import SHARED, Lowered
 from gstar.engine.compiler.tracing import COMBINES
 from gstar.engine.control import Control, Outcome
-from gstar.engine.scene import Scene
-from gstar.engine.schedule import Runner, Sheet, Task
+from gstar.engine.schedule import Runner, Task, VertexValues
 from gstar.errors import ConvergenceError
 from gstar.model.arrays import Floats, Ints, Longs, Masks
 from gstar.model.versions import Versions
@@ -122,10 +122,10 @@ class Supersteps:
         sent = _post(self._rules, self._rules.bind(tables), running, *links[:3])
         self._count(links, running, sent)
 
-    def sheet(self) -> Sheet:
+    def vertex_values(self) -> VertexValues:
         self._call(finish, 0)
         columns = [self._tables[f"result{at}"] for at in range(len(self._lowered.columns))]
-        return Sheet(self.batch.positions, self.batch.vertices, columns)
+        return VertexValues(self.batch.positions, self.batch.vertices, columns)
 
 
 def own_tables(lowered: Lowered, batch: Batch, kind: Any) -> dict[str, Any]:
@@ -151,44 +151,44 @@ def degree_tables(rules: Rules, batch: Batch, edges: Versions, loops: Versions) 
     return {name: make() for name, make in makers.items() if rules.uses(name)}
 
 
-def task(lowered: Lowered, scene: Scene, edges: Versions) -> Task:
-    program, width = lowered.program, width_for(len(scene), scene.size)
-    ways = arcs(edges, scene.directed, program.direction, program.self_loops)
-    adjacency = group(ways.dst, ways.src, ways, scene.size)
-    forward, loops = arcs(edges, scene.directed), edges[edges.src == edges.dst]
-    lone = len(scene) <= width and len(ways) >= LEAST_SHARED_EDGES
+def task(lowered: Lowered, chunk: Chunk, edges: Versions) -> Task:
+    program, width = lowered.program, width_for(len(chunk), chunk.size)
+    ways = arcs(edges, chunk.directed, program.direction, program.self_loops)
+    adjacency = group(ways.dst, ways.src, ways, chunk.size)
+    forward, loops = arcs(edges, chunk.directed), edges[edges.src == edges.dst]
+    lone = len(chunk) <= width and len(ways) >= LEAST_SHARED_EDGES
     rules = lowered.rules(width, program.rounds_messages)
 
     def runner() -> Runner:
-        warm = np.full(scene.size, np.nan)
-        batch = Batch(width, scene.vertices, scene.size)
+        warm = np.full(chunk.size, np.nan)
+        batch = Batch(width, chunk.vertices, chunk.size)
 
-        def compute(positions: range, stats: Stats) -> Iterator[Sheet]:
+        def compute(positions: range, stats: Stats) -> Iterator[VertexValues]:
             batch.move_to(positions)
             links = batch.links(adjacency)
             inputs = degree_tables(rules, batch, forward, loops) | {"warm": warm[batch.vertices]}
             try:
-                sheet = solve(batch, links, inputs, program.rounds_messages, stats)
+                vertex_values = solve(batch, links, inputs, program.rounds_messages, stats)
             except ConvergenceError:
                 if not program.rounds_messages:
                     raise
-                sheet = solve(batch, links, inputs, False, stats)
+                vertex_values = solve(batch, links, inputs, False, stats)
             if program.warm_start:
-                warm[batch.vertices] = sheet.columns[0][:, len(positions) - 1]
-            yield sheet
+                warm[batch.vertices] = vertex_values.columns[0][:, len(positions) - 1]
+            yield vertex_values
 
         return compute
 
     def solve(
         batch: Batch, links: Links, inputs: dict[str, Any], narrow: bool, stats: Stats
-    ) -> Sheet:
-        control = Control(program, scene.numbers[slice(*batch.span)], batch.counts())
+    ) -> VertexValues:
+        control = Control(program, chunk.numbers[slice(*batch.span)], batch.counts())
         steps = Supersteps(lowered, batch, links, narrow, {**inputs, "graph": control.graph}, stats)
         control.advance([steps.start()], steps.done)
         while running := control.running:
             progress.check()
-            control.advance(steps.step(running, scene.threads if lone else 1), steps.done)
-        return steps.sheet()
+            control.advance(steps.step(running, chunk.threads if lone else 1), steps.done)
+        return steps.vertex_values()
 
     return Task("lanes", width, runner)
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from gstar.compiled import inline, kernel, prefetch
 from gstar.engine.adjacency import NO_WEIGHTS, arcs
+from gstar.engine.chunk import Chunk
 from gstar.engine.compiler.codegen import Rules, lanes_table, run
 from gstar.engine.compiler.lowering import Lowered
 from gstar.engine.relaxation import (
@@ -23,8 +24,7 @@ from gstar.engine.relaxation import (
     restart,
     settle,
 )
-from gstar.engine.scene import Scene
-from gstar.engine.schedule import Runner, Sheet, Task
+from gstar.engine.schedule import Runner, Task, VertexValues
 from gstar.model.arrays import Floats, Ints, Longs, Masks
 from gstar.model.grouping import index_by, offsets_of
 from gstar.model.versions import Versions
@@ -63,11 +63,11 @@ class Growing(NamedTuple):
     in_rows: Ints
 
 
-def task(lowered: Lowered, scene: Scene, edges: Versions) -> Task:
-    ways, size = arcs(edges, scene.directed, lowered.program.direction), scene.size
-    timelines = Timeline.of(ways, len(scene)), Timeline.of(scene.vertices, len(scene))
-    newest = np.zeros(len(scene), np.int32)
-    np.maximum.at(newest, scene.vertices.first, scene.vertices.src + np.int32(1))
+def task(lowered: Lowered, chunk: Chunk, edges: Versions) -> Task:
+    ways, size = arcs(edges, chunk.directed, lowered.program.direction), chunk.size
+    timelines = Timeline.of(ways, len(chunk)), Timeline.of(chunk.vertices, len(chunk))
+    newest = np.zeros(len(chunk), np.int32)
+    np.maximum.at(newest, chunk.vertices.first, chunk.vertices.src + np.int32(1))
     extents, codes = np.maximum.accumulate(newest).tolist(), np.arange(size, dtype=np.int32)
 
     def runner() -> Runner:
@@ -80,13 +80,13 @@ def task(lowered: Lowered, scene: Scene, edges: Versions) -> Task:
         tables |= {"state": np.full(size, lowered.neutral), "weights": graph.weights}
         rules, present = lowered.rules(1, False), np.zeros(size, np.uint16)
 
-        def compute(positions: range, stats: Stats) -> Iterator[Sheet]:
+        def compute(positions: range, stats: Stats) -> Iterator[VertexValues]:
             addresses = rules.bind(tables | lowered.vertex.given)
             for at in positions:
                 _advance(rules, addresses, frontier, graph, *timelines, present, at)
                 if frontier.counts[FAILED]:
                     raise broken_promise(lowered)
-                yield Sheet(
+                yield VertexValues(
                     range(at, at + 1), codes[: extents[at]], [r[: extents[at]] for r in results]
                 )
             frontier.report(stats)

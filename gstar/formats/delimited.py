@@ -28,7 +28,7 @@ def read(
         count = f"over {MOST_CELLS:,}" if width > MOST_CELLS else f"{width:,}"
         raise LimitError(f"{name} has {count} columns; the limit is {MAX_COLUMNS:,}.")
 
-    def chunks() -> Iterator[pl.DataFrame]:
+    def frames() -> Iterator[pl.DataFrame]:
         line = (options.skip_rows or 0) + dialect.start + 1
         for block in chain([first.split("\n", dialect.start)[-1]], rest):
             if block and dialect.names:
@@ -38,7 +38,7 @@ def read(
                 line += lines
 
     kind = {" ": "whitespace", "\t": "tsv"}.get(dialect.separator, "csv")
-    parsed = Parsed(kind, dialect.names, chunks(), dialect.named, separator=dialect.separator)
+    parsed = Parsed(kind, dialect.names, frames(), dialect.named, separator=dialect.separator)
     if dialect.title:
         parsed.notes.append(f"Ignored the title above the header: {dialect.title[:60]!r}.")
     if konect := _KONECT.match(first):

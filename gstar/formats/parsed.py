@@ -14,7 +14,7 @@ class Parsed:
     format: str
     names: list[str]
     """The columns; "1", "2", ... where the file does not name them."""
-    chunks: Iterable[pl.DataFrame]
+    frames: Iterable[pl.DataFrame]
     named: bool = True
     unit: str = "line"
     """What LINE counts."""

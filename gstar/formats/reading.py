@@ -111,16 +111,16 @@ def _parquet(source: Input) -> Parsed:
     scan = pl.scan_parquet(content)
     rows = scan.select(pl.len()).collect().item()
 
-    def chunks() -> Iterator[pl.DataFrame]:
+    def frames() -> Iterator[pl.DataFrame]:
         for start in range(0, rows, 1 << 20):
             try:
-                chunk = scan.slice(start, 1 << 20).collect()
+                frame = scan.slice(start, 1 << 20).collect()
             except pl.exceptions.PolarsError as error:
                 raise _not_valid(source, "parquet", error) from None
-            source.meter.add(int(chunk.estimated_size()))
-            yield numbered(chunk, start + 1)
+            source.meter.add(int(frame.estimated_size()))
+            yield numbered(frame, start + 1)
 
-    return Parsed("parquet", scan.collect_schema().names(), chunks(), unit="row")
+    return Parsed("parquet", scan.collect_schema().names(), frames(), unit="row")
 
 
 def _excel(source: Input, options: LoadOptions, least: int) -> Parsed:

@@ -105,7 +105,7 @@ class Builder:
         if note := self._draft.note("pending"):
             yield self._still_needed(codec.unpack_table(note))
         ids, start = self._draft.ids(), 0
-        for local, table in self._events.chunks():
+        for local, table in self._events.frames():
             codes = ids.find(local)
             src, dst = codes[table["src"].to_numpy()], codes[table["dst"].to_numpy()]
             if not self._draft.directed:

@@ -22,10 +22,10 @@ from gstar.storage.graph import Draft
 
 def vertex_table(name: str, parsed: Parsed, events: Events, known: dict[str, str]) -> pl.DataFrame:
     """`vertex` and typed attributes. `known` gives the types that the graph has."""
-    names, chunks, given = parsed.names, list(parsed.chunks), events.options.vertex_id
-    if not chunks:
+    names, frames, given = parsed.names, list(parsed.frames), events.options.vertex_id
+    if not frames:
         return pl.DataFrame(schema={"vertex": pl.Int64})
-    table = pl.concat(chunks, how="vertical_relaxed")
+    table = pl.concat(frames, how="vertical_relaxed")
     usual = (
         column for key in headers.VERTEX_IDS for column in names if headers.plain(column) == key
     )

@@ -1,6 +1,6 @@
 """The first pass of a load: rows are checked and set aside as events, before the store is touched.
 
-An event has src and dst (places in its chunk's list of ids) and `file`, and may have weight, time,
+An event has src and dst (places in its frame's list of ids) and `file`, and may have weight, time,
 end and action (true to remove). Attributes wait as they came, since their types depend on every
 row.
 """
@@ -78,7 +78,7 @@ class Events:
         self._ids = [joined(self._ids).unique()]
         return self._ids[0]
 
-    def chunks(self) -> Iterator[tuple[pl.Series, pl.DataFrame]]:
+    def frames(self) -> Iterator[tuple[pl.Series, pl.DataFrame]]:
         for ids, table in zip(self.spool.take("ids"), self.spool.take("events"), strict=True):
             yield ids.to_series(), table
 
@@ -98,14 +98,14 @@ class Events:
         self.format, self.separator = self.format or parsed.format, parsed.separator
         self.closed_end |= parsed.closed_end
         self.notes += [note for note in parsed.notes if note not in self.notes]
-        chunks = (chunk for chunk in parsed.chunks if chunk.height)
-        if (first := next(chunks, None)) is not None:
+        frames = (frame for frame in parsed.frames if frame.height)
+        if (first := next(frames, None)) is not None:
             options = self._with(usual, parsed)
             chosen = mapping.decide(name, parsed, first, options, file.date is not None)
             self._check_alike(name, chosen.roles)
             numbers = {role: Numbers(options.decimal, parsed.separator) for role in _WANTED}
-            for chunk in chain([first], chunks):
-                self._add(file, parsed, chosen, chunk, numbers)
+            for frame in chain([first], frames):
+                self._add(file, parsed, chosen, frame, numbers)
         return file
 
     def _with(self, usual: dict[str, Any], parsed: Parsed) -> LoadOptions:
@@ -136,35 +136,35 @@ class Events:
         file: File,
         parsed: Parsed,
         chosen: mapping.Mapping,
-        chunk: pl.DataFrame,
+        frame: pl.DataFrame,
         numbers: dict[str, Numbers],
     ) -> None:
-        self.rows += chunk.height
+        self.rows += frame.height
         values = {
             role: self._values(
-                role, chunk[column], numbers[role], f"column {column} of {file.name}"
+                role, frame[column], numbers[role], f"column {column} of {file.name}"
             )
             for role, column in chosen.roles.items()
         }
         if self.options.every is not None and "time" not in values:
             values["time"] = self.times(
                 pl.Series([file.date]), numbers["time"], file.name
-            ).new_from_index(0, chunk.height)
+            ).new_from_index(0, frame.height)
         if parsed.closed_end and "time" in values:  # without a start, an edge has always been there
             values["time"] = values["time"].fill_null(values["time"].min())
         table = pl.DataFrame(values)
-        if (bad := self._bad_rows(file, parsed, chosen, chunk, table)) is not None:
+        if (bad := self._bad_rows(file, parsed, chosen, frame, table)) is not None:
             self.skipped += int(bad.sum())
-            table, chunk = table.filter(~bad), chunk.filter(~bad)
+            table, frame = table.filter(~bad), frame.filter(~bad)
         if not table.height:
             return
         if "time" in table.columns and self.options.every is not None:
             self._note_span(
-                file, table, f"{parsed.unit} {chunk[LINE][table['time'].arg_min() or 0]}"
+                file, table, f"{parsed.unit} {frame[LINE][table['time'].arg_min() or 0]}"
             )
-        attributes = pl.DataFrame({name: chunk[c] for name, c in chosen.attributes.items()})
+        attributes = pl.DataFrame({name: frame[c] for name, c in chosen.attributes.items()})
         self.attributes.append(
-            attributes if attributes.width else pl.DataFrame(height=chunk.height)
+            attributes if attributes.width else pl.DataFrame(height=frame.height)
         )
         if self.head is None:
             self.head = table.head(10)
@@ -223,7 +223,7 @@ class Events:
         file: File,
         parsed: Parsed,
         chosen: mapping.Mapping,
-        chunk: pl.DataFrame,
+        frame: pl.DataFrame,
         table: pl.DataFrame,
     ) -> pl.Series | None:
         faults = {
@@ -232,14 +232,14 @@ class Events:
         if "weight" in faults and "action" in table.columns:
             faults["weight"] &= ~table["action"].fill_null(False)
         if "end" in table.columns:
-            unread = table["end"].is_null() & chunk[chosen.roles["end"]].is_not_null()
+            unread = table["end"].is_null() & frame[chosen.roles["end"]].is_not_null()
             faults["end"] = unread | (table["end"] < table["time"]).fill_null(False)
         if (
-            EXTRA in chunk.columns
-            and chunk[EXTRA].null_count() < chunk.height
+            EXTRA in frame.columns
+            and frame[EXTRA].null_count() < frame.height
             and not self.options.columns
         ):
-            faults[EXTRA] = chunk[EXTRA].is_not_null()
+            faults[EXTRA] = frame[EXTRA].is_not_null()
         bad = pl.select(
             pl.any_horizontal(False, *(fault.alias(r) for r, fault in faults.items()))
         ).to_series()
@@ -249,18 +249,18 @@ class Events:
         role = next(role for role in (EXTRA, *_WANTED) if role in faults and faults[role][row])
         if role == EXTRA:
             cause = (
-                f"column {len(parsed.names) + 1}: {chunk[EXTRA][row]!r} is beyond the "
+                f"column {len(parsed.names) + 1}: {frame[EXTRA][row]!r} is beyond the "
                 f"{len(parsed.names)} columns of the other rows"
             )
         else:
-            cell, column = chunk[chosen.roles[role]][row], chosen.roles[role]
+            cell, column = frame[chosen.roles[role]][row], chosen.roles[role]
             found = "it is empty, but must be" if cell is None else f"{cell!r} is not"
             cause = f"column {column}{f' ({role})' * (column != role)}: {found} {_WANTED[role]}"
-        message = f"{file.name}, {parsed.unit} {chunk[LINE][row]}, {cause}."
+        message = f"{file.name}, {parsed.unit} {frame[LINE][row]}, {cause}."
         if not self.options.skip_bad_rows:
             hint = (
                 "`skip_rows` for a title"
-                if self.rows == chunk.height and not row
+                if self.rows == frame.height and not row
                 else "`skip_bad_rows`"
             )
             raise InputError(f"{message} Nothing was stored. Correct the row, or use {hint}.")

@@ -28,7 +28,7 @@ def from_csv(text: str, of_edges: bool, known: dict[str, str]) -> pl.DataFrame |
             raise InputError(
                 "A batch cannot have an action column. Send additions and removals by their `kind`."
             )
-        for ids, rows in events.chunks():
+        for ids, rows in events.frames():
             ends = {end: ids.gather(rows[end]) for end in ("src", "dst")}
             cells = events.attributes[0]
             attributes = [

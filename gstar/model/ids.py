@@ -59,7 +59,7 @@ def id_order(ids: pl.Series) -> Ints:
     return order.to_numpy().astype(np.int32)
 
 
-class IdChunk:
+class IdRange:
     """Ids with consecutive codes, and an index on them that is built when first needed."""
 
     def __init__(self, ids: pl.Series) -> None:
@@ -72,7 +72,7 @@ class IdChunk:
         return keys[order], order
 
     def find(self, ids: pl.Series) -> Longs:
-        """The place of each id in the chunk, or -1."""
+        """The place of each id in the range, or -1."""
         if ids.dtype != self.ids.dtype:
             ids = ids.cast(pl.String) if self.ids.dtype == pl.String else plain_integers(ids)
         ordered, order = self._index
@@ -102,15 +102,15 @@ def _search_keys(ids: pl.Series) -> Longs:
 class Ids:
     """A graph's ids by code: Int64 where every one is a plain integer, else text."""
 
-    def __init__(self, chunks: Sequence[IdChunk]) -> None:
-        self._chunks = chunks
+    def __init__(self, ranges: Sequence[IdRange]) -> None:
+        self._ranges = ranges
 
     def __len__(self) -> int:
-        return sum(len(chunk.ids) for chunk in self._chunks)
+        return sum(len(id_range.ids) for id_range in self._ranges)
 
     @cached_property
     def by_code(self) -> pl.Series:
-        return joined([chunk.ids for chunk in self._chunks])
+        return joined([id_range.ids for id_range in self._ranges])
 
     def decode(self, codes: Ints | Longs) -> pl.Series:
         return self.by_code.gather(codes)
@@ -118,10 +118,10 @@ class Ids:
     def find(self, ids: pl.Series) -> Ints:
         """The code of each id, or -1 where the graph has never had it."""
         codes, start = np.full(len(ids), -1, np.int32), 0
-        for chunk in self._chunks:
-            places = chunk.find(ids)
+        for id_range in self._ranges:
+            places = id_range.find(ids)
             np.copyto(codes, places + start, where=places >= 0, casting="unsafe")
-            start += len(chunk.ids)
+            start += len(id_range.ids)
         return codes
 
     def encode(self, vertices: Iterable[object]) -> Ints:

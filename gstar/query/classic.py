@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from gstar.engine.chunk import Chunk
 from gstar.engine.classic import running
 from gstar.engine.classic.program import ClassicProgram
 from gstar.engine.classic.shared import merged, runs
 from gstar.engine.classic.topology import Topology
-from gstar.engine.scene import Scene
 from gstar.errors import ProgramError
 from gstar.model.frames import column_of, columns_of, edge_frame, vertex_frame
-from gstar.model.ids import IdChunk, Ids, id_series, joined
+from gstar.model.ids import IdRange, Ids, id_series, joined
 from gstar.model.source import Selection, Source
 from gstar.model.versions import Versions
 from gstar.operations.outcomes import Stats
@@ -28,7 +28,7 @@ class _WithNewIds(Derived):
         super().__init__(base)
         ids = id_series(named)
         every = joined([base.ids().by_code, ids.filter(base.ids().find(ids) < 0)])
-        self._ids = Ids([IdChunk(every)] if len(every) else [])
+        self._ids = Ids([IdRange(every)] if len(every) else [])
 
     def ids(self) -> Ids:
         return self._ids
@@ -41,7 +41,7 @@ def listing(selection: Selection, question: Step, stats: Stats) -> Listing:
             f"run needs an instance of a Program or ClassicProgram, not {program!r:.80}."
         )
     stats.snapshots = len(selection.numbers)
-    graph = running.run(program, Scene(selection.source, selection.numbers), stats)
+    graph = running.run(program, Chunk(selection.source, selection.numbers), stats)
     source = _WithNewIds(selection.source, graph.states)
     if show == "edges":
         rows, keys, frame = (

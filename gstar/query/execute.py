@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from gstar.engine.chunk import Chunk, chunks
 from gstar.engine.program import Program
-from gstar.engine.scene import Scene, stretches
-from gstar.engine.schedule import Plan, compute
+from gstar.engine.schedule import Plan, VertexValues, compute
 from gstar.errors import ConflictError, InputError, ProgramError
 from gstar.model.arrays import Longs
 from gstar.model.source import Selection, Source
@@ -70,15 +70,15 @@ class Job:
         self, numbers: Longs, threads: int, stats: Stats
     ) -> Iterator[tuple[int, Any]]:
         """Each digest, after the number of snapshots that it covers."""
-        for piece in stretches(self.selection.source, numbers):
-            scene = Scene(self.selection.source, piece, threads)
+        for piece in chunks(self.selection.source, numbers):
+            chunk = Chunk(self.selection.source, piece, threads)
             if self.request.explain:
-                stats.add(Stats(self.plan.prepare(scene).strategy))
+                stats.add(Stats(self.plan.prepare(chunk).strategy))
                 return
-            yield from compute(self.plan, scene, partial(self._digest, scene), stats)
+            yield from compute(self.plan, chunk, partial(self._digest, chunk), stats)
 
-    def _digest(self, scene: Scene, sheet: Any) -> tuple[int, Any]:
-        return len(sheet.positions), self.reducer.digest(scene, sheet)
+    def _digest(self, chunk: Chunk, vertex_values: VertexValues) -> tuple[int, Any]:
+        return len(vertex_values.positions), self.reducer.digest(chunk, vertex_values)
 
 
 Run = Callable[[Job, Stats], Iterator[Any]]

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from gstar import progress
-from gstar.engine.scene import stretches
+from gstar.engine.chunk import chunks
 from gstar.errors import InputError
 from gstar.model.arrays import Floats, Longs
 from gstar.model.frames import edge_frame, shown_ends, vertex_frame
@@ -23,7 +23,7 @@ from gstar.query.reducers.sorting import KEY, by_key
 from gstar.query.reducers.summary import fits_floats, summary_of_integers, summary_table
 
 
-class Stretch(NamedTuple):
+class ChunkRows(NamedTuple):
     numbers: Longs
     versions: Versions
     """By id and then time, with positions among `numbers`."""
@@ -36,12 +36,12 @@ class Listing:
     read: Callable[[Longs], Versions]
     frame: Callable[[Versions], pl.DataFrame]
 
-    def _stretches(self, ordered: bool = True) -> Iterator[Stretch]:
+    def _chunks(self, ordered: bool = True) -> Iterator[ChunkRows]:
         source, numbers = self.selection.source, self.selection.numbers
-        for piece in stretches(source, numbers) if len(numbers) else [numbers]:
+        for piece in chunks(source, numbers) if len(numbers) else [numbers]:
             progress.report("Reading", int(numbers.searchsorted(piece[:1]).sum()), len(numbers))
             rows = self.read(piece)
-            yield Stretch(piece, by_id(source, rows, len(self.keys) == 2) if ordered else rows)
+            yield ChunkRows(piece, by_id(source, rows, len(self.keys) == 2) if ordered else rows)
 
     def _dated(self, numbers: Longs, rows: Versions, **more: Any) -> pl.DataFrame:
         table = self.frame(rows).insert_column(0, pl.Series("snapshot", numbers))
@@ -51,7 +51,7 @@ class Listing:
         self, keep: Callable[[Versions], Versions] = lambda rows: rows
     ) -> Iterator[pl.DataFrame]:
         sent = False
-        for numbers, versions in self._stretches():
+        for numbers, versions in self._chunks():
             versions = keep(versions)
             for span in _spans(versions.counts(len(numbers)), len(versions)):
                 progress.check()
@@ -82,7 +82,7 @@ class Listing:
 
     def summary(self, column: str | None) -> Iterator[pl.DataFrame]:
         tables = []
-        for numbers, rows in self._stretches(ordered=False):
+        for numbers, rows in self._chunks(ordered=False):
             if column is None and not self._numeric(rows):
                 table = pl.DataFrame({"snapshot": numbers, "count": rows.counts(len(numbers))})
             elif (values := self._values(rows, column)).dtype.is_integer():
@@ -91,11 +91,11 @@ class Listing:
                 measures = totals(rows.first, rows.stop, _floats(values), len(numbers))
                 table = summary_table(numbers, measures, whole=False)
             tables.append(table)
-        # As one table, because a sum past 64 bits in any stretch widens the column in all.
+        # As one table, because a sum past 64 bits in any chunk widens the column in all.
         yield self.selection.dated(pl.concat(tables, how="vertical_relaxed"))
 
     def top(self, k: int, column: str | None, lowest: bool) -> Iterator[pl.DataFrame]:
-        for numbers, rows in self._stretches():
+        for numbers, rows in self._chunks():
             values = self._values(rows, column)
             if values.dtype.is_integer() and not fits_floats(values):
                 values = values.rank("dense")
@@ -114,7 +114,7 @@ class Listing:
 
     def changes(self) -> Iterator[pl.DataFrame]:
         source, numbers = self.selection.source, self.selection.numbers
-        if len(list(stretches(source, numbers))) > 1:
+        if len(list(chunks(source, numbers))) > 1:
             groups: Iterable[Versions] = map(self._unpacked, by_key(self._packed()))
         else:
             groups = [self.read(numbers)]
@@ -125,10 +125,10 @@ class Listing:
                 yield self.frame(rows).with_columns(first=first, last=last)
 
     def _packed(self) -> Iterator[pl.DataFrame]:
-        """Each stretch as a table for `by_key`. Prefixes keep the names of attributes apart."""
+        """Each chunk as a table for `by_key`. Prefixes keep the names of attributes apart."""
         source = self.selection.source
         rank = source.ids().rank
-        for numbers, rows in self._stretches(ordered=False):
+        for numbers, rows in self._chunks(ordered=False):
             start = int(self.selection.numbers.searchsorted(numbers[0]))
             ends = shown_ends(source, rows) if len(self.keys) == 2 else rows.pairs
             columns = {

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from gstar.engine.scene import Scene, stretches
+from gstar.engine.chunk import Chunk, chunks
 from gstar.model import selectors
 from gstar.model.arrays import Longs
 from gstar.model.frames import edge_frame, vertex_frame
@@ -24,17 +24,17 @@ def snapshots(selection: Selection, details: bool) -> pl.DataFrame:
         table = table.with_columns(scenario=~selection.table["main"])
     if not selection.filtered:
         return table
-    scenes = (
-        Scene(selection.source, piece) for piece in stretches(selection.source, selection.numbers)
+    loaded = (
+        Chunk(selection.source, piece) for piece in chunks(selection.source, selection.numbers)
     )
-    counts = [(s.vertices.counts(len(s)), s.edges().counts(len(s))) for s in scenes]
+    counts = [(one.vertices.counts(len(one)), one.edges().counts(len(one))) for one in loaded]
     vertices, edges = map(np.concatenate, zip((_NONE, _NONE), *counts, strict=True))
     return table.with_columns(vertices=vertices, edges=edges)
 
 
 def statistics(selection: Selection) -> pl.DataFrame:
     source = selection.source
-    counts = [_counts(Scene(source, piece)) for piece in stretches(source, selection.numbers)]
+    counts = [_counts(Chunk(source, piece)) for piece in chunks(source, selection.numbers)]
     vertices, edges, loops, mutual = map(np.concatenate, zip([_NONE] * 4, *counts, strict=True))
     ends = 1 if source.directed else 2
     with np.errstate(invalid="ignore", divide="ignore"):
@@ -52,14 +52,14 @@ def statistics(selection: Selection) -> pl.DataFrame:
     return selection.dated(pl.DataFrame(table | ratios, nan_to_null=True))
 
 
-def _counts(scene: Scene) -> tuple[Longs, ...]:
+def _counts(chunk: Chunk) -> tuple[Longs, ...]:
     """Vertices, edges, self-loops, and edges whose reverse is there too."""
-    edges, count = scene.edges(), len(scene)
+    edges, count = chunk.edges(), len(chunk)
     loops = edges.src == edges.dst
     mutual = np.zeros(count, np.int64)
-    if scene.directed:
+    if chunk.directed:
         mutual = 2 * _both_ways(edges).counts(count)
-    return scene.vertices.counts(count), edges.counts(count), edges[loops].counts(count), mutual
+    return chunk.vertices.counts(count), edges.counts(count), edges[loops].counts(count), mutual
 
 
 def _both_ways(edges: Versions) -> Versions:
@@ -116,7 +116,7 @@ def diff(selection: Selection, a: int | str, b: int | str) -> pl.DataFrame:
 def turnover(selection: Selection, k: int | None) -> pl.DataFrame:
     selection = selection.main_line()
     numbers, counts = selection.numbers, [[_NONE] * 4]
-    for piece in stretches(selection.source, numbers):
+    for piece in chunks(selection.source, numbers):
         start = max(int(numbers.searchsorted(piece[0])) - 1, 0)
         piece = numbers[start : numbers.searchsorted(piece[-1]) + 1]
         rows, size = selection.source.edges(piece, ["weight"]), len(piece)

@@ -1,6 +1,6 @@
 """The ids of a graph's vertices, and the index from each vertex to its part.
 
-A code is given when an id first appears and is never taken back. Chunks merge geometrically.
+A code is given when an id first appears and is never taken back. Ranges merge geometrically.
 """
 
 from collections.abc import Callable
@@ -10,7 +10,7 @@ import polars as pl
 
 from gstar.errors import LimitError
 from gstar.model.arrays import Ints
-from gstar.model.ids import IdChunk, Ids, id_order, joined, narrowest
+from gstar.model.ids import IdRange, Ids, id_order, joined, narrowest
 from gstar.storage import codec
 from gstar.storage.records import Block, IdRecord, Manifest
 from gstar.storage.tiles import pack_unless_constant
@@ -35,17 +35,17 @@ def read_ids(reading: Reading, manifest: Manifest) -> Ids:
 
 
 def _ids(reading: Reading, manifest: Manifest) -> Ids:
-    return Ids([_chunk(reading, record) for record in manifest.ids])
+    return Ids([_id_range(reading, record) for record in manifest.ids])
 
 
-def _chunk(reading: Reading, record: IdRecord) -> IdChunk:
-    def decode() -> IdChunk:
+def _id_range(reading: Reading, record: IdRecord) -> IdRange:
+    def decode() -> IdRange:
         content = reading.get(record.ids)
         if content[:1] == _TEXT:
-            return IdChunk(codec.unpack_table(content[1:]).to_series())
+            return IdRange(codec.unpack_table(content[1:]).to_series())
         gaps = np.empty(record.count, np.int64)
         codec.unpack(content[1:]).write_to(gaps)
-        return IdChunk(pl.Series("vertex", np.cumsum(gaps)))
+        return IdRange(pl.Series("vertex", np.cumsum(gaps)))
 
     return reading.cache.get(record.ids, min(32 * record.count, 32 << 20), decode)
 
@@ -56,7 +56,7 @@ def _put_ids(writing: Writing, ids: pl.Series) -> Block:
     return writing.put(_TEXT + codec.pack_table(ids.to_frame("vertex")))
 
 
-def _chunk_parts(reading: Reading, record: IdRecord) -> Ints:
+def _range_parts(reading: Reading, record: IdRecord) -> Ints:
     def decode(block: Block) -> Ints:
         parts = np.empty(record.count, np.int32)
         codec.unpack(reading.get(block)).write_to(parts)
@@ -71,15 +71,15 @@ def parts_of(reading: Reading, manifest: Manifest, codes: Ints | None = None) ->
     """The part of each of these codes, or of every code."""
     if codes is not None and manifest.parts == 1:
         return np.zeros(len(codes), np.int32)
-    chunks = [_chunk_parts(reading, record) for record in manifest.ids]
+    by_range = [_range_parts(reading, record) for record in manifest.ids]
     if codes is None or len(codes) > 4096:
-        every = np.concatenate([np.empty(0, np.int32), *chunks])
+        every = np.concatenate([np.empty(0, np.int32), *by_range])
         return every if codes is None else every[codes]
     parts, start = np.empty(len(codes), np.int32), 0
-    for chunk in chunks:
-        inside = (codes >= start) & (codes < start + len(chunk))
-        parts[inside] = chunk[codes[inside] - start]
-        start += len(chunk)
+    for in_range in by_range:
+        inside = (codes >= start) & (codes < start + len(in_range))
+        parts[inside] = in_range[codes[inside] - start]
+        start += len(in_range)
     return parts
 
 
@@ -108,7 +108,7 @@ def intern(writing: Writing, manifest: Manifest, ids: pl.Series) -> Ints:
     new = new.gather(id_order(new))
     if known + len(new) > MAX_VERTICES:
         raise LimitError(f"A graph has at most {MAX_VERTICES:,} vertex ids over its whole history.")
-    codes[unknown] = known + IdChunk(new).find(missing)
+    codes[unknown] = known + IdRange(new).find(missing)
     pieces = [new]
     homes = (
         manifest.parts
@@ -118,8 +118,8 @@ def intern(writing: Writing, manifest: Manifest, ids: pl.Series) -> Ints:
     parts = [writing.placer(new, homes) if homes > 1 else np.zeros(len(new), np.int32)]
     while manifest.ids and manifest.ids[-1].count <= max(2 * sum(map(len, pieces)), 512):
         record = manifest.ids.pop()
-        pieces.insert(0, _chunk(writing, record).ids)
-        parts.insert(0, _chunk_parts(writing, record))
+        pieces.insert(0, _id_range(writing, record).ids)
+        parts.insert(0, _range_parts(writing, record))
         writing.drop(record.ids, record.parts)
     merged = joined(pieces)
     stored_parts = _put_parts(writing, np.concatenate(parts))

@@ -25,7 +25,7 @@ def media_type(request: Request) -> str:
     return JSON if given == "application/x-www-form-urlencoded" else given
 
 
-async def chunks(request: Request, limit: int) -> AsyncIterator[bytes]:
+async def pieces(request: Request, limit: int) -> AsyncIterator[bytes]:
     too_long = LimitError(f"The body has over {limit:,} bytes. Send it in parts.")
     encoding = request.headers.get("content-encoding", "identity").lower()
     if encoding not in ("identity", "gzip"):
@@ -35,17 +35,17 @@ async def chunks(request: Request, limit: int) -> AsyncIterator[bytes]:
     if int(request.headers.get("content-length", 0)) > limit:
         raise too_long
 
-    async def limited(pieces: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    async def limited(stream: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
         count = 0
-        async for piece in pieces:
+        async for piece in stream:
             count += len(piece)
             if count > limit:
                 raise too_long
             yield piece
 
     body = limited(_arriving(request))
-    async for chunk in limited(_unzipped(body)) if encoding == "gzip" else body:
-        yield chunk
+    async for piece in limited(_unzipped(body)) if encoding == "gzip" else body:
+        yield piece
 
 
 async def _arriving(request: Request) -> AsyncIterator[bytes]:
@@ -53,39 +53,39 @@ async def _arriving(request: Request) -> AsyncIterator[bytes]:
     while True:
         try:
             async with asyncio.timeout(limits.IDLE_SECONDS):
-                chunk = await anext(stream, None)
+                piece = await anext(stream, None)
         except TimeoutError:
             raise RefusalError(
                 "timeout",
                 f"No more of the body came for {limits.IDLE_SECONDS:g} s. Send it again, without "
                 "pauses.",
             ) from None
-        if chunk is None:
+        if piece is None:
             return
-        yield chunk
+        yield piece
 
 
 async def _unzipped(packed: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
     """Gzip data is any number of members, as `cat a.gz b.gz` and bgzip write."""
     member = zlib.decompressobj(_GZIP)
-    async for chunk in packed:
-        while chunk:
+    async for compressed in packed:
+        while compressed:
             if member.eof:
                 member = zlib.decompressobj(_GZIP)
             try:
-                piece = member.decompress(chunk, 1 << 20)
+                piece = member.decompress(compressed, 1 << 20)
             except zlib.error as error:
                 raise InputError(f"The body is not gzip data: {error}.") from None
-            chunk = member.unused_data if member.eof else member.unconsumed_tail
+            compressed = member.unused_data if member.eof else member.unconsumed_tail
             yield piece
-            await asyncio.sleep(0)  # one chunk may unpack for long; other requests go on
+            await asyncio.sleep(0)  # one piece may unpack for long; other requests go on
     yield member.flush()
     if not member.eof:
         raise InputError("The body's gzip data is cut short. Send it again.")
 
 
 async def read(request: Request) -> bytes:
-    return b"".join([chunk async for chunk in chunks(request, limits.QUERY_BYTES)])
+    return b"".join([piece async for piece in pieces(request, limits.QUERY_BYTES)])
 
 
 def decoded(content: bytes, kind: type[Value], place: str = "The body") -> Value:

@@ -19,7 +19,7 @@ from gstar_server.bodies import CSV, JSON, NDJSON
 from gstar_server.errors import RefusalError
 
 TYPES = (JSON, NDJSON, CSV, wire.ARROW)
-CHUNK_BYTES = 1 << 19
+PIECE_BYTES = 1 << 19
 """About how much of a table is encoded at a time. As text it grows a few times larger."""
 
 
@@ -69,7 +69,7 @@ def encode(
 
 def sliced(tables: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
     for table in tables:
-        count = int(table.estimated_size() // CHUNK_BYTES) + 1
+        count = int(table.estimated_size() // PIECE_BYTES) + 1
         yield from table.iter_slices(-(-table.height // count)) if table.height else [table]
 
 
@@ -77,7 +77,7 @@ def _json(tables: Iterator[pl.DataFrame]) -> Iterator[bytes]:
     """The whole is written first, so that a result that is too long is refused and not cut off."""
     with (
         scratch.explaining_full_disk(),
-        tempfile.SpooledTemporaryFile(4 * CHUNK_BYTES, dir=scratch.folder()) as file,
+        tempfile.SpooledTemporaryFile(4 * PIECE_BYTES, dir=scratch.folder()) as file,
     ):
         count = 0
         for table in tables:
@@ -94,8 +94,8 @@ def _json(tables: Iterator[pl.DataFrame]) -> Iterator[bytes]:
                 )
         file.write(b"]}")
         file.seek(0)
-        while chunk := file.read(2 * CHUNK_BYTES):
-            yield chunk
+        while piece := file.read(2 * PIECE_BYTES):
+            yield piece
 
 
 def _arrow(tables: Iterator[pl.DataFrame], stats: Callable[[], Stats]) -> Iterator[bytes]:

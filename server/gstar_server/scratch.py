@@ -44,28 +44,28 @@ class Spool:
         self.size = 0
         self._allowance = allowance
         self._held = 0
-        self._chunks: list[bytes] = []
+        self._pieces: list[bytes] = []
         self._file: IO[bytes] | None = None
 
-    def add(self, chunk: bytes) -> None:
-        self.size += len(chunk)
-        if self._file is None and len(chunk) > self._allowance.left:
+    def add(self, piece: bytes) -> None:
+        self.size += len(piece)
+        if self._file is None and len(piece) > self._allowance.left:
             self._file = tempfile.TemporaryFile(dir=folder())  # noqa: SIM115
-            self._file.writelines(self._chunks)
+            self._file.writelines(self._pieces)
             self._release()
         if self._file:
-            self._file.write(chunk)
+            self._file.write(piece)
         else:
-            self._chunks.append(chunk)
-            self._held += len(chunk)
-            self._allowance.left -= len(chunk)
+            self._pieces.append(piece)
+            self._held += len(piece)
+            self._allowance.left -= len(piece)
 
     def take(self) -> bytes:
         if self._file:
             self._file.seek(0)
             return self._file.read()
-        chunks, self._chunks = self._chunks, []
-        return b"".join(chunks)
+        pieces, self._pieces = self._pieces, []
+        return b"".join(pieces)
 
     def close(self) -> None:
         self._release()
@@ -75,4 +75,4 @@ class Spool:
     def _release(self) -> None:
         self._allowance.left += self._held
         self._held = 0
-        self._chunks = []
+        self._pieces = []

@@ -88,8 +88,8 @@ class Service:
     ) -> Response:
         """Few large batches are decoded at once, as their values take far more memory."""
         with scratch.explaining_full_disk(), closing(scratch.Spool(self._spooled)) as body:
-            async for chunk in bodies.chunks(request, limits.BODY_BYTES):
-                body.add(chunk)
+            async for piece in bodies.pieces(request, limits.BODY_BYTES):
+                body.add(piece)
             is_large = body.size > limits.SMALL_BATCH_BYTES
             with self.writing():
                 async with self._large_batches if is_large else nullcontext():

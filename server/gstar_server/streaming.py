@@ -18,7 +18,7 @@ from gstar_server.errors import Failure
 from gstar_server.work import Job, Question, Work
 
 _BATCH_ROWS = 1 << 16
-_CHUNKS_AHEAD = 2
+_PIECES_AHEAD = 2
 """At least two, as the second tells whether the first is the whole answer."""
 
 
@@ -28,24 +28,24 @@ class Streamed(Response):
     def __init__(self, work: Work, job: Job, question: Question, media: str) -> None:
         super().__init__()
         self._job, self._media = job, media
-        self._chunks: asyncio.Queue[bytes | None] = asyncio.Queue()
-        self._room = threading.Semaphore(_CHUNKS_AHEAD)
+        self._pieces: asyncio.Queue[bytes | None] = asyncio.Queue()
+        self._room = threading.Semaphore(_PIECES_AHEAD)
         self._loop = asyncio.get_running_loop()
         job.watch.batch_rows = _BATCH_ROWS
         work.start(job, question, self._encode, lambda: self._put(None))
 
-    def _put(self, chunk: bytes | None) -> None:
-        self._loop.call_soon_threadsafe(self._chunks.put_nowait, chunk)
+    def _put(self, piece: bytes | None) -> None:
+        self._loop.call_soon_threadsafe(self._pieces.put_nowait, piece)
 
     def _encode(self, tables: Iterator[pl.DataFrame]) -> None:
         job = self._job
-        for chunk in encoding.encode(tables, self._media, self._stats):
+        for piece in encoding.encode(tables, self._media, self._stats):
             while not (job.watch.cancelled or self._room.acquire(timeout=0.1)):
                 job.pause()
             if job.watch.cancelled:
                 raise CancelledError("The work was cancelled.")
             job.paused_since = None
-            self._put(chunk)
+            self._put(piece)
 
     def _stats(self) -> Stats:
         self._job.stats.seconds = time.monotonic() - self._job.started
@@ -68,9 +68,9 @@ class Streamed(Response):
             self._job.watch.cancel()
 
     async def _send(self, scope: Scope, receive: Receive, send: Send) -> None:
-        job, first = self._job, await self._chunks.get()
-        chunk = None if first is None else await self._chunks.get()
-        if chunk is None:
+        job, first = self._job, await self._pieces.get()
+        piece = None if first is None else await self._pieces.get()
+        if piece is None:
             whole = (
                 errors.response(job.error, scope["path"])
                 if job.error
@@ -85,10 +85,10 @@ class Streamed(Response):
         await send({"type": "http.response.start", "status": 200, "headers": raw})
         await send({"type": "http.response.body", "body": first, "more_body": True})
         self._room.release()
-        while chunk is not None:
-            await send({"type": "http.response.body", "body": chunk, "more_body": True})
+        while piece is not None:
+            await send({"type": "http.response.body", "body": piece, "more_body": True})
             self._room.release()
-            chunk = await self._chunks.get()
+            piece = await self._pieces.get()
         last = b""
         if job.error and self._media == NDJSON:
             last = msgspec.json.encode(Failure(errors.problem(job.error, scope["path"]))) + b"\n"

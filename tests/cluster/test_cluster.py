@@ -16,8 +16,8 @@ from examples import classic, fast
 from gstar import demo
 from gstar.backends import upkeep
 from gstar.cluster import recovery, runtime
-from gstar.cluster.census import census, placement_of
-from gstar.cluster.crew import Crew
+from gstar.cluster.inventory import inventory, placement_of
+from gstar.cluster.pool import WorkerPool
 from gstar.model.changes import Changes
 from gstar.storage.receipts import Once
 from tests.algorithms import test_algorithms
@@ -141,14 +141,14 @@ def assert_replicated(store, replicas):
 @pytest.fixture
 def sabotage(monkeypatch):
     """Runs an action just before the coordinator's next call of a worker method."""
-    real, planned = Crew.call, {}
+    real, planned = WorkerPool.call, {}
 
-    def call(crew, method, arguments, *rest):
+    def call(pool, method, arguments, *rest):
         if arguments and (action := planned.pop(method, None)):
-            action(crew, min(arguments))
-        return real(crew, method, arguments, *rest)
+            action(pool, min(arguments))
+        return real(pool, method, arguments, *rest)
 
-    monkeypatch.setattr(Crew, "call", call)
+    monkeypatch.setattr(WorkerPool, "call", call)
     return planned
 
 
@@ -156,8 +156,8 @@ def test_workers_destroyed_during_ingest_query_split_and_move(tmp_path, sabotage
     with gstar.open(tmp_path / "s", workers=3, replicas=2, group_size=8) as store:
         model = history(store, 1, 20, size=40)
 
-        def kill(crew, worker):
-            destroy(store, worker, crew.live[worker].pid)
+        def kill(pool, worker):
+            destroy(store, worker, pool.live[worker].pid)
 
         def ingest():
             sabotage["write"] = kill
@@ -195,15 +195,15 @@ def test_hung_damaged_and_too_many_lost(tmp_path, sabotage, monkeypatch):
         model = history(store, 2, 24)
         check(model)
         with monkeypatch.context() as patch:
-            patch.setattr("gstar.cluster.crew.HUNG_SECONDS", 3)
-            sabotage["advance"] = lambda crew, worker: os.kill(
-                crew.live[worker].pid, signal.SIGSTOP
+            patch.setattr("gstar.cluster.pool.HUNG_SECONDS", 3)
+            sabotage["advance"] = lambda pool, worker: os.kill(
+                pool.live[worker].pid, signal.SIGSTOP
             )
             check(model)
         store.cluster.repair()
         with store.backend.reading() as reading:
             content = reading.get(
-                max(census(reading).blocks["g", 0, 0], key=lambda block: block[8:12])
+                max(inventory(reading).blocks["g", 0, 0], key=lambda block: block[8:12])
             )
         with (tmp_path / "s/workers/0/data.mdb").open("r+b") as file:
             file.seek(file.read().rindex(content))
@@ -288,7 +288,7 @@ def test_a_kept_reader_keeps_only_its_own_blocks_on_the_workers(spread):
         for n in range(commits):
             spread["busy"].commit([(1, 2, n)])
             spread.cluster.repair()
-        return len(set().union(*(member.blocks for member in spread.backend.crew.live.values())))
+        return len(set().union(*(member.blocks for member in spread.backend.pool.live.values())))
 
     spread.create("g").commit([(1, 2), (2, 3)])
     spread.create("busy")

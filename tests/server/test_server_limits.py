@@ -68,8 +68,8 @@ def rest(connection):
     """All that comes until the server hangs up."""
     received = bytearray()
     with suppress(ConnectionResetError):
-        while chunk := connection.recv(1 << 20):
-            received += chunk
+        while piece := connection.recv(1 << 20):
+            received += piece
             assert len(received) < 50_000_000
     return bytes(received)
 
@@ -175,19 +175,19 @@ def test_a_long_json_result_is_whole_and_has_its_stats(small):
 
 
 @pytest.mark.parametrize("media", encoding.TYPES)
-def test_results_go_out_in_small_chunks(media, monkeypatch):
-    monkeypatch.setattr(encoding, "CHUNK_BYTES", 1000)
+def test_results_go_out_in_small_pieces(media, monkeypatch):
+    monkeypatch.setattr(encoding, "PIECE_BYTES", 1000)
     table = pl.DataFrame({"n": range(3000), "text": "a, b"})
     tables = iter([table[:0], table[:2999], table[:0], table[2999:]])
-    chunks = list(encoding.encode(tables, media, dict))
-    assert max(map(len, chunks)) < 4000
+    pieces = list(encoding.encode(tables, media, dict))
+    assert max(map(len, pieces)) < 4000
     read = {
         JSON: lambda file: pl.DataFrame(json.load(file)["rows"], table.columns, orient="row"),
         NDJSON: pl.read_ndjson,
         CSV: pl.read_csv,
         wire.ARROW: pl.read_ipc_stream,
     }[media]
-    assert read(io.BytesIO(b"".join(chunks))).equals(table)
+    assert read(io.BytesIO(b"".join(pieces))).equals(table)
 
 
 def test_a_watch_asks_for_small_batches(store):
@@ -203,8 +203,8 @@ def test_a_watch_asks_for_small_batches(store):
 def test_waiting_bodies_share_their_memory():
     allowance = scratch.Allowance(10)
     first, second = scratch.Spool(allowance), scratch.Spool(allowance)
-    for spool, chunk in [(first, b"abcd"), (second, b"1234"), (second, b"567"), (first, b"ef")]:
-        spool.add(chunk)
+    for spool, piece in [(first, b"abcd"), (second, b"1234"), (second, b"567"), (first, b"ef")]:
+        spool.add(piece)
     assert (first.take(), second.take(), allowance.left) == (b"abcdef", b"1234567", 4)
     first.close()
     second.close()

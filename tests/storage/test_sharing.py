@@ -132,7 +132,7 @@ def unowned_blocks(store):
 
 @pytest.mark.parametrize("writer", ["this process", "another process"])
 def test_a_kept_iterator_keeps_its_state_and_nothing_else(path, processes, monkeypatch, writer):
-    monkeypatch.setattr("gstar.engine.scene.STRETCH_ROWS", (1, 1))
+    monkeypatch.setattr("gstar.engine.chunk.CHUNK_ROWS", (1, 1))
     with gstar.open(path) as store:
         kept = []
         for name in ("first", "second"):

@@ -106,13 +106,13 @@ class _Body(httpx.SyncByteStream):
         self._answer, self._patience = answer, patience
 
     def __iter__(self) -> Iterator[bytes]:
-        chunks = self._answer.iter_stream()
+        pieces = self._answer.iter_stream()
         while True:
             with _using(self._patience):
-                chunk = next(chunks, None)
-            if chunk is None:
+                piece = next(pieces, None)
+            if piece is None:
                 return
-            yield chunk
+            yield piece
 
     def close(self) -> None:
         self._answer.close()

@@ -1,4 +1,4 @@
-"""Supersteps of a classic program over all snapshots of a scene."""
+"""Supersteps of a classic program over all snapshots of a chunk."""
 
 import operator
 import traceback
@@ -8,20 +8,20 @@ from pathlib import Path
 from typing import Any
 
 from gstar import progress
+from gstar.engine.chunk import Chunk
 from gstar.engine.classic.program import ClassicProgram
 from gstar.engine.classic.shared import Shared, classes, fingerprint, merged, own, union, without
 from gstar.engine.classic.topology import Requests, Topology, id_key
 from gstar.engine.classic.vertex import Id, Vertex
-from gstar.engine.scene import Scene
 from gstar.errors import ConvergenceError, GStarError, ProgramError
 from gstar.model.ids import canonical
 from gstar.operations.outcomes import Stats
 
 
-def run(program: ClassicProgram, scene: Scene, stats: Stats) -> Topology:
+def run(program: ClassicProgram, chunk: Chunk, stats: Stats) -> Topology:
     """The graph as the program leaves it."""
     try:
-        return _Run(program, scene, stats).to_the_end()
+        return _Run(program, chunk, stats).to_the_end()
     except GStarError:
         raise
     except Exception as error:
@@ -36,9 +36,9 @@ def run(program: ClassicProgram, scene: Scene, stats: Stats) -> Topology:
 
 
 class _Run:
-    def __init__(self, program: ClassicProgram, scene: Scene, stats: Stats) -> None:
-        self._program, self._scene, self._stats = program, scene, stats
-        self._graph = Topology(program, scene)
+    def __init__(self, program: ClassicProgram, chunk: Chunk, stats: Stats) -> None:
+        self._program, self._chunk, self._stats = program, chunk, stats
+        self._graph = Topology(program, chunk)
         self._combine: Any = operator.add if program.combine is sum else program.combine
         self._totals: dict[str | None, Shared[Any]] = {None: merged(self._graph.sizes())}
         self._totals |= {

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from gstar.engine.adjacency import arcs
+from gstar.engine.chunk import Chunk
 from gstar.engine.classic.program import ClassicProgram
 from gstar.engine.classic.shared import Shared, classes, own, runs, span, union, without
 from gstar.engine.classic.vertex import Edges, Id
-from gstar.engine.scene import Scene
 from gstar.model.ids import canonical
 
 Requests = dict[str, dict[Any, Shared[Any]]]
@@ -27,13 +27,13 @@ def _less(targets: list[Id], edges: Edges) -> Edges:
 
 
 class Topology:
-    def __init__(self, program: ClassicProgram, scene: Scene) -> None:
-        self._program, self.count, self._directed = program, len(scene), scene.directed
-        self.everywhere = span(0, len(scene))
-        ids = [canonical(one) for one in scene.ids.by_code]
+    def __init__(self, program: ClassicProgram, chunk: Chunk) -> None:
+        self._program, self.count, self._directed = program, len(chunk), chunk.directed
+        self.everywhere = span(0, len(chunk))
+        ids = [canonical(one) for one in chunk.ids.by_code]
         present: dict[Id, int] = defaultdict(int)
         for code, first, stop in zip(
-            *(c.tolist() for c in (scene.vertices.src, scene.vertices.first, scene.vertices.stop)),
+            *(c.tolist() for c in (chunk.vertices.src, chunk.vertices.first, chunk.vertices.stop)),
             strict=True,
         ):
             present[ids[code]] |= span(first, stop)
@@ -41,8 +41,8 @@ class Topology:
             id: [(snapshots, (program.initial(id), False))] for id, snapshots in present.items()
         }
         """Each vertex's value, and whether it has halted."""
-        ways = arcs(scene.edges(program.weight), scene.directed)
-        ways = ways[np.argsort(scene.ids.rank[ways.dst], kind="stable")]
+        ways = arcs(chunk.edges(program.weight), chunk.directed)
+        ways = ways[np.argsort(chunk.ids.rank[ways.dst], kind="stable")]
         versions: dict[Id, Shared[tuple[Id, float]]] = defaultdict(list)
         for src, dst, first, stop, weight in zip(
             *(c.tolist() for c in (*ways.pairs, ways.first, ways.stop, ways.weights)), strict=True

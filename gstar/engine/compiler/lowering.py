@@ -37,13 +37,13 @@ def _or_else(expression: Expression, neutral: float) -> Expression:
 class Lowered:
     """`weighted` says whether any edge may have a weight other than 1.
 
-    With `spans_workers`, each inbox starts with what other workers have sent.
+    With `distributed`, each inbox starts with what other workers have sent.
     """
 
     def __init__(
-        self, program: Program, ids: Ids, weighted: bool, spans_workers: bool = False
+        self, program: Program, ids: Ids, weighted: bool, distributed: bool = False
     ) -> None:
-        self._spans_workers = spans_workers
+        self._distributed = distributed
         self.program, self._tracer = program, Tracer(program)
         self._check_settings()
         self.neutral, self._combine, self.merge = COMBINES[program.combine]
@@ -118,7 +118,7 @@ class Lowered:
     @property
     def relaxes(self) -> bool:
         """Whether values may be improved in any order."""
-        return self.program.monotone and self.program.iterations is None and not self._spans_workers
+        return self.program.monotone and self.program.iterations is None and not self._distributed
 
     def rules(self, width: int, narrow: bool) -> Rules:
         """With `narrow`, what is read for each edge is held in float32."""
@@ -188,7 +188,7 @@ class Lowered:
         return {
             "start": Routine(become(initial, initial)),
             "open": Routine(
-                (), "lanes", load(inbox) if self._spans_workers else number(self.neutral)
+                (), "lanes", load(inbox) if self._distributed else number(self.neutral)
             ),
             "expect": Routine(prefetches=list(places.values())),
             "gather": Routine(

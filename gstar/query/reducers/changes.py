@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from gstar.compiled import kernel
-from gstar.engine.scene import Scene
-from gstar.engine.schedule import Sheet
+from gstar.engine.chunk import Chunk
+from gstar.engine.schedule import VertexValues
 from gstar.model.arrays import Flags, Floats, Ints, Longs
 from gstar.model.matching import stable_order
 from gstar.query.reducers.reducer import Reducer, batched, slices
@@ -16,9 +16,13 @@ from gstar.query.reducers.sorting import KEY, by_key
 
 
 class Changes(Reducer):
-    def digest(self, scene: Scene, sheet: Sheet) -> tuple[int, Ints, Floats]:
-        count = len(sheet.positions)
-        return count, sheet.vertices, np.stack([c[:, :count] for c in sheet.columns], axis=2)
+    def digest(self, chunk: Chunk, vertex_values: VertexValues) -> tuple[int, Ints, Floats]:
+        count = len(vertex_values.positions)
+        return (
+            count,
+            vertex_values.vertices,
+            np.stack([c[:, :count] for c in vertex_values.columns], axis=2),
+        )
 
     def tables(self, digests: Iterable[tuple[int, Ints, Floats]]) -> Iterator[pl.DataFrame]:
         floats = [float] * len(self.columns)

@@ -16,9 +16,9 @@ import polars as pl
 from gstar.compiled import kernel
 from gstar.engine.adjacency import NO_WEIGHTS
 from gstar.engine.batch import alive, take_lowest
+from gstar.engine.chunk import Chunk
 from gstar.engine.magnitudes import headroom
-from gstar.engine.scene import Scene
-from gstar.engine.schedule import Kind, Sheet
+from gstar.engine.schedule import Kind, VertexValues
 from gstar.errors import InputError
 from gstar.model.arrays import Floats, Ints, Longs
 from gstar.model.source import Selection
@@ -40,9 +40,9 @@ class Events(Reducer):
             raise InputError(f"events() follows communities or components, not a {self.column}.")
         self._weight = weight
 
-    def digest(self, scene: Scene, sheet: Sheet) -> list[_Lane]:
-        lanes = zip(sheet.positions, self.lanes(scene, sheet), strict=True)
-        edges = scene.edges(self._weight)
+    def digest(self, chunk: Chunk, vertex_values: VertexValues) -> list[_Lane]:
+        lanes = zip(vertex_values.positions, self.lanes(chunk, vertex_values), strict=True)
+        edges = chunk.edges(self._weight)
         if edges.weight is not None and (room := headroom(edges.weight)) < 0:
             edges = replace(edges, weight=np.ldexp(edges.weight, room))
         return [(*lane, _modularity(edges, at, *lane[1:])) for at, lane in lanes]

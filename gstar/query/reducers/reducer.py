@@ -1,4 +1,4 @@
-"""The shape of a reduction: a digest of each sheet, and tables made from the digests in order."""
+"""The shape of a reduction: a digest of each batch's values, and tables made from them in order."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
@@ -9,8 +9,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from gstar import progress
-from gstar.engine.scene import Scene
-from gstar.engine.schedule import Kind, Sheet
+from gstar.engine.chunk import Chunk
+from gstar.engine.schedule import Kind, VertexValues
 from gstar.errors import NotFoundError, suggestion
 from gstar.model.arrays import Floats, Ints
 from gstar.model.source import Selection
@@ -33,8 +33,8 @@ class Reducer(ABC):
         self.names_groups = columns[self.column] in ("group", "vertex")
 
     @abstractmethod
-    def digest(self, scene: Scene, sheet: Sheet) -> Any:
-        """What is needed of a sheet, as plain data. It runs on any thread, or on a worker."""
+    def digest(self, chunk: Chunk, vertex_values: VertexValues) -> Any:
+        """What is needed of the values, as plain data. It runs on any thread, or on a worker."""
 
     @property
     def merges(self) -> bool:
@@ -56,12 +56,14 @@ class Reducer(ABC):
             return self.ids.decode(self.ids.in_order[values.astype(np.int64)]).alias(name)
         return series if self.columns[name] == "float" else series.cast(pl.Int64)
 
-    def lanes(self, scene: Scene, sheet: Sheet) -> Iterator[tuple[int, Ints, Floats]]:
+    def lanes(
+        self, chunk: Chunk, vertex_values: VertexValues
+    ) -> Iterator[tuple[int, Ints, Floats]]:
         """Each snapshot's number, and the codes and values of its rows, in the chosen column."""
-        for lane, position in enumerate(sheet.positions):
-            values = sheet.columns[self.index][:, lane]
+        for lane, position in enumerate(vertex_values.positions):
+            values = vertex_values.columns[self.index][:, lane]
             rows = np.flatnonzero(values == values)
-            yield int(scene.numbers[position]), sheet.vertices[rows], values[rows]
+            yield int(chunk.numbers[position]), vertex_values.vertices[rows], values[rows]
 
 
 def value_column(column: str | None, known: list[str]) -> str:

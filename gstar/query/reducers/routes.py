@@ -15,8 +15,8 @@ import polars as pl
 
 from gstar.compiled import kernel
 from gstar.engine.adjacency import arcs, group
-from gstar.engine.scene import Scene, stretches
-from gstar.engine.schedule import Kind, Sheet
+from gstar.engine.chunk import Chunk, chunks
+from gstar.engine.schedule import Kind, VertexValues
 from gstar.model.arrays import Floats, Ints, Longs
 from gstar.model.ids import one_or_more
 from gstar.model.source import Selection
@@ -44,33 +44,35 @@ class Path(Reducer):
         self._lock = threading.Lock()
         self._prepared: Any = None
 
-    def _prepare(self, scene: Scene) -> Any:
+    def _prepare(self, chunk: Chunk) -> Any:
         """In-edges, and whether each position has a source and has the target."""
         with self._lock:
-            if self._prepared is None or self._prepared[0] is not scene:
-                ways, rows = arcs(scene.edges(self._weight), scene.directed), scene.vertices
-                senders = group(ways.dst, ways.src, ways, scene.size)
+            if self._prepared is None or self._prepared[0] is not chunk:
+                ways, rows = arcs(chunk.edges(self._weight), chunk.directed), chunk.vertices
+                senders = group(ways.dst, ways.src, ways, chunk.size)
                 ends = (self._sources, self._target)
                 self._prepared = (
-                    scene,
+                    chunk,
                     senders,
-                    *(rows[np.isin(rows.src, e)].counts(len(scene)) for e in ends),
+                    *(rows[np.isin(rows.src, e)].counts(len(chunk)) for e in ends),
                 )
             return self._prepared[1:]
 
-    def digest(self, scene: Scene, sheet: Sheet) -> list[Route]:
-        senders, has_source, has_target = self._prepare(scene)
+    def digest(self, chunk: Chunk, vertex_values: VertexValues) -> list[Route]:
+        senders, has_source, has_target = self._prepare(chunk)
         routes = []
-        for lane, at in enumerate(sheet.positions):
+        for lane, at in enumerate(vertex_values.positions):
             if not (has_source[at] and has_target[at]):
                 routes.append(
                     Route("target_absent" if has_source[at] else "source_absent", math.nan, [])
                 )
                 continue
-            distance = sheet.columns[0][sheet.vertices.searchsorted(self._target), lane]
+            distance = vertex_values.columns[0][
+                vertex_values.vertices.searchsorted(self._target), lane
+            ]
             codes = []
             if distance == distance:
-                lane_of = sheet.vertices, sheet.columns[0], lane
+                lane_of = vertex_values.vertices, vertex_values.columns[0], lane
                 arguments: tuple[Any, ...] = (
                     *senders,
                     *lane_of,
@@ -139,8 +141,8 @@ class RouteChanges(Path):
         source, numbers = self.selection.source, self.selection.numbers
         used = np.array([a << 32 | b for r in routes for a, b in pairwise(r.codes)], np.int64)
         lives: dict[int, list[tuple[int, int, float]]] = {}
-        for piece in stretches(source, numbers):
-            ways = arcs(Scene(source, piece).edges(self._weight), source.directed)
+        for piece in chunks(source, numbers):
+            ways = arcs(Chunk(source, piece).edges(self._weight), source.directed)
             ways, start = ways[np.isin(ways.keys, used)], numbers.searchsorted(piece[0])
             columns = ways.keys, ways.first + start, ways.stop + start, ways.weights
             for key, *life in zip(*(column.tolist() for column in columns), strict=True):

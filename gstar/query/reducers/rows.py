@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from gstar.engine.scene import Scene
-from gstar.engine.schedule import Kind, Sheet
+from gstar.engine.chunk import Chunk
+from gstar.engine.schedule import Kind, VertexValues
 from gstar.model.arrays import Floats, Ints, Longs
 from gstar.model.ids import one_or_more
 from gstar.model.matching import stable_order
@@ -21,14 +21,14 @@ row. Several wait while the reader is busy, and a grid takes under half the memo
 
 
 class AllRows(Reducer):
-    def _wanted(self, sheet: Sheet) -> Longs | slice:
-        ranks = self.ids.rank[sheet.vertices]
+    def _wanted(self, vertex_values: VertexValues) -> Longs | slice:
+        ranks = self.ids.rank[vertex_values.vertices]
         return slice(None) if (ranks[1:] > ranks[:-1]).all() else stable_order(ranks)
 
-    def digest(self, scene: Scene, sheet: Sheet) -> Grid:
-        rows, count = self._wanted(sheet), len(sheet.positions)
-        columns = (column[rows, :count].T.copy() for column in sheet.columns)
-        return scene.numbers[sheet.positions], sheet.vertices[rows].copy(), *columns
+    def digest(self, chunk: Chunk, vertex_values: VertexValues) -> Grid:
+        rows, count = self._wanted(vertex_values), len(vertex_values.positions)
+        columns = (column[rows, :count].T.copy() for column in vertex_values.columns)
+        return chunk.numbers[vertex_values.positions], vertex_values.vertices[rows].copy(), *columns
 
     def tables(self, digests: Iterable[Grid]) -> Iterator[pl.DataFrame]:
         floats = [float] * len(self.columns)
@@ -64,8 +64,8 @@ class Trajectory(AllRows):
         codes = np.unique(self.ids.encode(one_or_more(vertex)))
         self._codes = codes[np.argsort(self.ids.rank[codes])]
 
-    def _wanted(self, sheet: Sheet) -> Longs:
-        places = sheet.vertices.searchsorted(self._codes)
-        inside = places < len(sheet.vertices)
+    def _wanted(self, vertex_values: VertexValues) -> Longs:
+        places = vertex_values.vertices.searchsorted(self._codes)
+        inside = places < len(vertex_values.vertices)
         rows: Longs = places[inside]
-        return rows[np.flatnonzero(sheet.vertices[rows] == self._codes[inside])]
+        return rows[np.flatnonzero(vertex_values.vertices[rows] == self._codes[inside])]

@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from gstar.compiled import kernel
+from gstar.engine.chunk import Chunk
 from gstar.engine.compiler.codegen import Place, Routine, Rules, load, run
 from gstar.engine.compiler.expressions import select
-from gstar.engine.scene import Scene
-from gstar.engine.schedule import Sheet
+from gstar.engine.schedule import VertexValues
 from gstar.model import intervals
 from gstar.model.arrays import Floats, Ints, Longs
 from gstar.model.versions import Versions
@@ -24,9 +24,9 @@ _EMPTY, _NO_ROWS = np.repeat([0, np.inf, -np.inf, 0], _ACROSS), np.full(_ACROSS,
 
 
 class Summary(Reducer):
-    def digest(self, scene: Scene, sheet: Sheet) -> Floats:
+    def digest(self, chunk: Chunk, vertex_values: VertexValues) -> Floats:
         """By [measure, share of the rows, lane]."""
-        values = sheet.columns[self.index]
+        values = vertex_values.columns[self.index]
         if self.names_groups:
             values = group_sizes(values, len(self.ids))[1]
         cells, running = values.reshape(-1), _EMPTY.copy()
@@ -35,7 +35,7 @@ class Summary(Reducer):
             : 1 + bool(left)
         ]:
             _add_rows(_RULES, _RULES.bind({"values": piece, "totals": running}), count)
-        return running.reshape(4, -1, values.shape[1])[:, :, : len(sheet.positions)]
+        return running.reshape(4, -1, values.shape[1])[:, :, : len(vertex_values.positions)]
 
     @property
     def merges(self) -> bool:

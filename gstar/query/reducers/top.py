@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from gstar.compiled import inline, kernel
-from gstar.engine.scene import Scene
-from gstar.engine.schedule import Kind, Sheet
+from gstar.engine.chunk import Chunk
+from gstar.engine.schedule import Kind, VertexValues
 from gstar.errors import InputError
 from gstar.model.arrays import Floats, Ints, Longs
 from gstar.model.matching import sortable, stable_order, starts
@@ -40,16 +40,23 @@ class Top(Reducer):
         super().__init__(selection, columns, column)
         self._k, self._sign = k, -1 if lowest else 1
 
-    def digest(self, scene: Scene, sheet: Sheet) -> tuple[Any, ...]:
-        numbers = scene.numbers[sheet.positions.start :]
+    def digest(self, chunk: Chunk, vertex_values: VertexValues) -> tuple[Any, ...]:
+        numbers = chunk.numbers[vertex_values.positions.start :]
         if self.names_groups:
-            labels, sizes = group_sizes(sheet.columns[self.index], len(self.ids))
+            labels, sizes = group_sizes(vertex_values.columns[self.index], len(self.ids))
             order = np.arange(len(labels), dtype=np.int32)
             lanes, rows, ranks = best(sizes, order, order, self._k, self._sign)
             return numbers[lanes], ranks, sizes[rows, lanes].astype(np.int32), labels[rows]
-        values = sheet.columns[self.index]
-        lanes, rows, ranks = best(values, sheet.vertices, self.ids.rank, self._k, self._sign)
-        return numbers[lanes], ranks, sheet.vertices[rows], *(c[rows, lanes] for c in sheet.columns)
+        values = vertex_values.columns[self.index]
+        lanes, rows, ranks = best(
+            values, vertex_values.vertices, self.ids.rank, self._k, self._sign
+        )
+        return (
+            numbers[lanes],
+            ranks,
+            vertex_values.vertices[rows],
+            *(c[rows, lanes] for c in vertex_values.columns),
+        )
 
     @property
     def merges(self) -> bool:
@@ -86,8 +93,13 @@ class Movers(Reducer):
             raise InputError(f"A {self.column} has no rank, so it has no movers. Use events().")
         self._k = k
 
-    def digest(self, scene: Scene, sheet: Sheet) -> list[tuple[int, Ints, Floats, Ints]]:
-        return [(n, codes, values, _ranks(values)) for n, codes, values in self.lanes(scene, sheet)]
+    def digest(
+        self, chunk: Chunk, vertex_values: VertexValues
+    ) -> list[tuple[int, Ints, Floats, Ints]]:
+        return [
+            (n, codes, values, _ranks(values))
+            for n, codes, values in self.lanes(chunk, vertex_values)
+        ]
 
     def tables(self, digests: Iterable[Any]) -> Iterator[pl.DataFrame]:
         kinds = np.int64, np.int32, float, np.int64, np.int64, np.int64

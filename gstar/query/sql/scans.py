@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from gstar.engine.scene import stretches
+from gstar.engine.chunk import chunks
 from gstar.model.arrays import Flags
 from gstar.model.frames import edge_frame, vertex_frame
 from gstar.model.source import Selection
@@ -264,7 +264,7 @@ class Reader:
             return
         self.stats.counts["segments"] = execute.segments_met(self._reading, self.selection)
         self.stats.strategy = "versions"
-        for piece in stretches(source, numbers) if len(numbers) else [numbers]:
+        for piece in chunks(source, numbers) if len(numbers) else [numbers]:
             started = time.perf_counter()
             if name == "edges":
                 rows = source.edges(

@@ -103,13 +103,13 @@ def _options(request: Request) -> LoadOptions:
 async def _received(
     request: Request, filename: str, stack: AsyncExitStack
 ) -> list[tuple[str, UploadFile]]:
-    stream: AsyncIterator[bytes] = bodies.chunks(request, limits.UPLOAD_BYTES)
+    stream: AsyncIterator[bytes] = bodies.pieces(request, limits.UPLOAD_BYTES)
     folder = scratch.folder()  # the form's parser needs it too
     if bodies.media_type(request) != "multipart/form-data":
         kept = stack.enter_context(tempfile.TemporaryFile(dir=folder))  # noqa: SIM115
         file = UploadFile(kept, filename=filename)
-        async for chunk in stream:
-            await file.write(chunk)
+        async for piece in stream:
+            await file.write(piece)
         return [("file", file)]
     try:
         parser = _FormParser(request.headers, stream, max_files=limits.UPLOAD_FILES, max_fields=8)  # type: ignore[arg-type]
@@ -135,8 +135,8 @@ def _kept(file: UploadFile, path: Path, digest: Any) -> Upload:
     with path.open("w+b") as target:
         shutil.copyfileobj(file.file, target)
         target.seek(0)
-        while chunk := target.read(1 << 20):
-            digest.update(chunk)
+        while piece := target.read(1 << 20):
+            digest.update(piece)
     file.file.close()
     return Upload(file.filename or "upload", path)
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from gstar.engine.adjacency import group
 from gstar.engine.batch import Batch
-from gstar.engine.scene import Scene
-from gstar.engine.schedule import Runner, Sheet, Task
+from gstar.engine.chunk import Chunk
+from gstar.engine.schedule import Runner, Task, VertexValues
 from gstar.model.arrays import Floats, Ints, Longs
 from gstar.model.versions import Versions
 from gstar.operations.outcomes import Stats
@@ -41,33 +41,33 @@ class Snapshot(NamedTuple):
         )
 
 
-def cutter(scene: Scene, ways: Versions) -> Callable[[], Callable[[int], Snapshot]]:
+def extractor(chunk: Chunk, ways: Versions) -> Callable[[], Callable[[int], Snapshot]]:
     """Makes, for each thread, a function from a position to its snapshot, valid until the next."""
-    whole = group(ways.src, ways.dst, ways, scene.size)
-    changes_much = 4 * ways.counts(len(scene)).max(initial=0) < len(ways)
+    whole = group(ways.src, ways.dst, ways, chunk.size)
+    changes_much = 4 * ways.counts(len(chunk)).max(initial=0) < len(ways)
 
     def for_thread() -> Callable[[int], Snapshot]:
-        batch, adjacency, covered = Batch(1, scene.vertices, scene.size), whole, range(0)
+        batch, adjacency, covered = Batch(1, chunk.vertices, chunk.size), whole, range(0)
 
-        def cut(at: int) -> Snapshot:
+        def extract(at: int) -> Snapshot:
             nonlocal adjacency, covered
             if changes_much and at not in covered:  # spares each snapshot a scan of all versions
                 covered, rows = range(at, at + 16), ways.within(at, at + 16)
-                adjacency = group(rows.src, rows.dst, rows, scene.size)
+                adjacency = group(rows.src, rows.dst, rows, chunk.size)
             batch.move_to(range(at, at + 1))
             links = batch.links(adjacency)
             count = links.offsets[-1]
             weights = None if ways.weight is None else links.weights[:count]
-            order = scene.ids.rank[batch.vertices]
+            order = chunk.ids.rank[batch.vertices]
             return Snapshot(batch.vertices, order, links.offsets, links.others[:count], weights)
 
-        return cut
+        return extract
 
     return for_thread
 
 
 def task(
-    scene: Scene,
+    chunk: Chunk,
     ways: Versions,
     solve: Callable[[Snapshot], list[Any]],
     parallel: bool = True,
@@ -76,16 +76,16 @@ def task(
     """`solve` gives a value for each row, in each of `width` columns. It is not asked about an
     empty snapshot.
     """
-    for_thread = cutter(scene, ways)
+    for_thread = extractor(chunk, ways)
 
     def runner() -> Runner:
-        cut = for_thread()
+        extract = for_thread()
 
-        def compute(positions: range, stats: Stats) -> Iterator[Sheet]:
-            snapshot = cut(positions.start)
+        def compute(positions: range, stats: Stats) -> Iterator[VertexValues]:
+            snapshot = extract(positions.start)
             stats.edges_scanned += len(snapshot.others)
             columns = solve(snapshot) if snapshot.size else [[]] * width
-            yield Sheet(
+            yield VertexValues(
                 positions, snapshot.codes, [np.array(c, float).reshape(-1, 1) for c in columns]
             )
 
@@ -94,8 +94,8 @@ def task(
     return Task("one by one", 1, runner, parallel)
 
 
-def sample(snapshot: Snapshot, scene: Scene, count: int | None, seed: int) -> Longs:
+def sample(snapshot: Snapshot, chunk: Chunk, count: int | None, seed: int) -> Longs:
     """`count` rows, or all. The choice goes by id, so it changes little between snapshots."""
     if count is None or count >= snapshot.size:
         return np.arange(snapshot.size)
-    return np.argsort(scene.ids.decode(snapshot.codes).hash(seed).to_numpy())[:count]
+    return np.argsort(chunk.ids.decode(snapshot.codes).hash(seed).to_numpy())[:count]

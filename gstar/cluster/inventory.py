@@ -16,7 +16,7 @@ from gstar.storage.transactions import Reading
 
 
 @dataclass
-class Census:
+class Inventory:
     metadata: set[Block] = field(default_factory=set)
     """All but the columns of edges. The coordinator and every worker hold these."""
     blocks: dict[Segment, set[Block]] = field(default_factory=dict)
@@ -35,10 +35,10 @@ class Census:
         return wanted
 
 
-def census(reading: Reading) -> Census:
-    total = Census(set(reading.catalogue.notes.values()))
+def inventory(reading: Reading) -> Inventory:
+    total = Inventory(set(reading.catalogue.notes.values()))
     for name, manifest in reading.catalogue.graphs.items():
-        key = manifest, reading.catalogue.group_size, "census"
+        key = manifest, reading.catalogue.group_size, "inventory"
         one = reading.cache.get(key, 200 * size_of(manifest), partial(_of_graph, reading, name))
         total.metadata |= one.metadata
         total.blocks |= one.blocks
@@ -47,9 +47,9 @@ def census(reading: Reading) -> Census:
     return total
 
 
-def _of_graph(reading: Reading, name: str) -> Census:
+def _of_graph(reading: Reading, name: str) -> Inventory:
     graph = StoredGraph(reading, name)
-    size, found = graph.reading.catalogue.group_size, Census()
+    size, found = graph.reading.catalogue.group_size, Inventory()
     every = [
         Segment(graph.name, g, p)
         for g in range(-(-graph.tip // size))

@@ -21,10 +21,10 @@ import numpy as np
 from gstar.cluster.patterns import Measured
 from gstar.engine.adjacency import arcs, group
 from gstar.engine.batch import Batch, width_for
+from gstar.engine.chunk import Chunk
 from gstar.engine.compiler.lowering import Lowered
 from gstar.engine.control import Control, Outcome
-from gstar.engine.scene import Scene
-from gstar.engine.schedule import Sheet
+from gstar.engine.schedule import VertexValues
 from gstar.engine.supersteps import Supersteps, degree_tables
 from gstar.errors import ConvergenceError
 from gstar.model.arrays import Floats, Ints, Longs
@@ -59,29 +59,29 @@ def digests(
     job: execute.Job, own: Reading, numbers: Longs, team: Team, stats: Stats
 ) -> Iterator[tuple[int, Any]]:
     """`own` reads only this worker's edges. Digests that cannot be merged come from one member."""
-    share = _Share(job, own, numbers, team, stats)
-    whole, leader = Scene(job.selection.source, numbers), min(team.owners)
-    for start in range(0, len(numbers), share.width):
-        sheet = share.solve(range(len(numbers))[start : start + share.width])
+    graph = _LocalGraph(job, own, numbers, team, stats)
+    whole, leader = Chunk(job.selection.source, numbers), min(team.owners)
+    for start in range(0, len(numbers), graph.width):
+        vertex_values = graph.solve(range(len(numbers))[start : start + graph.width])
         if job.reducer.merges:
-            yield len(sheet.positions), job.reducer.digest(whole, sheet)
+            yield len(vertex_values.positions), job.reducer.digest(whole, vertex_values)
             continue
-        sheets = team.exchange(lambda worker: sheet if worker == leader else None)  # noqa: B023
+        shares = team.exchange(lambda worker: vertex_values if worker == leader else None)  # noqa: B023
         yield (
-            len(sheet.positions),
-            job.reducer.digest(whole, _joined([sheet, *sheets.values()]))
+            len(vertex_values.positions),
+            job.reducer.digest(whole, _joined([vertex_values, *shares.values()]))
             if team.me == leader
             else None,
         )
 
 
-def _joined(sheets: list[Sheet]) -> Sheet:
-    codes = np.concatenate([sheet.vertices for sheet in sheets])
+def _joined(shares: list[VertexValues]) -> VertexValues:
+    codes = np.concatenate([share.vertices for share in shares])
     order = stable_order(codes)
     columns = [
-        np.concatenate(pieces)[order] for pieces in zip(*(s.columns for s in sheets), strict=True)
+        np.concatenate(pieces)[order] for pieces in zip(*(s.columns for s in shares), strict=True)
     ]
-    return Sheet(sheets[0].positions, codes[order], columns)
+    return VertexValues(shares[0].positions, codes[order], columns)
 
 
 def _writable(rows: Versions) -> Versions:
@@ -89,39 +89,39 @@ def _writable(rows: Versions) -> Versions:
     return copy.deepcopy(rows)
 
 
-class _Share:
+class _LocalGraph:
     def __init__(
         self, job: execute.Job, own: Reading, numbers: Longs, team: Team, stats: Stats
     ) -> None:
         assert job.plan.program
         self._team, self._stats, self._program = team, stats, job.plan.program
-        self._scene = scene = Scene(execute.selection_of(own, job.request).source, numbers)
+        self._chunk = chunk = Chunk(execute.selection_of(own, job.request).source, numbers)
         started = time.perf_counter()
-        job.plan.check(scene)
-        edges = scene.edges(self._program.weight)
-        execute.tally_of(job.selection.source).met |= execute.tally_of(scene.source).met
+        job.plan.check(chunk)
+        edges = chunk.edges(self._program.weight)
+        execute.tally_of(job.selection.source).met |= execute.tally_of(chunk.source).met
         self._owner = np.array(team.owners, np.int16)[StoredGraph(own, job.request.graph).parts()]
         self._mine = self._owner == team.me
         self._vertices, self.width = (
-            scene.vertices[self._mine[scene.vertices.src]],
-            width_for(len(numbers), scene.size),
+            chunk.vertices[self._mine[chunk.vertices.src]],
+            width_for(len(numbers), chunk.size),
         )
         weighted = (
             any(team.exchange(lambda _: edges.weight is not None).values())
             or edges.weight is not None
         )
-        self._lowered = Lowered(self._program, scene.ids, weighted, spans_workers=True)
+        self._lowered = Lowered(self._program, chunk.ids, weighted, distributed=True)
         edges = replace(edges, weight=edges.weights) if weighted else edges
         if (
-            not scene.directed
+            not chunk.directed
             or self._program.direction != "out"
             or self._lowered.rules(self.width, False).uses("in_degree")
         ):
             edges = Versions.concat([edges, *self._hand_over(edges).values()])
-        self._forward, self._loops = arcs(edges, scene.directed), edges[edges.src == edges.dst]
-        ways = arcs(edges, scene.directed, self._program.direction, self._program.self_loops)
+        self._forward, self._loops = arcs(edges, chunk.directed), edges[edges.src == edges.dst]
+        ways = arcs(edges, chunk.directed, self._program.direction, self._program.self_loops)
         self._divide(ways[self._mine[ways.src]])
-        self._warm = np.full(scene.size, np.nan)
+        self._warm = np.full(chunk.size, np.nan)
         loading = time.perf_counter() - started - team.measured.transmit
         stats.add(Stats("supersteps across workers", loading_seconds=loading))
 
@@ -135,7 +135,7 @@ class _Share:
         return {worker: _writable(given) for worker, given in received.items()}
 
     def _divide(self, ways: Versions) -> None:
-        size, stays, others = self._scene.size, self._mine[ways.dst], self._team.others
+        size, stays, others = self._chunk.size, self._mine[ways.dst], self._team.others
         fans_out, fans_in = (np.diff(offsets_of(end, size)) for end in ways.pairs)
         leaving = np.flatnonzero(~stays)
         mirrored = fans_out[ways.src[leaving]] // (len(others) + 1) > fans_in[ways.dst[leaving]]
@@ -159,7 +159,7 @@ class _Share:
     def _count(self, messages: int, size: int) -> None:
         self._stats.add(Stats(counts={"messages_sent": messages, "bytes_sent": size}))
 
-    def solve(self, positions: range) -> Sheet:
+    def solve(self, positions: range) -> VertexValues:
         try:
             return self._solve(positions, self._program.rounds_messages)
         except ConvergenceError:
@@ -186,14 +186,14 @@ class _Share:
         team.measured.transmit = waited + time.perf_counter() - started
         return [outcomes[worker] for worker in sorted(outcomes)]
 
-    def _solve(self, positions: range, narrow: bool) -> Sheet:
-        scene, lowered, batch = self._scene, self._lowered, self._batch
+    def _solve(self, positions: range, narrow: bool) -> VertexValues:
+        chunk, lowered, batch = self._chunk, self._lowered, self._batch
         batch.move_to(positions)
         links, outgoing = batch.links(self._local), batch.links(self._outgoing, "outgoing")
-        counts = scene.vertices.counts(positions.stop)[positions.start :]
+        counts = chunk.vertices.counts(positions.stop)[positions.start :]
         counts = np.pad(counts, (0, self.width - len(counts)))
         control, inbox = (
-            Control(self._program, scene.numbers[positions], counts),
+            Control(self._program, chunk.numbers[positions], counts),
             batch.table("inbox"),
         )
         inputs = degree_tables(lowered.rules(self.width, narrow), batch, self._forward, self._loops)
@@ -207,7 +207,9 @@ class _Share:
             if not control.running:
                 break
             (outcome,) = steps.step(control.running)
-        sheet, kept = steps.sheet(), np.flatnonzero(batch.present)
+        vertex_values, kept = steps.vertex_values(), np.flatnonzero(batch.present)
         if self._program.warm_start:
-            self._warm[batch.vertices] = sheet.columns[0][:, len(positions) - 1]
-        return Sheet(positions, batch.vertices[kept], [column[kept] for column in sheet.columns])
+            self._warm[batch.vertices] = vertex_values.columns[0][:, len(positions) - 1]
+        return VertexValues(
+            positions, batch.vertices[kept], [column[kept] for column in vertex_values.columns]
+        )

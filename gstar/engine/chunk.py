@@ -1,4 +1,4 @@
-"""A stretch of the selected snapshots, held in memory as versions."""
+"""A chunk: consecutive selected snapshots, held in memory together as versions."""
 
 import sys
 from collections.abc import Iterator
@@ -15,14 +15,14 @@ from gstar.model.ids import Ids
 from gstar.model.source import Source
 from gstar.model.versions import Versions
 
-STRETCH_ROWS = 1 << 20, 16 << 20
-"""A stretch may hold the first number of edge versions, and up to the second if that is at most
+CHUNK_ROWS = 1 << 20, 16 << 20
+"""A chunk may hold the first number of edge versions, and up to the second if that is at most
 eight times its largest snapshot. Twice its largest snapshot is always allowed."""
 _LARGEST = sys.float_info.max
 
 
 @dataclass
-class Scene:
+class Chunk:
     source: Source
     numbers: Longs
     """The snapshot at each position."""
@@ -97,8 +97,8 @@ class Scene:
         return f"The edge ({src!r}, {dst!r}) in G{self.numbers[edges.first[row]]}"
 
 
-def stretches(source: Source, numbers: Longs) -> Iterator[Longs]:
-    """The snapshots in pieces, so that memory follows the largest snapshot and not the history."""
+def chunks(source: Source, numbers: Longs) -> Iterator[Longs]:
+    """Each chunk's snapshots, so that memory follows the largest snapshot and not the history."""
     table = source.snapshots()
     places = table["snapshot"].to_numpy().searchsorted(numbers)
     sizes = table["edges"].to_numpy()[places]
@@ -107,7 +107,7 @@ def stretches(source: Source, numbers: Longs) -> Iterator[Longs]:
     while start < len(numbers):
         rows = sizes[start] - new[start] + np.cumsum(new[start:])
         largest = np.maximum.accumulate(sizes[start:])
-        over = rows > np.maximum(2 * largest, np.clip(8 * largest, *STRETCH_ROWS))
+        over = rows > np.maximum(2 * largest, np.clip(8 * largest, *CHUNK_ROWS))
         count = int(over.argmax()) if over.any() else len(over)
         count -= count % 16 if 16 < count < len(over) else 0
         yield numbers[start : start + max(count, 1)]

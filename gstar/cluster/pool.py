@@ -25,7 +25,7 @@ class WorkerLostError(Exception):
 
 
 @dataclass
-class Member:
+class WorkerHandle:
     actor: Any
     pid: int = 0
     free: int = 0
@@ -34,10 +34,10 @@ class Member:
     """Whether it has been sent all the receipts since it started."""
 
 
-class Crew:
+class WorkerPool:
     def __init__(self, settings: Settings, store: Path, threads: int) -> None:
         self.settings, self._store, self._threads = settings, store, threads
-        self.live: dict[int, Member] = {}
+        self.live: dict[int, WorkerHandle] = {}
         self.room = threading.Semaphore(256)
         """Bounds the orders under way, so that workers always have threads left for pings."""
 
@@ -62,20 +62,21 @@ class Crew:
         for number, actor in starting.items():
             try:
                 described, keys = runtime.ray().get(list(answers[number]), timeout=START_SECONDS)
-                self.live[number] = Member(actor, *described, blocks=set(filter(is_block, keys)))  # type: ignore[misc]
+                blocks = set(filter(is_block, keys))
+                self.live[number] = WorkerHandle(actor, *described, blocks=blocks)  # type: ignore[misc]
             except runtime.ray().exceptions.RayError as error:
                 reason = str(error).strip().rpartition("\n")[2]
                 logging.getLogger("gstar").warning("Worker %d cannot start: %s", number, reason)
                 runtime.ray().kill(actor)
 
-    def lose(self, number: int, member: Member) -> None:
-        if self.live.get(number) is member:
+    def lose(self, number: int, handle: WorkerHandle) -> None:
+        if self.live.get(number) is handle:
             del self.live[number]
-        runtime.ray().kill(member.actor)
+        runtime.ray().kill(handle.actor)
 
     def stop(self) -> None:
-        for number, member in list(self.live.items()):
-            self.lose(number, member)
+        for number, handle in list(self.live.items()):
+            self.lose(number, handle)
 
     def call(
         self,
@@ -87,38 +88,41 @@ class Crew:
         """Each worker's answer, or those up to one that is `enough`. A failed worker is marked
         dead.
         """
-        members = {number: self.live.get(number) for number in arguments}
-        if not all(members.values()):
+        handles = {number: self.live.get(number) for number in arguments}
+        if not all(handles.values()):
             raise WorkerLostError
         ray, answers, pings = runtime.ray(), {}, {}  # type: ignore[var-annotated]
         waiting = {
-            getattr(m.actor, method).remote(*arguments[n]): (n, m) for n, m in members.items() if m
+            getattr(m.actor, method).remote(*arguments[n]): (n, m) for n, m in handles.items() if m
         }
         while waiting:
             progress.check()
             for reference in ray.wait(list(waiting), timeout=0.2)[0] or self._ping(
                 waiting.values(), pings, patience
             ):
-                number, member = waiting.pop(reference)
+                number, handle = waiting.pop(reference)
                 try:
                     answers[number] = ray.get(reference)
                 except ray.exceptions.RayError as error:
                     if isinstance(error, ray.exceptions.RayTaskError) and method == "advance":
                         raise  # a fault in the query, not in the worker
-                    self.lose(number, member)
+                    self.lose(number, handle)
                     raise WorkerLostError from error
                 if enough(answers[number]):
                     return answers
         return answers
 
     def _ping(
-        self, members: Iterable[tuple[int, Member]], pings: dict[int, Any], patience: float | None
+        self,
+        handles: Iterable[tuple[int, WorkerHandle]],
+        pings: dict[int, Any],
+        patience: float | None,
     ) -> list[Any]:
-        for number, member in members:
+        for number, handle in handles:
             if number not in pings or runtime.ray().wait([pings[number][0]], timeout=0)[0]:
-                pings[number] = member.actor.describe.remote(), time.monotonic()
+                pings[number] = handle.actor.describe.remote(), time.monotonic()
             elif time.monotonic() - pings[number][1] > (patience or HUNG_SECONDS):
-                self.lose(number, member)
+                self.lose(number, handle)
                 raise WorkerLostError
         return []
 
@@ -130,28 +134,28 @@ class Crew:
         pings = [(n, m, m.actor.describe.remote()) for n, m in list(self.live.items())]
         if pings:
             ray.wait([ping for *_, ping in pings], num_returns=len(pings), timeout=2)
-        for number, member, ping in pings:
+        for number, handle, ping in pings:
             try:
-                member.free = ray.get(ping, timeout=0)[1]
+                handle.free = ray.get(ping, timeout=0)[1]
             except ray.exceptions.GetTimeoutError:
                 continue
             except ray.exceptions.RayError:
-                self.lose(number, member)
+                self.lose(number, handle)
 
     def take_stock(self) -> None:
         """Have every worker check its blocks, and learn what is left."""
-        before = {n: set(member.blocks) for n, member in list(self.live.items())}
+        before = {n: set(handle.blocks) for n, handle in list(self.live.items())}
         for number, keys in self.each("keys", True).items():
-            if member := self.live.get(number):
-                member.blocks -= before.get(number, set()) - set(keys)
+            if handle := self.live.get(number):
+                handle.blocks -= before.get(number, set()) - set(keys)
 
     def retire(self, number: int) -> None:
         """For good, with its folder."""
         del self.settings.nodes[number]
-        if member := self.live.pop(number, None):
+        if handle := self.live.pop(number, None):
             with suppress(runtime.ray().exceptions.RayError):
-                runtime.ray().get(member.actor.erase.remote(), timeout=HUNG_SECONDS)
-            self.lose(number, member)
+                runtime.ray().get(handle.actor.erase.remote(), timeout=HUNG_SECONDS)
+            self.lose(number, handle)
 
     def each(self, method: str, *arguments: Any, patience: float | None = None) -> dict[int, Any]:
         """The answers of those that are still alive."""
