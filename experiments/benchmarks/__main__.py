@@ -32,7 +32,7 @@ from experiments.benchmarks import (
 from experiments.benchmarks.jobs import JOBS, LIBRARY
 from experiments.benchmarks.peers import PEERS
 from experiments.benchmarks.processes import CORES, fresh
-from experiments.benchmarks.report import Measurement, Run
+from experiments.benchmarks.report import Measurement, Report
 from experiments.benchmarks.timing import Case, PeerTiming, time_ours, time_peer
 from experiments.benchmarks.workloads import WORKLOADS, prepare, scratch
 
@@ -50,7 +50,7 @@ SUITES = {
 
 def main(arguments: list[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
-    run = Run(report.machine(), options.scale)
+    run = Report(report.machine(), options.scale)
     jobs = [
         name
         for name in JOBS

@@ -7,14 +7,14 @@ import numpy as np
 import polars as pl
 
 import gstar
-from experiments.benchmarks.job import Job
+from experiments.benchmarks.job import TimedJob
 from experiments.benchmarks.jobs import JOBS
 from experiments.benchmarks.timing import TOP, Case
 from experiments.benchmarks.workloads import GRAPH
 from gstar.model.arrays import Floats
 
 
-def error(job: Job, found: Floats, expected: Floats) -> float:
+def error(job: TimedJob, found: Floats, expected: Floats) -> float:
     """The job's measure of error; infinite unless the same vertices have a value."""
     has_row = expected != np.inf
     if not np.array_equal(found != np.inf, has_row) or np.isnan(found).any():
@@ -44,7 +44,7 @@ def our_error(
     return max(errors)
 
 
-def _by_vertex(rows: pl.DataFrame, job: Job, ids: pl.Series) -> Floats:
+def _by_vertex(rows: pl.DataFrame, job: TimedJob, ids: pl.Series) -> Floats:
     vector = np.full(len(ids), np.inf)
     if not rows["vertex"].is_in(ids.implode()).all() or rows["vertex"].is_duplicated().any():
         return np.full(len(ids), np.nan)
@@ -53,7 +53,7 @@ def _by_vertex(rows: pl.DataFrame, job: Job, ids: pl.Series) -> Floats:
     return vector
 
 
-def _top_error(job: Job, found: Floats, expected: Floats) -> float:
+def _top_error(job: TimedJob, found: Floats, expected: Floats) -> float:
     listed, best = found != np.inf, np.sort(expected[expected != np.inf])[-TOP:]
     if listed.sum() != len(best):
         return math.inf

@@ -18,14 +18,14 @@ from experiments.benchmarks.workloads import GRAPH, prepare, write_events
 
 
 @dataclass(frozen=True)
-class Load:
+class LoadCost:
     system: str
     seconds: float
     peak_bytes: int | None
     disk_bytes: int
 
 
-def loads(scale: float, with_raphtory: bool) -> list[Load]:
+def loads(scale: float, with_raphtory: bool) -> list[LoadCost]:
     """Load the paper workload and make it durable, on all cores."""
     with tempfile.TemporaryDirectory() as folder:
         events = write_events(prepare("paper", scale).history, Path(folder, "events.csv"))
@@ -33,7 +33,7 @@ def loads(scale: float, with_raphtory: bool) -> list[Load]:
         return [fresh(CORES, loader, events) for loader in loaders]
 
 
-def _gstar_load(events: Path) -> Load:
+def _gstar_load(events: Path) -> LoadCost:
     sample, target = events.with_name("sample.csv"), events.with_name("store.gstar")
     pl.read_csv(events, n_rows=1000).write_csv(sample)
     with gstar.open(events.with_name("sample.gstar")) as store:  # compiles the loader's kernels
@@ -41,17 +41,19 @@ def _gstar_load(events: Path) -> Load:
     start = time.perf_counter()
     with gstar.open(target) as store:
         store.load(GRAPH, events, every=1)
-    return Load("gstar, from CSV", time.perf_counter() - start, peak_bytes(), _disk_bytes(target))
+    return LoadCost(
+        "gstar, from CSV", time.perf_counter() - start, peak_bytes(), _disk_bytes(target)
+    )
 
 
-def _raphtory_load(events: Path) -> Load:
+def _raphtory_load(events: Path) -> LoadCost:
     graph, table = import_module("raphtory").Graph(), pl.read_csv(events)
     target = events.with_name("raphtory")
     start = time.perf_counter()
     graph.load_edges(table, "time", "src", "dst", properties=["weight"])
     graph.save_to_file(str(target))
     seconds = time.perf_counter() - start
-    return Load("raphtory, from Arrow", seconds, peak_bytes(), _disk_bytes(target))
+    return LoadCost("raphtory, from Arrow", seconds, peak_bytes(), _disk_bytes(target))
 
 
 def _disk_bytes(path: Path) -> int:

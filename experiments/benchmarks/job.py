@@ -9,13 +9,13 @@ import polars as pl
 
 import gstar
 from experiments.benchmarks.peers import both_ways
-from experiments.benchmarks.workloads import Prepared, Snapshot
+from experiments.benchmarks.workloads import EdgeList, Prepared
 from gstar.model.arrays import Floats
 
 
 @dataclass(frozen=True)
-class Call:
-    run: Callable[[Any, Any, Snapshot], Any]
+class PeerCall:
+    run: Callable[[Any, Any, EdgeList], Any]
     """The timed part: from the peer's module, its graph and the snapshot, an answer."""
     read: Callable[[Any], Any] = lambda answer: answer
     """The answer as a sequence by vertex, or a mapping from vertex. Infinity means no row."""
@@ -30,16 +30,16 @@ def l1_distance(found: Floats, expected: Floats) -> float:
 
 
 @dataclass(frozen=True)
-class Job:
+class TimedJob:
     ours: Callable[[gstar.View, Prepared], gstar.Result]
     column: str
     table: Literal["summary", "top"]
     """gstar is timed up to `summary()` or `top(10)`."""
-    calls: Mapping[str, Call]
+    calls: Mapping[str, PeerCall]
     """By peer. The first gives the reference answer."""
     error: Callable[[Floats, Floats], float] = largest_difference
     tolerance: float = 0.0
-    form: Callable[[Snapshot], Snapshot] = both_ways
+    form: Callable[[EdgeList], EdgeList] = both_ways
     """The snapshot as the peers need it for this job."""
     building_counts: bool = False
     """Whether the ratio counts the time that peers take to build their graphs."""
@@ -54,23 +54,23 @@ class Job:
         return next(iter(self.calls))
 
 
-def unweighted(snapshot: Snapshot) -> Snapshot:
+def unweighted(snapshot: EdgeList) -> EdgeList:
     both = both_ways(snapshot)
     return replace(both, weight=np.ones_like(both.weight))
 
 
-def plain(snapshot: Snapshot) -> Snapshot:
+def plain(snapshot: EdgeList) -> EdgeList:
     return replace(snapshot, weight=np.ones_like(snapshot.weight))
 
 
-def loopless(snapshot: Snapshot) -> Snapshot:
+def loopless(snapshot: EdgeList) -> EdgeList:
     proper = snapshot.src != snapshot.dst
     return replace(
         snapshot, src=snapshot.src[proper], dst=snapshot.dst[proper], weight=np.ones(proper.sum())
     )
 
 
-def simple(snapshot: Snapshot) -> Snapshot:
+def simple(snapshot: EdgeList) -> EdgeList:
     """Undirected, without loops or repeats."""
     s = loopless(snapshot)
     keys = (

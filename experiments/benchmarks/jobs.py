@@ -1,4 +1,4 @@
-"""What the benchmark times. To add an algorithm, add a `Job` with a `Call` for each peer."""
+"""What the benchmark times. To add an algorithm, add a `TimedJob` with its `PeerCall`s."""
 
 import tempfile
 from collections.abc import Callable
@@ -8,15 +8,23 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from experiments.benchmarks.job import Call, Job, l1_distance, loopless, plain, simple, unweighted
-from experiments.benchmarks.workloads import Snapshot
+from experiments.benchmarks.job import (
+    PeerCall,
+    TimedJob,
+    l1_distance,
+    loopless,
+    plain,
+    simple,
+    unweighted,
+)
+from experiments.benchmarks.workloads import EdgeList
 from gstar.model.arrays import Floats
 
 TOL = 1e-6
 SAMPLES = 16
 
 
-def _networkit_pagerank(networkit: Any, graph: Any, _: Snapshot) -> Any:
+def _networkit_pagerank(networkit: Any, graph: Any, _: EdgeList) -> Any:
     centrality = networkit.centrality
     sinks = centrality.SinkHandling.DistributeSinks
     solver = centrality.PageRank(graph, damp=0.85, tol=TOL, distributeSinks=sinks)
@@ -40,33 +48,33 @@ def _raphtory_values(column: str) -> Callable[[Any], dict[int, float]]:
     return read
 
 
-SSSP = Job(
+SSSP = TimedJob(
     lambda graph, workload: graph.sssp(workload.source),
     column="distance",
     table="summary",
     calls={
-        "scipy": Call(lambda scipy, g, s: scipy.sparse.csgraph.dijkstra(g, indices=s.source)),
-        "igraph": Call(lambda _, g, s: g.distances(s.source, weights="weight")[0]),
-        "networkit": Call(
+        "scipy": PeerCall(lambda scipy, g, s: scipy.sparse.csgraph.dijkstra(g, indices=s.source)),
+        "igraph": PeerCall(lambda _, g, s: g.distances(s.source, weights="weight")[0]),
+        "networkit": PeerCall(
             lambda nk, g, s: nk.distance.Dijkstra(g, s.source, storePaths=False).run(),
             _networkit_distances,
         ),
-        "rustworkx": Call(
+        "rustworkx": PeerCall(
             lambda rx, g, s: (s.source, rx.dijkstra_shortest_path_lengths(g, s.source, float)),
             lambda answer: {answer[0]: 0.0, **answer[1]},
         ),
-        "raphtory": Call(
+        "raphtory": PeerCall(
             lambda r, g, s: r.algorithms.dijkstra_single_source_shortest_paths(
                 g, s.source, list(range(len(s))), direction="out"
             ),
             _raphtory_values("distance"),
         ),
-        "networkx": Call(lambda nx, g, s: nx.single_source_dijkstra_path_length(g, s.source)),
+        "networkx": PeerCall(lambda nx, g, s: nx.single_source_dijkstra_path_length(g, s.source)),
     },
 )
 
 # rustworkx, Raphtory and NetworkX multiply their tolerance by the number of vertices.
-PAGERANK = Job(
+PAGERANK = TimedJob(
     lambda graph, _: graph.pagerank(tol=TOL),
     column="score",
     table="top",
@@ -74,38 +82,40 @@ PAGERANK = Job(
     tolerance=TOL,
     form=unweighted,
     calls={
-        "igraph": Call(lambda _, g, s: g.pagerank()),
-        "networkit": Call(_networkit_pagerank, lambda solver: solver.scores()),
-        "rustworkx": Call(lambda rx, g, s: rx.pagerank(g, tol=TOL / len(s), max_iter=1000), dict),
-        "raphtory": Call(
+        "igraph": PeerCall(lambda _, g, s: g.pagerank()),
+        "networkit": PeerCall(_networkit_pagerank, lambda solver: solver.scores()),
+        "rustworkx": PeerCall(
+            lambda rx, g, s: rx.pagerank(g, tol=TOL / len(s), max_iter=1000), dict
+        ),
+        "raphtory": PeerCall(
             lambda r, g, s: r.algorithms.pagerank(g, 1000, TOL / len(s), use_l2_norm=False),
             _raphtory_values("pagerank_score"),
         ),
-        "networkx": Call(
+        "networkx": PeerCall(
             lambda nx, g, s: nx.pagerank(g, tol=TOL / len(s), max_iter=1000, weight=None)
         ),
     },
 )
 
 
-def _scipy_components(connection: str) -> Call:
-    return Call(
+def _scipy_components(connection: str) -> PeerCall:
+    return PeerCall(
         lambda scipy, g, s: scipy.sparse.csgraph.connected_components(g, connection=connection)[1]
     )
 
 
 def _summarised(
-    name: str, column: str, calls: dict[str, Call], form: Any = plain, **more: Any
-) -> Job:
+    name: str, column: str, calls: dict[str, PeerCall], form: Any = plain, **more: Any
+) -> TimedJob:
     arguments = more.pop("arguments", {})
 
     def ours(graph: Any, _: object) -> Any:
         return getattr(graph, name)(**arguments)
 
-    return Job(ours, column, "summary", calls, form=form, all_cores=False, **more)
+    return TimedJob(ours, column, "summary", calls, form=form, all_cores=False, **more)
 
 
-def _networkit_clustering(networkit: Any, graph: Any, s: Snapshot) -> Any:
+def _networkit_clustering(networkit: Any, graph: Any, s: EdgeList) -> Any:
     return graph, networkit.centrality.LocalClusteringCoefficient(graph, True).run()
 
 
@@ -119,15 +129,15 @@ def _igraph_triangles(answer: Any) -> Floats:
     return np.round(answer[1] * degrees * (degrees - 1) / 2)  # type: ignore[no-any-return]
 
 
-def _sample(snapshot: Snapshot) -> list[int]:
+def _sample(snapshot: EdgeList) -> list[int]:
     return np.random.default_rng(0).permutation(len(snapshot))[:SAMPLES].tolist()  # type: ignore[no-any-return]
 
 
 _TRIANGLES = {
-    "igraph": Call(
+    "igraph": PeerCall(
         lambda _, g, s: (g, g.transitivity_local_undirected(mode="zero")), _igraph_triangles
     ),
-    "networkit": Call(_networkit_clustering, _networkit_triangles),
+    "networkit": PeerCall(_networkit_clustering, _networkit_triangles),
 }
 _WRAPPED = {"building_counts": True, "compared": False}
 LIBRARY = {
@@ -138,8 +148,8 @@ LIBRARY = {
         form=unweighted,
         all_cores=False,
         calls={
-            "igraph": Call(lambda _, g, s: g.distances(s.source)[0]),
-            "networkit": Call(
+            "igraph": PeerCall(lambda _, g, s: g.distances(s.source)[0]),
+            "networkit": PeerCall(
                 lambda nk, g, s: nk.distance.BFS(g, s.source, storePaths=False).run(),
                 _networkit_distances,
             ),
@@ -149,8 +159,8 @@ LIBRARY = {
         "degrees",
         "degree",
         {
-            "igraph": Call(lambda _, g, s: g.degree()),
-            "scipy": Call(
+            "igraph": PeerCall(lambda _, g, s: g.degree()),
+            "scipy": PeerCall(
                 lambda _, g, s: (
                     np.diff(g.indptr)
                     + (np.bincount(g.indices, minlength=len(s)) if s.directed else g.diagonal())
@@ -164,7 +174,7 @@ LIBRARY = {
         "component",
         {
             "scipy": _scipy_components("weak"),
-            "igraph": Call(lambda _, g, s: g.connected_components("weak").membership),
+            "igraph": PeerCall(lambda _, g, s: g.connected_components("weak").membership),
         },
         groups=True,
     ),
@@ -182,8 +192,8 @@ LIBRARY = {
         "core_numbers",
         "core",
         {
-            "igraph": Call(lambda _, g, s: g.coreness()),
-            "networkit": Call(
+            "igraph": PeerCall(lambda _, g, s: g.coreness()),
+            "networkit": PeerCall(
                 lambda nk, g, s: nk.centrality.CoreDecomposition(g).run(),
                 lambda done: done.scores(),
             ),
@@ -193,7 +203,7 @@ LIBRARY = {
     "label_propagation": _summarised(
         "label_propagation",
         "label",
-        {"networkit": Call(lambda nk, g, s: nk.community.PLP(g, maxIterations=10).run())},
+        {"networkit": PeerCall(lambda nk, g, s: nk.community.PLP(g, maxIterations=10).run())},
         simple,
         compared=False,
     ),
@@ -201,7 +211,7 @@ LIBRARY = {
         "hits",
         "authority",
         {
-            "igraph": Call(
+            "igraph": PeerCall(
                 lambda _, g, s: g.authority_score(), lambda scores: np.divide(scores, sum(scores))
             )
         },
@@ -211,30 +221,34 @@ LIBRARY = {
     "betweenness": _summarised(
         "betweenness",
         "betweenness",
-        {"igraph": Call(lambda _, g, s: g.betweenness(sources=_sample(s)))},
+        {"igraph": PeerCall(lambda _, g, s: g.betweenness(sources=_sample(s)))},
         arguments={"samples": SAMPLES},
         **_WRAPPED,
     ),
     "closeness": _summarised(
         "closeness",
         "closeness",
-        {"igraph": Call(lambda _, g, s: g.distances(_sample(s)))},
+        {"igraph": PeerCall(lambda _, g, s: g.distances(_sample(s)))},
         arguments={"samples": SAMPLES},
         compared=False,
     ),
     "communities": _summarised(
         "communities",
         "community",
-        {"igraph": Call(lambda _, g, s: g.community_leiden("modularity"))},
+        {"igraph": PeerCall(lambda _, g, s: g.community_leiden("modularity"))},
         simple,
         **_WRAPPED,
     ),
     # A loop would search each snapshot once.
-    "reachability": Job(
+    "reachability": TimedJob(
         lambda graph, workload: graph.reachability(workload.source),
         "arrival",
         "summary",
-        {"scipy": Call(lambda scipy, g, s: scipy.sparse.csgraph.breadth_first_order(g, s.source))},
+        {
+            "scipy": PeerCall(
+                lambda scipy, g, s: scipy.sparse.csgraph.breadth_first_order(g, s.source)
+            )
+        },
         compared=False,
         all_cores=False,
     ),

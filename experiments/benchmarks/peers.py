@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from experiments.benchmarks.workloads import Snapshot
+from experiments.benchmarks.workloads import EdgeList
 
 
 @dataclass(frozen=True)
 class Peer:
     name: str
     """Also the name of its module."""
-    build: Callable[[Any, Snapshot], Any]
+    build: Callable[[Any, EdgeList], Any]
     """From its module and a snapshot, its own kind of graph."""
     edge_budget: int
     """It is timed on as many snapshots as hold about this many edges, and at least one."""
@@ -27,7 +27,7 @@ class Peer:
         return import_module(self.name)
 
 
-def both_ways(snapshot: Snapshot) -> Snapshot:
+def both_ways(snapshot: EdgeList) -> EdgeList:
     """An undirected snapshot as a directed one, since libraries disagree on undirected loops."""
     if snapshot.directed:
         return snapshot
@@ -42,42 +42,42 @@ def both_ways(snapshot: Snapshot) -> Snapshot:
     )
 
 
-def _triples(s: Snapshot) -> list[tuple[int, int, float]]:
+def _triples(s: EdgeList) -> list[tuple[int, int, float]]:
     return list(zip(s.src.tolist(), s.dst.tolist(), s.weight.tolist(), strict=True))
 
 
-def _scipy(scipy: Any, snapshot: Snapshot) -> Any:
+def _scipy(scipy: Any, snapshot: EdgeList) -> Any:
     s = both_ways(snapshot)
     ends = (s.src.astype(np.int32), s.dst.astype(np.int32))
     return scipy.sparse.csr_array((s.weight, ends), shape=(len(s), len(s)))
 
 
-def _igraph(igraph: Any, s: Snapshot) -> Any:
+def _igraph(igraph: Any, s: EdgeList) -> Any:
     edges = zip(s.src.tolist(), s.dst.tolist(), strict=True)
     return igraph.Graph(len(s), edges, s.directed, edge_attrs={"weight": s.weight.tolist()})
 
 
-def _networkit(networkit: Any, s: Snapshot) -> Any:
+def _networkit(networkit: Any, s: EdgeList) -> Any:
     edges = (s.weight.copy(), (s.src.copy(), s.dst.copy()))
     weighted = bool((s.weight != 1).any())
     return networkit.GraphFromCoo(edges, n=len(s), weighted=weighted, directed=s.directed)
 
 
-def _rustworkx(rustworkx: Any, s: Snapshot) -> Any:
+def _rustworkx(rustworkx: Any, s: EdgeList) -> Any:
     graph = rustworkx.PyDiGraph() if s.directed else rustworkx.PyGraph()
     graph.add_nodes_from(range(len(s)))
     graph.extend_from_weighted_edge_list(_triples(s))
     return graph
 
 
-def _networkx(networkx: Any, s: Snapshot) -> Any:
+def _networkx(networkx: Any, s: EdgeList) -> Any:
     graph = networkx.DiGraph() if s.directed else networkx.Graph()
     graph.add_nodes_from(range(len(s)))
     graph.add_weighted_edges_from(_triples(s))
     return graph
 
 
-def _raphtory(raphtory: Any, snapshot: Snapshot) -> Any:
+def _raphtory(raphtory: Any, snapshot: EdgeList) -> Any:
     s, graph = both_ways(snapshot), raphtory.Graph()
     time = pl.lit(0, pl.Int64)
     graph.load_nodes(pl.DataFrame({"id": np.arange(len(s))}).with_columns(time=time), "time", "id")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from experiments.benchmarks.costs import Load
+from experiments.benchmarks.costs import LoadCost
 from experiments.benchmarks.histories import SEED
 from experiments.benchmarks.jobs import JOBS
 from experiments.benchmarks.peers import PEERS
@@ -63,12 +63,12 @@ class Measurement:
 
 
 @dataclass
-class Run:
+class Report:
     machine: dict[str, str]
     scale: float
     seed: int = SEED
     measurements: list[Measurement] = field(default_factory=list)
-    loads: list[Load] = field(default_factory=list)
+    loads: list[LoadCost] = field(default_factory=list)
     startup: dict[str, float] = field(default_factory=dict)
     suites: dict[str, dict[str, str]] = field(default_factory=dict)
 
@@ -89,12 +89,12 @@ def machine() -> dict[str, str]:
     }
 
 
-def raw(run: Run) -> bytes:
+def raw(run: Report) -> bytes:
     """The timed tables are left out."""
     return msgspec.json.format(msgspec.json.encode(run, enc_hook=lambda table: None))
 
 
-def markdown(run: Run) -> str:
+def markdown(run: Report) -> str:
     setting = "; ".join(f"{name} {value}" for name, value in run.machine.items())
     measured = run.measurements
     sections = {

@@ -15,7 +15,7 @@ import gstar
 from experiments.benchmarks.jobs import JOBS
 from experiments.benchmarks.peers import PEERS, Peer
 from experiments.benchmarks.processes import peak_bytes
-from experiments.benchmarks.workloads import GRAPH, Prepared, Snapshot
+from experiments.benchmarks.workloads import GRAPH, EdgeList, Prepared
 from gstar.model.arrays import Floats
 
 TOP = 10
@@ -145,7 +145,7 @@ def _first_of_each(labels: Floats) -> Floats:
     return first[group].astype(float)
 
 
-def _vector(answer: Any, snapshot: Snapshot) -> Floats:
+def _vector(answer: Any, snapshot: EdgeList) -> Floats:
     if not isinstance(answer, Mapping):
         return np.asarray(answer, np.float64)
     vector = np.full(len(snapshot), np.inf)

@@ -40,7 +40,7 @@ class Workload:
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class EdgeList:
     """One snapshot as peers want it: vertices are positions in `ids`."""
 
     ids: pl.Series
@@ -72,13 +72,13 @@ class Prepared:
     def history(self) -> pl.LazyFrame:
         return pl.scan_parquet(Path(self.folder, "history.parquet"))
 
-    def snapshot(self, number: int) -> Snapshot:
+    def snapshot(self, number: int) -> EdgeList:
         workload = WORKLOADS[self.name]
         edges = _alive(self.history, number).sort("src", "dst").collect()
         ids = _ends(self.history.collect() if workload.keeps_vertices else edges)
         src, dst = (ids.search_sorted(edges[e]).cast(pl.Int64).to_numpy() for e in ("src", "dst"))
         weight = edges["weight"].cast(pl.Float64).to_numpy()
-        return Snapshot(ids, src, dst, weight, workload.directed, ids.search_sorted(self.source))
+        return EdgeList(ids, src, dst, weight, workload.directed, ids.search_sorted(self.source))
 
 
 def write_events(history: pl.LazyFrame, path: Path) -> Path:

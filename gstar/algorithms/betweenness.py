@@ -25,7 +25,7 @@ def plan(graph: Source, weight: str | None, samples: int | None, seed: int) -> P
             )
         chunk.check_weights(weight, "betweenness")
 
-        def solve(snapshot: per_snapshot.Snapshot) -> list[Floats]:
+        def solve(snapshot: per_snapshot.CsrGraph) -> list[Floats]:
             pairs = zip(snapshot.sources.tolist(), snapshot.others.tolist(), strict=True)
             built = igraph.Graph(snapshot.size, pairs, directed=graph.directed)
             sources = per_snapshot.sample(snapshot, chunk, samples, seed)

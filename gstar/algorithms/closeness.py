@@ -22,7 +22,7 @@ def plan(graph: Source, weight: str | None, samples: int | None, seed: int) -> P
     def prepare(chunk: Chunk) -> Task:
         chunk.check_weights(weight, "closeness")
 
-        def solve(snapshot: per_snapshot.Snapshot) -> list[Floats]:
+        def solve(snapshot: per_snapshot.CsrGraph) -> list[Floats]:
             return [_closeness(snapshot, per_snapshot.sample(snapshot, chunk, samples, seed))]
 
         return per_snapshot.task(chunk, arcs(chunk.edges(weight), chunk.directed), solve)
@@ -30,7 +30,7 @@ def plan(graph: Source, weight: str | None, samples: int | None, seed: int) -> P
     return Plan({"closeness": "float"}, prepare)
 
 
-def _closeness(snapshot: per_snapshot.Snapshot, sources: Longs) -> Floats:
+def _closeness(snapshot: per_snapshot.CsrGraph, sources: Longs) -> Floats:
     reached, total = np.zeros((2, snapshot.size))
     shift = 0
     if snapshot.weights is not None:

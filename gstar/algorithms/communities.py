@@ -80,7 +80,7 @@ def plan(graph: Source, weight: str | None, resolution: float, seed: int) -> Pla
 
 
 def _following(
-    before: _State, snapshot: per_snapshot.Snapshot, resolution: float, seed: int
+    before: _State, snapshot: per_snapshot.CsrGraph, resolution: float, seed: int
 ) -> _State:
     order = np.sort(snapshot.order)
     place = order.searchsorted(snapshot.order).astype(np.int32)

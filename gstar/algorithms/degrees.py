@@ -7,7 +7,7 @@ import numpy as np
 from gstar.compiled import inline, kernel
 from gstar.engine.chunk import Chunk
 from gstar.engine.schedule import Plan, Runner, Task, VertexValues
-from gstar.engine.sweep import Timeline
+from gstar.engine.sweep import LifetimeIndex
 from gstar.model.arrays import Floats
 from gstar.model.source import Source
 from gstar.operations.outcomes import Stats
@@ -19,8 +19,8 @@ def plan(graph: Source) -> Plan:
 
 def _task(chunk: Chunk) -> Task:
     edges, vertices = (
-        Timeline.of(chunk.edges(), len(chunk)),
-        Timeline.of(chunk.vertices, len(chunk)),
+        LifetimeIndex.of(chunk.edges(), len(chunk)),
+        LifetimeIndex.of(chunk.vertices, len(chunk)),
     )
     codes = np.arange(chunk.size, dtype=np.int32)
 
@@ -51,7 +51,9 @@ def _change(counts: Floats, shown: Floats, vertex: int, column: int, amount: int
 
 
 @kernel
-def _advance(edges: Timeline, vertices: Timeline, at: int, counts: Floats, shown: Floats) -> int:
+def _advance(
+    edges: LifetimeIndex, vertices: LifetimeIndex, at: int, counts: Floats, shown: Floats
+) -> int:
     scanned = 0
     for amount in (1, -1):
         offsets, rows = (

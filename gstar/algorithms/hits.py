@@ -30,7 +30,7 @@ def plan(graph: Source, weight: str | None) -> Plan:
     return Plan({"authority": "float", "hub": "float"}, prepare)
 
 
-def _solve(snapshot: per_snapshot.Snapshot) -> list[Floats]:
+def _solve(snapshot: per_snapshot.CsrGraph) -> list[Floats]:
     matrix = snapshot.matrix()
     matrix.data = near_one(matrix.data)
     start = matrix.T @ np.ones(snapshot.size)

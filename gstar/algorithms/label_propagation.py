@@ -17,7 +17,7 @@ from gstar.model.source import Source
 
 
 def plan(graph: Source, iterations: int) -> Plan:
-    def solve(snapshot: per_snapshot.Snapshot) -> list[Ints]:
+    def solve(snapshot: per_snapshot.CsrGraph) -> list[Ints]:
         labels, votes = (
             np.tile(snapshot.order, (2, 1)),
             np.zeros(snapshot.order.max() + 1, np.int32),

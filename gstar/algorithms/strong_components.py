@@ -10,7 +10,7 @@ from gstar.model.arrays import Ints
 from gstar.model.source import Source
 
 
-def _solve(snapshot: per_snapshot.Snapshot) -> list[Ints]:
+def _solve(snapshot: per_snapshot.CsrGraph) -> list[Ints]:
     count, labels = connected_components(snapshot.matrix(), connection="strong")
     smallest = np.full(count, snapshot.order.max(), np.int32)
     np.minimum.at(smallest, labels, snapshot.order)

@@ -5,8 +5,8 @@ from typing import Any
 from gstar.api.view import View
 from gstar.backends.protocol import Backend
 from gstar.errors import InputError
-from gstar.model.changes import Changes, Rows
 from gstar.model.selectors import Selector, as_text
+from gstar.model.updates import Rows, Updates
 from gstar.operations.outcomes import Commit, Staged
 from gstar.operations.reports import LoadReport
 from gstar.operations.requests import Request
@@ -38,11 +38,11 @@ class Graph(View):
         vertex is an id or (id, {attributes}). DataFrames with those column names work too.
         """
         rows = {"add_edges": add_edges, "remove_edges": remove_edges}
-        changes = Changes.of(
+        updates = Updates.of(
             clear, **rows, add_vertices=add_vertices, remove_vertices=remove_vertices
         )
         return self._backend.commit(
-            self.name, changes, name, None if parent is None else as_text(parent)
+            self.name, updates, name, None if parent is None else as_text(parent)
         )
 
     def commit_networkx(
@@ -75,7 +75,7 @@ class Graph(View):
         """Store updates durably, to become part of the next main-line commit."""
         rows = {"add_vertices": add_vertices, "remove_vertices": remove_vertices}
         return self._backend.stage(
-            self.name, [Changes.of(add_edges=add_edges, remove_edges=remove_edges, **rows)]
+            self.name, [Updates.of(add_edges=add_edges, remove_edges=remove_edges, **rows)]
         )
 
     def drop_snapshots(self, snapshots: Selector) -> None:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 import polars as pl
 
-from gstar.backends.protocol import Backend, Tables
+from gstar.backends.protocol import Backend, TableStream
 from gstar.formats import output
 from gstar.model import zones
 from gstar.operations.outcomes import Stats
@@ -34,7 +34,7 @@ class Result(Reductions):
         self.stats = Stats()
         """The work behind the latest call."""
 
-    def batches(self, reduction: str = "rows", **arguments: Any) -> Tables:
+    def batches(self, reduction: str = "rows", **arguments: Any) -> TableStream:
         """The rows, or those of the named reduction, as a series of DataFrames."""
         self.stats = stats = Stats()
         started = time.perf_counter()

@@ -11,7 +11,7 @@ from gstar.api.cluster import Cluster
 from gstar.api.display import card
 from gstar.api.graph import Graph
 from gstar.api.result import collected
-from gstar.backends.protocol import Backend, Tables
+from gstar.backends.protocol import Backend, TableStream
 from gstar.operations.loading import LoadOptions
 from gstar.operations.reports import Preview
 
@@ -67,7 +67,7 @@ class Store:
 
     def query_batches(
         self, sql: str, params: Params = None, *, timeout: float | None = None
-    ) -> Tables:
+    ) -> TableStream:
         """As `query`, for results too large to hold."""
         return self.backend.sql(sql, params, timeout)
 

@@ -11,10 +11,10 @@ import polars as pl
 
 from gstar import progress
 from gstar.backends import upkeep
-from gstar.backends.protocol import Tables
+from gstar.backends.protocol import TableStream
 from gstar.errors import CancelledError, ConflictError, InputError, StoreError
 from gstar.model import selectors
-from gstar.model.changes import Changes
+from gstar.model.updates import Updates
 from gstar.operations.loading import LoadOptions
 from gstar.operations.outcomes import Commit, GraphInfo, Staged, Stats
 from gstar.operations.reports import LoadReport, Preview
@@ -90,12 +90,12 @@ class LocalBackend:
                 _described(StoredGraph(reading, name)) for name in sorted(reading.catalogue.graphs)
             ]
 
-    def tables(self, request: Request, stats: Stats) -> Tables:
+    def tables(self, request: Request, stats: Stats) -> TableStream:
         with self.reading() as reading:
             yield from self.answer(reading, request, stats)
 
     def answer(
-        self, reading: Reading, request: Request, stats: Stats, run: execute.Run | None = None
+        self, reading: Reading, request: Request, stats: Stats, run: execute.Executor | None = None
     ) -> Iterator[pl.DataFrame]:
         if request.question.name != "classic":
             return execute.answer(reading, request, stats, run or self._run)
@@ -104,15 +104,15 @@ class LocalBackend:
         listing = classic.listing(execute.selection_of(reading, request), request.question, stats)
         return execute.reduced(listing, request.reduction)
 
-    def _run(self, job: execute.Job, stats: Stats) -> Iterator[Any]:
-        done, numbers = 0, job.selection.numbers
+    def _run(self, computation: execute.Computation, stats: Stats) -> Iterator[Any]:
+        done, numbers = 0, computation.selection.numbers
         progress.report("Computing", 0, len(numbers))
-        for count, digest in job.counted_digests(numbers, self.threads, stats):
+        for count, digest in computation.counted_digests(numbers, self.threads, stats):
             done += count
             progress.report("Computing", done, len(numbers))
             yield digest
 
-    def sql(self, text: str, params: Any, seconds: float | None) -> Tables:
+    def sql(self, text: str, params: Any, seconds: float | None) -> TableStream:
         from gstar.query.sandbox import parent
 
         parent.prepare()  # it starts while the planner is imported
@@ -155,7 +155,7 @@ class LocalBackend:
     def commit(
         self,
         graph: str,
-        changes: Changes,
+        updates: Updates,
         name: str | None,
         parent: str | None,
         once: Once | None = None,
@@ -163,7 +163,7 @@ class LocalBackend:
         def change(writing: Writing) -> Commit:
             draft = Draft(writing, graph)
             base = None if parent is None else selectors.select_one(draft.snapshots(), parent)
-            made = staging.seal(draft, changes, name, base)
+            made = staging.seal(draft, updates, name, base)
             draft.save()
             return made
 
@@ -171,7 +171,7 @@ class LocalBackend:
         self._tidy(graph, made.snapshot)
         return made
 
-    def stage(self, graph: str, batches: Sequence[Changes], once: Once | None = None) -> Staged:
+    def stage(self, graph: str, batches: Sequence[Updates], once: Once | None = None) -> Staged:
         def change(writing: Writing) -> Staged:
             draft = Draft(writing, graph)
             staged = staging.stage(draft, batches)

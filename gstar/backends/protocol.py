@@ -6,13 +6,13 @@ from typing import Any, ClassVar, Protocol
 
 import polars as pl
 
-from gstar.model.changes import Changes
+from gstar.model.updates import Updates
 from gstar.operations.loading import LoadOptions
 from gstar.operations.outcomes import Commit, GraphInfo, Staged, Stats
 from gstar.operations.reports import LoadReport, Preview
 from gstar.operations.requests import Request
 
-Tables = Generator[pl.DataFrame, None, None]
+TableStream = Generator[pl.DataFrame, None, None]
 """At least one table, all with one schema."""
 
 
@@ -26,19 +26,19 @@ class Backend(Protocol):
 
     def describe(self, name: str) -> GraphInfo: ...
 
-    def tables(self, request: Request, stats: Stats) -> Tables: ...
+    def tables(self, request: Request, stats: Stats) -> TableStream: ...
 
-    def sql(self, text: str, params: Any, seconds: float | None) -> Tables: ...
+    def sql(self, text: str, params: Any, seconds: float | None) -> TableStream: ...
 
     def create(
         self, name: str, directed: bool, seal_updates: int | None, seal_seconds: float | None
     ) -> GraphInfo: ...
 
     def commit(
-        self, graph: str, changes: Changes, name: str | None, parent: str | None
+        self, graph: str, updates: Updates, name: str | None, parent: str | None
     ) -> Commit: ...
 
-    def stage(self, graph: str, batches: Sequence[Changes]) -> Staged: ...
+    def stage(self, graph: str, batches: Sequence[Updates]) -> Staged: ...
 
     def load(self, name: str, source: Any, options: LoadOptions) -> LoadReport: ...
 

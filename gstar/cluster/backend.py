@@ -107,13 +107,18 @@ class ClusterBackend(LocalBackend):
         self._rebalance(False)
 
     def answer(
-        self, reading: Reading, request: Request, stats: Stats, run: execute.Run | None = None
+        self, reading: Reading, request: Request, stats: Stats, run: execute.Executor | None = None
     ) -> Iterator[pl.DataFrame]:
         selection = execute.selection_of(reading, request)
 
-        def dispatched(job: execute.Job | None, stats: Stats) -> Iterator[Any]:
+        def dispatched(computation: execute.Computation | None, stats: Stats) -> Iterator[Any]:
             dispatch = Dispatch(
-                reading, self.pool, self.workload, request, job.selection if job else selection, job
+                reading,
+                self.pool,
+                self.workload,
+                request,
+                computation.selection if computation else selection,
+                computation,
             )
             if not request.explain:
                 return dispatch.digests(stats)

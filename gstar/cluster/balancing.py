@@ -47,26 +47,30 @@ def situation(reading: Reading, pool: WorkerPool, workload: Workload) -> planner
 def moves(now: planner.Situation, workload: Workload, layouts: Sequence[str]) -> pl.DataFrame:
     """Applies them to `now`. The two moves of a swap have one step, and share its benefit."""
     shares = enumerate(categories(workload.representatives(), layouts))
-    steps = (step for replica, patterns in shares for step in planner.plan(now, replica, patterns))
+    improvements = (
+        improvement
+        for replica, patterns in shares
+        for improvement in planner.plan(now, replica, patterns)
+    )
     rows = [
         (
             at,
-            step.replica,
+            improvement.replica,
             segment.graph,
             segment.group + 1,
             segment.part,
             source,
             target,
             now.sizes[segment],
-            step.benefit,
+            improvement.benefit,
         )
-        for at, step in enumerate(steps, 1)
-        for segments, source, target in step.moves
+        for at, improvement in enumerate(improvements, 1)
+        for segments, source, target in improvement.moves
         for segment in segments
     ]
     return _table(
         rows,
-        step=int,
+        improvement=int,
         replica=int,
         graph=str,
         group=int,

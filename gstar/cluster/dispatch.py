@@ -24,7 +24,7 @@ from gstar.model.selectors import tag
 from gstar.model.source import Selection
 from gstar.operations.outcomes import Stats
 from gstar.operations.requests import Request
-from gstar.query.execute import Job, stored_numbers, tally_of
+from gstar.query.execute import Computation, stored_numbers, tally_of
 from gstar.storage.transactions import Reading, sealed
 
 _LOCAL_VIEWS = ("select", "where", "subgraph")
@@ -42,18 +42,18 @@ class Dispatch:
         workload: Workload,
         request: Request,
         selection: Selection,
-        job: Job | None,
+        computation: Computation | None,
     ) -> None:
-        self._pool, self._workload, self._request, self._selection, self._job = (
+        self._pool, self._workload, self._request, self._selection, self._computation = (
             pool,
             workload,
             request,
             selection,
-            job,
+            computation,
         )
         self._root, self._group_size = sealed(reading.catalogue), reading.catalogue.group_size
         self._inventory, self._placement = inventory(reading), placement_of(reading)
-        self._spans = bool(job and job.plan.program) and all(
+        self._spans = bool(computation and computation.plan.program) and all(
             view.name in _LOCAL_VIEWS for view in request.views
         )
         self._stats, self._measured = Stats(), Measured()
@@ -108,13 +108,13 @@ class Dispatch:
         return holders
 
     def _pieces(self) -> list[Longs]:
-        numbers, job = self._selection.numbers, self._job
+        numbers, computation = self._selection.numbers, self._computation
         if not len(numbers) or (
-            job.plan.chained if job else self._request.reduction.name == "changes"
+            computation.plan.chained if computation else self._request.reduction.name == "changes"
         ):
             return [numbers] if len(numbers) else []
         size = self._group_size
-        if job and not job.reducer.merges:  # its digests are as large as its rows
+        if computation and not computation.reducer.merges:  # its digests are as large as its rows
             vertices = int(self._selection.table["vertices"].to_numpy().max(initial=1))
             size = min(size, max(16, _PIECE_CELLS // vertices // 16 * 16))
         labels = (numbers - 1) // self._group_size * self._group_size + (
@@ -137,7 +137,8 @@ class Dispatch:
             with watch.active(), self._pool.room:
                 return self._piece(numbers)
 
-        small = self._job and self._job.reducer.merges  # then all pieces may run ahead
+        # Digests that merge are small, so then all pieces may run ahead.
+        small = self._computation and self._computation.reducer.merges
         ahead = 64 if small else min(max(2, 2 * len(self._pool.live)), 32)
         pieces = threads.in_order(work, self._pieces(), ahead, watch.cancel)
         for digests, replies in pieces:
@@ -158,7 +159,7 @@ class Dispatch:
         digests: list[tuple[int, Any]] = []
         accounts: list[tuple[Stats, Measured]] = []
         while (done := sum(count for count, _ in digests)) < len(numbers):
-            restarts = bool(self._job and self._job.plan.chained)
+            restarts = bool(self._computation and self._computation.plan.chained)
             del digests[: len(digests) * restarts]
             with suppress(WorkerLostError):
                 accounts += self._attempt(numbers[0 if restarts else done :], digests)
@@ -212,8 +213,8 @@ class Dispatch:
                 raise error
             for shares in zip(*(replies[worker].digests for worker in team), strict=True):
                 count, digest = shares[0]
-                if len(team) > 1 and self._job and self._job.reducer.merges:
-                    digest = self._job.reducer.merged([share for _, share in shares])
+                if len(team) > 1 and self._computation and self._computation.reducer.merges:
+                    digest = self._computation.reducer.merged([share for _, share in shares])
                 digests.append((count, digest))
                 left -= count
         return replies

@@ -23,7 +23,7 @@ from gstar.engine.adjacency import arcs, group
 from gstar.engine.batch import Batch, width_for
 from gstar.engine.chunk import Chunk
 from gstar.engine.compiler.lowering import Lowered
-from gstar.engine.control import Control, Outcome
+from gstar.engine.control import Control, SuperstepOutcome
 from gstar.engine.schedule import VertexValues
 from gstar.engine.supersteps import Supersteps, degree_tables
 from gstar.errors import ConvergenceError
@@ -56,20 +56,20 @@ class Team:
 
 
 def digests(
-    job: execute.Job, own: Reading, numbers: Longs, team: Team, stats: Stats
+    computation: execute.Computation, own: Reading, numbers: Longs, team: Team, stats: Stats
 ) -> Iterator[tuple[int, Any]]:
     """`own` reads only this worker's edges. Digests that cannot be merged come from one member."""
-    graph = _LocalGraph(job, own, numbers, team, stats)
-    whole, leader = Chunk(job.selection.source, numbers), min(team.owners)
+    graph = _LocalGraph(computation, own, numbers, team, stats)
+    whole, leader = Chunk(computation.selection.source, numbers), min(team.owners)
     for start in range(0, len(numbers), graph.width):
         vertex_values = graph.solve(range(len(numbers))[start : start + graph.width])
-        if job.reducer.merges:
-            yield len(vertex_values.positions), job.reducer.digest(whole, vertex_values)
+        if computation.reducer.merges:
+            yield len(vertex_values.positions), computation.reducer.digest(whole, vertex_values)
             continue
         shares = team.exchange(lambda worker: vertex_values if worker == leader else None)  # noqa: B023
         yield (
             len(vertex_values.positions),
-            job.reducer.digest(whole, _joined([vertex_values, *shares.values()]))
+            computation.reducer.digest(whole, _joined([vertex_values, *shares.values()]))
             if team.me == leader
             else None,
         )
@@ -91,16 +91,23 @@ def _writable(rows: Versions) -> Versions:
 
 class _LocalGraph:
     def __init__(
-        self, job: execute.Job, own: Reading, numbers: Longs, team: Team, stats: Stats
+        self,
+        computation: execute.Computation,
+        own: Reading,
+        numbers: Longs,
+        team: Team,
+        stats: Stats,
     ) -> None:
-        assert job.plan.program
-        self._team, self._stats, self._program = team, stats, job.plan.program
-        self._chunk = chunk = Chunk(execute.selection_of(own, job.request).source, numbers)
+        assert computation.plan.program
+        self._team, self._stats, self._program = team, stats, computation.plan.program
+        self._chunk = chunk = Chunk(execute.selection_of(own, computation.request).source, numbers)
         started = time.perf_counter()
-        job.plan.check(chunk)
+        computation.plan.check(chunk)
         edges = chunk.edges(self._program.weight)
-        execute.tally_of(job.selection.source).met |= execute.tally_of(chunk.source).met
-        self._owner = np.array(team.owners, np.int16)[StoredGraph(own, job.request.graph).parts()]
+        execute.tally_of(computation.selection.source).met |= execute.tally_of(chunk.source).met
+        self._owner = np.array(team.owners, np.int16)[
+            StoredGraph(own, computation.request.graph).parts()
+        ]
         self._mine = self._owner == team.me
         self._vertices, self.width = (
             chunk.vertices[self._mine[chunk.vertices.src]],
@@ -167,12 +174,14 @@ class _LocalGraph:
                 raise
             return self._solve(positions, False)
 
-    def _swap(self, steps: Supersteps, inbox: Floats, outcome: Outcome) -> list[Outcome]:
+    def _swap(
+        self, steps: Supersteps, inbox: Floats, outcome: SuperstepOutcome
+    ) -> list[SuperstepOutcome]:
         """Exchange mirrored values and combined messages. Returns every worker's outcome."""
         team, outbox, row = self._team, steps.outbox(), self._batch.local
         started, waited = time.perf_counter(), team.measured.transmit
 
-        def payload(worker: int) -> tuple[Outcome, Floats, Floats]:
+        def payload(worker: int) -> tuple[SuperstepOutcome, Floats, Floats]:
             senders, targets = self._sends[worker]
             values, messages = outbox.take(row[senders], 0), inbox.take(row[targets], 0)
             self._count(len(values) + len(messages), values.nbytes + messages.nbytes)

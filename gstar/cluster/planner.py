@@ -45,23 +45,23 @@ class Move(NamedTuple):
     target: int
 
 
-class Step(NamedTuple):
+class Improvement(NamedTuple):
     replica: int
     moves: tuple[Move, ...]
     """One, or the two of a swap."""
     benefit: float
 
 
-def plan(situation: Situation, replica: int, patterns: Sequence[Pattern]) -> Iterator[Step]:
-    """Each step is applied to `situation` before it is given."""
-    while patterns and (step := _Search(situation, replica, patterns).best()):
-        for segments, source, target in step.moves:
+def plan(situation: Situation, replica: int, patterns: Sequence[Pattern]) -> Iterator[Improvement]:
+    """Each improvement is applied to `situation` before it is given."""
+    while patterns and (improvement := _Search(situation, replica, patterns).best()):
+        for segments, source, target in improvement.moves:
             for segment in segments:
                 copies = situation.placement[segment]
                 situation.placement[segment] = (*copies[:replica], target, *copies[replica + 1 :])
                 situation.room[source] += situation.sizes[segment]
                 situation.room[target] -= situation.sizes[segment]
-        yield step
+        yield improvement
 
 
 class _Search:
@@ -74,13 +74,15 @@ class _Search:
             [model.worker_seconds(p, self._groups, situation.costs, workers) for p in patterns]
         )
 
-    def best(self) -> Step | None:
+    def best(self) -> Improvement | None:
         by_load = sorted(
             self._situation.room, key=lambda w: -float(self._chances @ self._seconds[:, w])
         )
         ends = by_load[:_PAIRED_WORKERS] + by_load[_PAIRED_WORKERS:][-_PAIRED_WORKERS:]
-        steps = (self._best_between(*pair) for pair in combinations(ends, 2))
-        return max(filter(None, steps), key=lambda step: step.benefit, default=None)
+        improvements = (self._best_between(*pair) for pair in combinations(ends, 2))
+        return max(
+            filter(None, improvements), key=lambda improvement: improvement.benefit, default=None
+        )
 
     def _moves(self, source: int, target: int) -> list[Move]:
         """The first moves nothing."""
@@ -118,7 +120,7 @@ class _Search:
                     ) - model.group_seconds(pattern, group, before, costs)
         return change
 
-    def _best_between(self, a: int, b: int) -> Step | None:
+    def _best_between(self, a: int, b: int) -> Improvement | None:
         situation, there, back = self._situation, self._moves(a, b), self._moves(b, a)
         after = (
             self._seconds
@@ -150,7 +152,7 @@ class _Search:
             return None
         one, other = np.unravel_index(np.where(allowed, benefit, 0).argmax(), benefit.shape)
         moves = tuple(move for move in (there[one], back[other]) if move.segments)
-        return Step(self._replica, moves, float(benefit[one, other]))
+        return Improvement(self._replica, moves, float(benefit[one, other]))
 
     def _measure(self, seconds: Floats) -> Floats:
         return np.linalg.norm(seconds, 16, axis=-1) @ self._chances  # type: ignore[no-any-return]

@@ -57,7 +57,7 @@ class Reply:
 
 
 @dataclass
-class _Session:
+class _OpenOrder:
     alone: bool
     watch: progress.Watch = field(default_factory=progress.Watch)
     stats: Stats = field(default_factory=Stats)
@@ -83,7 +83,7 @@ class Worker:
             set_aside(self._folder, "damaged")
             self._environment = Environment(self._folder)
         self._cache, self._turn = Cache(64 << 20), threading.Lock()
-        self._sessions: dict[str, _Session] = {}
+        self._open_orders: dict[str, _OpenOrder] = {}
 
     def describe(self) -> tuple[int, int]:
         """Its process id and free bytes. This fails if its disk is gone."""
@@ -125,57 +125,57 @@ class Worker:
 
     def begin(self, order: Order) -> None:
         """All members of a team begin before any advances, so that no mail comes too early."""
-        session = self._sessions[order.id] = _Session(order.owners is None)
-        session.digests = self._digests(order, session)
+        open_order = self._open_orders[order.id] = _OpenOrder(order.owners is None)
+        open_order.digests = self._digests(order, open_order)
 
     def advance(self, id: str) -> Reply:
         """The next digests: a batch's in a team, else about a quarter of a second's."""
-        session, digests, error = self._sessions[id], [], None
-        with session.watch.active(), self._turn if session.alone else nullcontext():
+        open_order, digests, error = self._open_orders[id], [], None
+        with open_order.watch.active(), self._turn if open_order.alone else nullcontext():
             started = time.perf_counter()
             try:
-                for digest in session.digests:
+                for digest in open_order.digests:
                     digests.append(digest)
-                    if not session.alone or time.perf_counter() - started > _SECONDS_A_CALL:
+                    if not open_order.alone or time.perf_counter() - started > _SECONDS_A_CALL:
                         break
             except GStarError as failure:
                 error = failure
-            session.measured.compute += time.perf_counter() - started
-        return Reply(digests, session.stats, session.measured, session.tally, error)
+            open_order.measured.compute += time.perf_counter() - started
+        return Reply(digests, open_order.stats, open_order.measured, open_order.tally, error)
 
     def end(self, id: str) -> None:
-        if session := self._sessions.pop(id, None):
-            session.watch.cancel()
+        if open_order := self._open_orders.pop(id, None):
+            open_order.watch.cancel()
 
     def deliver(self, id: str, turn: int, sender: int, payload: Any) -> None:
-        if session := self._sessions.get(id):
-            with session.arrived:
-                session.mail[turn][sender] = payload
-                session.arrived.notify_all()
+        if open_order := self._open_orders.get(id):
+            with open_order.arrived:
+                open_order.mail[turn][sender] = payload
+                open_order.arrived.notify_all()
 
-    def _digests(self, order: Order, session: _Session) -> Iterator[tuple[int, Any]]:
+    def _digests(self, order: Order, open_order: _OpenOrder) -> Iterator[tuple[int, Any]]:
         shelf: Any = _Shelf(self, order)
         reading = Reading(shelf, self._cache, f"of worker {self._number}", self._threads)
         selection = execute.selection_of(reading, order.request)
-        session.tally = execute.tally_of(selection.source)
+        open_order.tally = execute.tally_of(selection.source)
         if order.request.question.name == "classic":
             listing = classic.listing(
-                selection.only(order.numbers), order.request.question, session.stats
+                selection.only(order.numbers), order.request.question, open_order.stats
             )
             tables = execute.reduced(listing, order.request.reduction)
             yield len(order.numbers), [classic.portable(table) for table in tables]
             return
-        job = execute.job_of(selection, order.request)
+        computation = execute.computation_of(selection, order.request)
         if order.owners is None:
-            digests = job.counted_digests(order.numbers, self._threads, session.stats)
+            digests = computation.counted_digests(order.numbers, self._threads, open_order.stats)
         else:
             own = copy.copy(reading)
             own.parts = {part for part, worker in enumerate(order.owners) if worker == self._number}
-            exchange = _Exchange(self._number, order, session)
-            team = distributed.Team(self._number, order.owners, exchange, session.measured)
-            digests = distributed.digests(job, own, order.numbers, team, session.stats)
+            exchange = _Exchange(self._number, order, open_order)
+            team = distributed.Team(self._number, order.owners, exchange, open_order.measured)
+            digests = distributed.digests(computation, own, order.numbers, team, open_order.stats)
         for digest in digests:
-            session.measured.load = session.stats.loading_seconds
+            open_order.measured.load = open_order.stats.loading_seconds
             yield digest
 
 
@@ -203,17 +203,17 @@ class _Shelf:
 class _Exchange:
     """Sends each of the others its payload, and waits for theirs."""
 
-    def __init__(self, number: int, order: Order, session: _Session) -> None:
-        self._number, self._order, self._session, self._turn = number, order, session, 0
+    def __init__(self, number: int, order: Order, open_order: _OpenOrder) -> None:
+        self._number, self._order, self._session, self._turn = number, order, open_order, 0
 
     def __call__(self, payloads: Mapping[int, Any]) -> dict[int, Any]:
-        session, turn = self._session, self._turn
+        open_order, turn = self._session, self._turn
         self._turn += 1
         for worker, payload in payloads.items():
             self._order.peers[worker].deliver.remote(self._order.id, turn, self._number, payload)
-        with session.arrived:
-            while not session.arrived.wait_for(
-                lambda: len(session.mail[turn]) == len(payloads), 0.1
+        with open_order.arrived:
+            while not open_order.arrived.wait_for(
+                lambda: len(open_order.mail[turn]) == len(payloads), 0.1
             ):
                 progress.check()
-            return session.mail.pop(turn)
+            return open_order.mail.pop(turn)

@@ -10,7 +10,7 @@ from gstar.engine.program import Program
 from gstar.errors import ConvergenceError
 from gstar.model.arrays import Floats, Longs
 
-Outcome = tuple[int, Floats]
+SuperstepOutcome = tuple[int, Floats]
 """The lanes in which a value changed, and each aggregator by lane."""
 
 
@@ -26,7 +26,7 @@ class Control:
         self._limit = max(program.max_supersteps, counts.max() + 1 if program.monotone else 0)
         self._live = counts > 0
 
-    def advance(self, outcomes: list[Outcome], done: Callable[[], int]) -> None:
+    def advance(self, outcomes: list[SuperstepOutcome], done: Callable[[], int]) -> None:
         """`done` gives the lanes that the program calls finished."""
         program, (changed, totals) = self._program, outcomes[0]
         for bits, other in outcomes[1:]:

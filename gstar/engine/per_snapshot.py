@@ -14,7 +14,7 @@ from gstar.model.versions import Versions
 from gstar.operations.outcomes import Stats
 
 
-class Snapshot(NamedTuple):
+class CsrGraph(NamedTuple):
     """Vertices are rows 0, 1, ...; the edges of row v go to others[offsets[v]:offsets[v + 1]]."""
 
     codes: Ints
@@ -41,15 +41,15 @@ class Snapshot(NamedTuple):
         )
 
 
-def extractor(chunk: Chunk, ways: Versions) -> Callable[[], Callable[[int], Snapshot]]:
+def extractor(chunk: Chunk, ways: Versions) -> Callable[[], Callable[[int], CsrGraph]]:
     """Makes, for each thread, a function from a position to its snapshot, valid until the next."""
     whole = group(ways.src, ways.dst, ways, chunk.size)
     changes_much = 4 * ways.counts(len(chunk)).max(initial=0) < len(ways)
 
-    def for_thread() -> Callable[[int], Snapshot]:
+    def for_thread() -> Callable[[int], CsrGraph]:
         batch, adjacency, covered = Batch(1, chunk.vertices, chunk.size), whole, range(0)
 
-        def extract(at: int) -> Snapshot:
+        def extract(at: int) -> CsrGraph:
             nonlocal adjacency, covered
             if changes_much and at not in covered:  # spares each snapshot a scan of all versions
                 covered, rows = range(at, at + 16), ways.within(at, at + 16)
@@ -59,7 +59,7 @@ def extractor(chunk: Chunk, ways: Versions) -> Callable[[], Callable[[int], Snap
             count = links.offsets[-1]
             weights = None if ways.weight is None else links.weights[:count]
             order = chunk.ids.rank[batch.vertices]
-            return Snapshot(batch.vertices, order, links.offsets, links.others[:count], weights)
+            return CsrGraph(batch.vertices, order, links.offsets, links.others[:count], weights)
 
         return extract
 
@@ -69,7 +69,7 @@ def extractor(chunk: Chunk, ways: Versions) -> Callable[[], Callable[[int], Snap
 def task(
     chunk: Chunk,
     ways: Versions,
-    solve: Callable[[Snapshot], list[Any]],
+    solve: Callable[[CsrGraph], list[Any]],
     parallel: bool = True,
     width: int = 1,
 ) -> Task:
@@ -94,7 +94,7 @@ def task(
     return Task("one by one", 1, runner, parallel)
 
 
-def sample(snapshot: Snapshot, chunk: Chunk, count: int | None, seed: int) -> Longs:
+def sample(snapshot: CsrGraph, chunk: Chunk, count: int | None, seed: int) -> Longs:
     """`count` rows, or all. The choice goes by id, so it changes little between snapshots."""
     if count is None or count >= snapshot.size:
         return np.arange(snapshot.size)

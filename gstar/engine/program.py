@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
-Combine = Callable[..., Any]
+Combiner = Callable[..., Any]
 """One of the built-ins `sum`, `min` and `max`."""
 
 
@@ -21,7 +21,7 @@ class Program:
     each name in `memory`.
     """
 
-    combine: Combine = sum
+    combine: Combiner = sum
     column: str = "value"
     """The name of the result's column, where the result is one number."""
     weight: str | None = "weight"
@@ -30,7 +30,7 @@ class Program:
     """Along which of a vertex's edges it sends."""
     self_loops: bool = True
     """Whether a vertex sends to itself along a self-loop."""
-    aggregators: Mapping[str, Combine] = {}
+    aggregators: Mapping[str, Combiner] = {}
     """How the values from `aggregate` are merged over all vertices of a snapshot."""
     memory: tuple[str, ...] = ()
     """Numbers for a whole snapshot, which start at 0 and are set by `remember`."""

@@ -15,7 +15,7 @@ from gstar.model.arrays import Floats, Ints
 from gstar.operations.outcomes import Stats
 
 Piece = TypeVar("Piece")
-Kind = Literal["float", "integer", "group", "vertex"]
+ColumnKind = Literal["float", "integer", "group", "vertex"]
 """What a column's numbers mean. The last two name groups: by a number, or by a vertex's `order`."""
 
 LEAST_SHARED_ROWS = 20_000
@@ -51,7 +51,7 @@ class Task(NamedTuple):
 class Plan:
     """An algorithm with its arguments checked."""
 
-    columns: Mapping[str, Kind]
+    columns: Mapping[str, ColumnKind]
     prepare: Callable[[Chunk], Task]
     chained: bool = False
     """Whether a snapshot's values depend on earlier ones, so that chunks must run in order."""

@@ -8,7 +8,7 @@ from gstar.engine import relaxation, supersteps, sweep
 from gstar.engine.chunk import Chunk
 from gstar.engine.compiler.lowering import Lowered
 from gstar.engine.program import Program
-from gstar.engine.schedule import Kind, Plan, Task
+from gstar.engine.schedule import ColumnKind, Plan, Task
 from gstar.model.ids import Ids
 from gstar.model.versions import Versions
 
@@ -17,7 +17,10 @@ SWEEP_LOSS = 0.005
 
 
 def plan_for(
-    program: Program, ids: Ids, kind: Kind = "float", check: Callable[[Chunk], None] | None = None
+    program: Program,
+    ids: Ids,
+    kind: ColumnKind = "float",
+    check: Callable[[Chunk], None] | None = None,
 ) -> Plan:
     lowered = {False: Lowered(program, ids, False)}
 

@@ -18,7 +18,7 @@ from gstar.engine.chunk import Chunk
 from gstar.engine.compiler.codegen import Rules, lanes_table, run
 from gstar.engine.compiler.lowering import SHARED, Lowered
 from gstar.engine.compiler.tracing import COMBINES
-from gstar.engine.control import Control, Outcome
+from gstar.engine.control import Control, SuperstepOutcome
 from gstar.engine.schedule import Runner, Task, VertexValues
 from gstar.errors import ConvergenceError
 from gstar.model.arrays import Floats, Ints, Longs, Masks
@@ -70,7 +70,7 @@ class Supersteps:
         totals[:] = self._neutral_totals
         return step(self._rules, addresses, self.batch.present, *arguments), totals
 
-    def start(self) -> Outcome:
+    def start(self) -> SuperstepOutcome:
         outcome = self._call(_start, 0)
         self._turn ^= 1
         return outcome
@@ -78,7 +78,7 @@ class Supersteps:
     def done(self) -> int:
         return _done(self._rules, self._bound[0, 0][0])
 
-    def step(self, running: int, shares: int = 1) -> list[Outcome]:
+    def step(self, running: int, shares: int = 1) -> list[SuperstepOutcome]:
         """With `shares`, that many threads each take a range of the vertices."""
         edges = self._links[:3]
         if shares == 1:

@@ -33,7 +33,7 @@ from gstar.operations.outcomes import Stats
 _GROUP = 256
 
 
-class Timeline(NamedTuple):
+class LifetimeIndex(NamedTuple):
     """Rows, and which of them begin and end at each position."""
 
     src: Ints
@@ -44,7 +44,7 @@ class Timeline(NamedTuple):
     deaths: Ints
 
     @classmethod
-    def of(cls, rows: Versions, count: int) -> "Timeline":
+    def of(cls, rows: Versions, count: int) -> "LifetimeIndex":
         return cls(rows.src, rows.dst, *index_by(rows.first, count), *index_by(rows.stop, count))
 
 
@@ -65,14 +65,14 @@ class Growing(NamedTuple):
 
 def task(lowered: Lowered, chunk: Chunk, edges: Versions) -> Task:
     ways, size = arcs(edges, chunk.directed, lowered.program.direction), chunk.size
-    timelines = Timeline.of(ways, len(chunk)), Timeline.of(chunk.vertices, len(chunk))
+    lifetimes = LifetimeIndex.of(ways, len(chunk)), LifetimeIndex.of(chunk.vertices, len(chunk))
     newest = np.zeros(len(chunk), np.int32)
     np.maximum.at(newest, chunk.vertices.first, chunk.vertices.src + np.int32(1))
     extents, codes = np.maximum.accumulate(newest).tolist(), np.arange(size, dtype=np.int32)
 
     def runner() -> Runner:
         graph, frontier = (
-            _growing(ways, size, len(timelines[0].deaths) > 0),
+            _growing(ways, size, len(lifetimes[0].deaths) > 0),
             Frontier.of(size, True),
         )
         results = [lanes_table(size, 1, fill=np.nan) for _ in lowered.columns]
@@ -83,7 +83,7 @@ def task(lowered: Lowered, chunk: Chunk, edges: Versions) -> Task:
         def compute(positions: range, stats: Stats) -> Iterator[VertexValues]:
             addresses = rules.bind(tables | lowered.vertex.given)
             for at in positions:
-                _advance(rules, addresses, frontier, graph, *timelines, present, at)
+                _advance(rules, addresses, frontier, graph, *lifetimes, present, at)
                 if frontier.counts[FAILED]:
                     raise broken_promise(lowered)
                 yield VertexValues(
@@ -106,7 +106,7 @@ def _growing(ways: Versions, size: int, shrinks: bool) -> Growing:
 
 
 @inline
-def _cut_subtrees(frontier: Frontier, graph: Growing, edges: Timeline, at: int) -> int:
+def _cut_subtrees(frontier: Frontier, graph: Growing, edges: LifetimeIndex, at: int) -> int:
     """End the edges of this position. Lists in the queue each vertex that hung on one."""
     orphans, parents, count = frontier.queue, frontier.parents, 0
     for place in range(edges.death_offsets[at], edges.death_offsets[at + 1]):
@@ -135,7 +135,12 @@ def _reset(rules: Rules, tables: Longs, frontier: Frontier, vertex: int, present
 
 @inline
 def _add_edges(
-    rules: Rules, tables: Longs, frontier: Frontier, graph: Growing, edges: Timeline, rows: Ints
+    rules: Rules,
+    tables: Longs,
+    frontier: Frontier,
+    graph: Growing,
+    edges: LifetimeIndex,
+    rows: Ints,
 ) -> None:
     """Each loop asks for the memory that the next needs, so that their cache misses overlap."""
     for row in rows:
@@ -164,8 +169,8 @@ def _advance(
     tables: Longs,
     frontier: Frontier,
     graph: Growing,
-    edges: Timeline,
-    vertices: Timeline,
+    edges: LifetimeIndex,
+    vertices: LifetimeIndex,
     present: Masks,
     at: int,
 ) -> None:

@@ -13,7 +13,7 @@ from gstar.compiled import kernel
 from gstar.errors import InputError, LimitError
 from gstar.formats.dialect import COMMENT, MOST_CELLS, TAGGED, Dialect, detect, split
 from gstar.formats.parsed import EXTRA, LINE, Parsed, numbered
-from gstar.model.changes import check_empty_cells
+from gstar.model.updates import check_empty_cells
 from gstar.operations.loading import LoadOptions
 
 MAX_COLUMNS = 2000

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from gstar import errors
 from gstar.errors import GStarError, InputError, LimitError
-from gstar.model.changes import check_empty_cells
+from gstar.model.updates import check_empty_cells
 
 ARROW = "application/vnd.apache.arrow.stream"
 KIND, END = b"gstar.kind", b"gstar.end"

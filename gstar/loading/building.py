@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from gstar import progress
-from gstar.loading.events import Events
+from gstar.loading.intake import Intake
 from gstar.loading.timeline import Timeline
 from gstar.model.arrays import Ints, Longs
 from gstar.model.folding import fold, united
@@ -26,11 +26,11 @@ _ATTRIBUTE = "@"
 
 class Builder:
     def __init__(
-        self, draft: Draft, events: Events, timeline: Timeline, attributes: pl.DataFrame
+        self, draft: Draft, intake: Intake, timeline: Timeline, attributes: pl.DataFrame
     ) -> None:
-        self._draft, self._events, self._timeline, self._attributes = (
+        self._draft, self._intake, self._timeline, self._attributes = (
             draft,
-            events,
+            intake,
             timeline,
             attributes,
         )
@@ -40,10 +40,10 @@ class Builder:
             Splice(table, draft.tip, timeline.base, numbers)
             for table in (draft.edge_table, draft.vertex_table)
         )
-        timed, roles = timeline.periods is not None, events.roles
+        timed, roles = timeline.periods is not None, intake.roles
         self._is_log = timed and "action" in roles
-        self.cumulative = timed and not (events.options.window or "end" in roles or self._is_log)
-        self._combine = events.options.combine or ("min" if events.format == "dimacs" else "last")
+        self.cumulative = timed and not (intake.options.window or "end" in roles or self._is_log)
+        self._combine = intake.options.combine or ("min" if intake.format == "dimacs" else "last")
         self.merged = 0
         self.pending: list[pl.DataFrame] = []
         """The events that the next load will need."""
@@ -105,7 +105,7 @@ class Builder:
         if note := self._draft.note("pending"):
             yield self._still_needed(codec.unpack_table(note))
         ids, start = self._draft.ids(), 0
-        for local, table in self._events.frames():
+        for local, table in self._intake.frames():
             codes = ids.find(local)
             src, dst = codes[table["src"].to_numpy()], codes[table["dst"].to_numpy()]
             if not self._draft.directed:
@@ -116,7 +116,7 @@ class Builder:
                     n: self._timeline.times(table[n]) for n in ("time", "end") if n in table.columns
                 }
                 table = table.drop("file")
-            if self._events.closed_end and "end" in columns:
+            if self._intake.closed_end and "end" in columns:
                 end = columns["end"]
                 columns["end"] = np.nextafter(end, np.inf) if end.dtype == float else end + 1
             for values in self._attributes.slice(start, table.height):
@@ -135,7 +135,7 @@ class Builder:
         return pending.clear() if in_base else pending
 
     def _buckets(self) -> Iterator[tuple[int, int, pl.DataFrame]]:
-        count, spool = -(-self._events.rows // BUCKET_ROWS), self._events.spool
+        count, spool = -(-self._intake.rows // BUCKET_ROWS), self._intake.spool
         empty = pl.DataFrame(schema={"src": pl.Int32, "dst": pl.Int32, "file": pl.Int32})
         if count <= 1:
             yield 0, OPEN, pl.concat(list(self._coded()) or [empty], how="diagonal_relaxed")
@@ -199,7 +199,7 @@ class Builder:
         if len(held) and (self.cumulative or self._is_log):
             rows = Versions.concat([held, rows])
             rows = rows[stable_order(*rows.pairs)]
-        if "action" in self._events.roles and len(rows):
+        if "action" in self._intake.roles and len(rows):
             rows = replace(rows, stop=np.minimum(rows.stop, _next_removal(rows)))
         return fold(rows, "sum" if self._combine == "count" else self._combine)
 

@@ -10,19 +10,19 @@ from gstar.errors import InputError
 from gstar.formats import headers
 from gstar.formats.parsed import LINE, Parsed
 from gstar.loading import mapping
-from gstar.loading.events import Events
+from gstar.loading.intake import Intake
 from gstar.loading.numbers import Numbers, typed
 from gstar.loading.timeline import Timeline
-from gstar.model.changes import id_column
+from gstar.model.updates import id_column
 from gstar.model.versions import OPEN, Versions
 from gstar.storage import codec
 from gstar.storage.commits import attributes_of
 from gstar.storage.graph import Draft
 
 
-def vertex_table(name: str, parsed: Parsed, events: Events, known: dict[str, str]) -> pl.DataFrame:
+def vertex_table(name: str, parsed: Parsed, intake: Intake, known: dict[str, str]) -> pl.DataFrame:
     """`vertex` and typed attributes. `known` gives the types that the graph has."""
-    names, frames, given = parsed.names, list(parsed.frames), events.options.vertex_id
+    names, frames, given = parsed.names, list(parsed.frames), intake.options.vertex_id
     if not frames:
         return pl.DataFrame(schema={"vertex": pl.Int64})
     table = pl.concat(frames, how="vertical_relaxed")
@@ -36,11 +36,11 @@ def vertex_table(name: str, parsed: Parsed, events: Events, known: dict[str, str
         raise InputError(
             f"{name}, {parsed.unit} {line}, column {key}: it is empty, but must be an id."
         )
-    events.notes.append(f"Declared {table.height:,} vertices from {name}, by column {key}.")
+    intake.notes.append(f"Declared {table.height:,} vertices from {name}, by column {key}.")
     others = {mapping.attribute_name(n): table[n] for n in names if n != key and parsed.named}
     columns = {
         n: typed(
-            cells, Numbers(events.options.decimal, parsed.separator), known.get(n), events.zone
+            cells, Numbers(intake.options.decimal, parsed.separator), known.get(n), intake.zone
         )
         for n, cells in others.items()
     }
@@ -48,7 +48,7 @@ def vertex_table(name: str, parsed: Parsed, events: Events, known: dict[str, str
 
 
 def versions(
-    draft: Draft, events: Events, timeline: Timeline, table: pl.DataFrame | None
+    draft: Draft, intake: Intake, timeline: Timeline, table: pl.DataFrame | None
 ) -> Versions:
     """All declared vertices, by position. Those that last are kept for the next load of a timed
     graph.
@@ -56,15 +56,15 @@ def versions(
     pieces = []
     if note := draft.note("declared"):
         pieces.append(_coded(draft, codec.unpack_table(note)))
-    for at, file in enumerate(events.files):
+    for at, file in enumerate(intake.files):
         if file.vertices is not None and file.vertices.height:
-            lives = _lives(file.vertices, events, timeline, at, file.name)
+            lives = _lives(file.vertices, intake, timeline, at, file.name)
             kept = file.vertices.drop("start", "end", strict=False)
             kept = kept.rename({n: mapping.attribute_name(n) for n in kept.columns[1:]})
             known, ids = draft.manifest.vertices.schema, id_column(kept["vertex"], file.name)
             if ids.has_nulls() or (ids.cast(pl.String) == "").any():
                 raise InputError(f"{file.name} has a vertex without an id. Give each one.")
-            columns = (typed(c, Numbers(".", None), known.get(c.name), events.zone) for c in kept)
+            columns = (typed(c, Numbers(".", None), known.get(c.name), intake.zone) for c in kept)
             rows = _coded(draft, pl.DataFrame(list(columns)).with_columns(ids))
             pieces.append(
                 replace(rows, first=rows.first + lives[0], stop=np.minimum(rows.stop, lives[1]))
@@ -84,13 +84,13 @@ def _coded(draft: Draft, table: pl.DataFrame) -> Versions:
 
 
 def _lives(
-    table: pl.DataFrame, events: Events, timeline: Timeline, file: int, place: str
+    table: pl.DataFrame, intake: Intake, timeline: Timeline, file: int, place: str
 ) -> tuple[Any, Any]:
     if (periods := timeline.periods) is None:
-        return file, file + 1 if file + 1 < len(events.files) else OPEN
+        return file, file + 1 if file + 1 < len(intake.files) else OPEN
     first, stop = np.int32(0), np.int32(OPEN)
     times = {
-        n: events.times(table[n], Numbers(".", None), place)
+        n: intake.times(table[n], Numbers(".", None), place)
         for n in ("start", "end")
         if n in table.columns
     }

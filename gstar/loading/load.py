@@ -18,11 +18,11 @@ from gstar.formats.inputs import Input, Meter, Upload, named_files
 from gstar.formats.parsed import Parsed, whole
 from gstar.loading import declared, timeline
 from gstar.loading.building import Builder
-from gstar.loading.events import Events
+from gstar.loading.intake import Intake
 from gstar.loading.numbers import Numbers, typed
 from gstar.loading.spool import Spool
 from gstar.model.attributes import stacked
-from gstar.model.changes import as_frame
+from gstar.model.updates import as_frame
 from gstar.operations.loading import LoadOptions
 from gstar.operations.reports import LoadReport
 from gstar.storage import codec
@@ -35,7 +35,7 @@ from gstar.storage.transactions import Writing
 class Load:
     name: str
     given: LoadOptions
-    events: Events
+    intake: Intake
     attributes: pl.DataFrame
     vertices: pl.DataFrame | None
     bytes_read: int
@@ -54,40 +54,40 @@ class Load:
         check_graph_name(name)
         started, memory = time.perf_counter(), timeline.Memory.of(graph)
         options = timeline.settled(given, graph)
-        events = Events(options, stack.enter_context(closing(Spool())))
-        events.clock.day_first = memory.day_first
+        intake = Intake(options, stack.enter_context(closing(Spool())))
+        intake.clock.day_first = memory.day_first
         if (frame := as_frame(source)) is not None:
-            events.read("the DataFrame", None, whole("DataFrame", frame), memory.layout)
+            intake.read("the DataFrame", None, whole("DataFrame", frame), memory.layout)
             meter.total = int(frame.estimated_size())
         else:
-            _read_files(named_files(source), events, memory, meter, stack)
+            _read_files(named_files(source), intake, memory, meter, stack)
         if (
-            not events.rows
-            and not any(file.vertices is not None for file in events.files)
+            not intake.rows
+            and not any(file.vertices is not None for file in intake.files)
             and options.vertices is None
-            and len(events.files) == 1
+            and len(intake.files) == 1
         ):
             raise InputError(
-                f"{events.files[0].name} has no rows. Check the file, and `skip_rows`."
+                f"{intake.files[0].name} has no rows. Check the file, and `skip_rows`."
             )
         known = graph.manifest.edges.schema if graph else {}
-        cells = stacked(events.attributes or [pl.DataFrame()])
-        events.attributes.clear()
-        numbers = options.decimal, events.separator
+        cells = stacked(intake.attributes or [pl.DataFrame()])
+        intake.attributes.clear()
+        numbers = options.decimal, intake.separator
         attributes = pl.DataFrame(
-            [typed(c, Numbers(*numbers), known.get(c.name), events.zone) for c in cells]
+            [typed(c, Numbers(*numbers), known.get(c.name), intake.zone) for c in cells]
         )
         vertices = None
         if options.vertices is not None:
             label, parsed = _vertex_source(options, Meter(meter.limit), stack)
             vertices = declared.vertex_table(
-                label, parsed, events, graph.manifest.vertices.schema if graph else {}
+                label, parsed, intake, graph.manifest.vertices.schema if graph else {}
             )
-        return cls(name, given, events, attributes, vertices, meter.total, started)
+        return cls(name, given, intake, attributes, vertices, meter.total, started)
 
     def store(self, writing: Writing) -> tuple[Draft, LoadReport]:
-        events, options = self.events, self.events.options
-        directed = next(d for d in (options.directed, events.directed, True) if d is not None)
+        intake, options = self.intake, self.intake.options
+        directed = next(d for d in (options.directed, intake.directed, True) if d is not None)
         exists = self.name in writing.catalogue.graphs
         draft = Draft(writing, self.name) if exists else Draft.create(writing, self.name, directed)
         now = timeline.settled(self.given, draft if exists else None)
@@ -99,11 +99,11 @@ class Load:
                 f"Another load changed {self.name!r} while this one was reading. Load again."
             )
         memory = timeline.Memory.of(draft)
-        plan = timeline.plan(events, draft, memory)
-        draft.intern(events.ids())
-        lasting = declared.versions(draft, events, plan, self.vertices)
+        plan = timeline.plan(intake, draft, memory)
+        draft.intern(intake.ids())
+        lasting = declared.versions(draft, intake, plan, self.vertices)
         attributes = pl.DataFrame(attributes_of(self.attributes, draft.edge_table))
-        builder = Builder(draft, events, plan, attributes)
+        builder = Builder(draft, intake, plan, attributes)
         builder.build(lasting)
         first, *others = plan.snapshots
         scenarios = [draft.snapshot(number) for number in range(first.number + 1, draft.tip + 1)]
@@ -118,14 +118,14 @@ class Load:
         last = plan.snapshots[-1]
         return draft, LoadReport(
             graph=self.name,
-            files=[file.name for file in events.files],
-            format=events.format,
+            files=[file.name for file in intake.files],
+            format=intake.format,
             directed=directed,
-            columns={role: f"column {c}" if c.isdigit() else c for role, c in events.roles.items()},
+            columns={role: f"column {c}" if c.isdigit() else c for role, c in intake.roles.items()},
             attributes={name: manifest.edges.schema[name] for name in attributes.columns},
-            rows=events.rows,
+            rows=intake.rows,
             merged=builder.merged,
-            skipped=events.skipped,
+            skipped=intake.skipped,
             first_snapshot=first.number,
             last_snapshot=last.number,
             vertices=last.vertices,
@@ -133,16 +133,16 @@ class Load:
             bytes_read=self.bytes_read,
             bytes_stored=writing.bytes_written,
             seconds=time.perf_counter() - self.started,
-            notes=events.notes,
+            notes=intake.notes,
         )
 
     def first_rows(self) -> pl.DataFrame:
         """The first rows as they were understood."""
-        rows = pl.DataFrame() if self.events.head is None else self.events.head
-        if self.events.dates:
+        rows = pl.DataFrame() if self.intake.head is None else self.intake.head
+        if self.intake.dates:
             times = pl.col(name for name in ("time", "end") if name in rows.columns)
             rows = rows.with_columns(
-                times.cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(self.events.zone)
+                times.cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(self.intake.zone)
             )
         if "action" in rows.columns:
             rows = rows.with_columns(
@@ -152,13 +152,13 @@ class Load:
 
 
 def _read_files(
-    named: list[Any], events: Events, memory: timeline.Memory, meter: Meter, stack: ExitStack
+    named: list[Any], intake: Intake, memory: timeline.Memory, meter: Meter, stack: ExitStack
 ) -> None:
     files, ignored = inputs.gather(named, meter, stack)
     if ignored:
-        events.notes.append(f"Ignored {', '.join(ignored[:5])}{', ...' * (len(ignored) > 5)}.")
+        intake.notes.append(f"Ignored {', '.join(ignored[:5])}{', ...' * (len(ignored) > 5)}.")
     lists = {file.plain_name.stem: file for file in files if file.plain_name.suffix == ".v"}
-    table = events.options.vertices
+    table = intake.options.vertices
     table = table[0].name if isinstance(table, list) and isinstance(table[0], Upload) else table
     declaring = table if isinstance(table, str | os.PathLike) else ""
     files = [
@@ -171,21 +171,21 @@ def _read_files(
             f"There is no file of edges in {', '.join(map(str, named)) or 'the empty list'}."
         )
     for file in files:
-        parsed = reading.read(file, events.options)
-        if reading.format_of(file, events.options) == "graphalytics":
-            _add_vertex_list(parsed, lists.get(file.plain_name.stem), file, events)
-        record = events.read(file.name, file.plain_name.stem, parsed, memory.layout)
+        parsed = reading.read(file, intake.options)
+        if reading.format_of(file, intake.options) == "graphalytics":
+            _add_vertex_list(parsed, lists.get(file.plain_name.stem), file, intake)
+        record = intake.read(file.name, file.plain_name.stem, parsed, memory.layout)
         record.digest = file.digest  # known only now that the file has been read
 
 
-def _add_vertex_list(parsed: Parsed, listed: Input | None, edges: Input, events: Events) -> None:
+def _add_vertex_list(parsed: Parsed, listed: Input | None, edges: Input, intake: Intake) -> None:
     beside = edges.path.with_suffix(".v")
     if listed is None and edges.path.suffix == ".e" and beside.is_file():
         listed = Input(str(beside), beside, edges.meter)
     parsed.format = "graphalytics"
     if listed:
         rows = reading.read(listed, LoadOptions(header=False), least=1)
-        parsed.vertices = declared.vertex_table(listed.name, rows, events, {})
+        parsed.vertices = declared.vertex_table(listed.name, rows, intake, {})
 
 
 def _vertex_source(options: LoadOptions, meter: Meter, stack: ExitStack) -> tuple[str, Parsed]:

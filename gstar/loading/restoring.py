@@ -14,10 +14,10 @@ from gstar.formats import archive
 from gstar.formats.inputs import Upload, files_of, named_files
 from gstar.model.arrays import Ints
 from gstar.model.attributes import MAX_ATTRIBUTES, check_name, type_name
-from gstar.model.changes import Changes, as_frame
 from gstar.model.folding import united
 from gstar.model.ids import joined
 from gstar.model.intervals import among
+from gstar.model.updates import Updates, as_frame
 from gstar.model.versions import OPEN, Versions
 from gstar.model.zones import check_zone
 from gstar.operations.loading import LoadOptions
@@ -130,7 +130,7 @@ class Restore:
 
         _declare(draft.vertex_table, self.vertices.drop("src", "first", "last"))
         _declare(draft.edge_table, self.edges.drop("src", "dst", "weight", "first", "last"))
-        checked = Changes.of(
+        checked = Updates.of(
             add_edges=self.edges, add_vertices=self.vertices.rename({"src": "vertex"})
         )
         vertices = edges = Versions.concat([])

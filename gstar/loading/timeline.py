@@ -9,7 +9,7 @@ import polars as pl
 from gstar.errors import ConflictError, InputError
 from gstar.loading import cutting
 from gstar.loading.cutting import DAY, Periods, Span, Times
-from gstar.loading.events import Events
+from gstar.loading.intake import Intake
 from gstar.loading.mapping import ROLES
 from gstar.loading.times import MICROSECONDS, units_for
 from gstar.model import zones
@@ -105,11 +105,11 @@ def _scaled(numbers: pl.Series, scale: float, whole: bool) -> pl.Series:
     return scaled.round().cast(pl.Int64) if whole and scaled.dtype.is_float() else scaled
 
 
-def plan(events: Events, graph: StoredGraph, memory: Memory) -> Timeline:
+def plan(intake: Intake, graph: StoredGraph, memory: Memory) -> Timeline:
     """Also brings `memory` up to date."""
-    options = events.options
-    for file in events.files:
-        named = file.stem if not options.every else "" if "time" in events.roles else file.date
+    options = intake.options
+    for file in intake.files:
+        named = file.stem if not options.every else "" if "time" in intake.roles else file.date
         key = f"{named} {file.digest}"
         if file.digest and key in memory.files and (file.earliest or not options.every):
             raise ConflictError(
@@ -119,7 +119,7 @@ def plan(events: Events, graph: StoredGraph, memory: Memory) -> Timeline:
         memory.files[key] = file.stem or file.name
     if (
         not options.every
-        and "time" in events.roles
+        and "time" in intake.roles
         and graph.snapshot(graph.manifest.head).end
         and not graph.note("loads")
     ):
@@ -127,7 +127,7 @@ def plan(events: Events, graph: StoredGraph, memory: Memory) -> Timeline:
             f"{graph.name!r} came from an export, which has no raw events, so timed rows cannot "
             "extend it. Load all the events into a new graph."
         )
-    timeline = _by_time(events, graph, memory) if options.every else _by_file(events, graph)
+    timeline = _by_time(intake, graph, memory) if options.every else _by_file(intake, graph)
     for at, snapshot in enumerate(timeline.snapshots):
         snapshot.number = (
             memory.last if timeline.replaces and not at else graph.tip + 1 + at - timeline.replaces
@@ -144,10 +144,10 @@ def _blank(**known: Any) -> Snapshot:
     return Snapshot(0, None, True, 0, 0, 0, **known)
 
 
-def _by_file(events: Events, graph: StoredGraph) -> Timeline:
+def _by_file(intake: Intake, graph: StoredGraph) -> Timeline:
     taken = {snapshot.name for snapshot in graph.history()}
     snapshots = []
-    for file in events.files:
+    for file in intake.files:
         snapshots.append(
             _blank(
                 name=file.stem if can_name_snapshot(file.stem) and file.stem not in taken else None
@@ -155,9 +155,9 @@ def _by_file(events: Events, graph: StoredGraph) -> Timeline:
         )
         taken.add(file.stem)
     timeline = Timeline(snapshots, graph.manifest.head)
-    dates = [file.date for file in events.files]
+    dates = [file.date for file in intake.files]
     if all(dates) and (graph.manifest.zone or not graph.tip):
-        timeline.zone = graph.manifest.zone or events.zone
+        timeline.zone = graph.manifest.zone or intake.zone
         midnights = pl.Series(dates).dt.epoch("us").to_numpy()
         starts = pl.Series(zones.boundaries(midnights, timeline.zone))
         ends = pl.Series(zones.boundaries(midnights + DAY, timeline.zone))
@@ -165,38 +165,38 @@ def _by_file(events: Events, graph: StoredGraph) -> Timeline:
             starts[0] < (graph.snapshot(graph.manifest.head).start or starts[0])
             or not starts.is_sorted()
         ):
-            late = events.files[(starts.diff() < 0).arg_max() or 0].name
+            late = intake.files[(starts.diff() < 0).arg_max() or 0].name
             raise InputError(
                 f"The date in the name of {late} is before that of the snapshot before it. Load "
                 "in order of time."
             )
         for snapshot, start, end in zip(snapshots, starts, ends, strict=True):
             snapshot.start, snapshot.end = start, end
-    if "time" in events.roles:
-        events.notes.append(
+    if "time" in intake.roles:
+        intake.notes.append(
             "Without `every`, a file is one snapshot; times only order its repeated rows."
         )
     return timeline
 
 
-def _by_time(events: Events, graph: StoredGraph, memory: Memory) -> Timeline:
-    options = events.options
-    if events.span is None:
+def _by_time(intake: Intake, graph: StoredGraph, memory: Memory) -> Timeline:
+    options = intake.options
+    if intake.span is None:
         raise InputError(
-            f"{events.files[0].name} has no rows to load. Check the file, and `skip_rows`."
+            f"{intake.files[0].name} has no rows to load. Check the file, and `skip_rows`."
         )
     every, window = (
         Span.parse(options.every, "every"),
         Span.parse(options.window, "window") if options.window else None,
     )
-    unit = _unit(events, every)
+    unit = _unit(intake, every)
     timeline = Timeline(
         [],
         graph.manifest.head,
-        zone=events.zone if every.unit else None,
+        zone=intake.zone if every.unit else None,
         scale=MICROSECONDS[unit or "us"],
     )
-    shape: list[str] = [role for role in ("end", "action") if role in events.roles]
+    shape: list[str] = [role for role in ("end", "action") if role in intake.roles]
     if (
         len(shape) == 2
         or (shape == ["action"] and window)
@@ -207,15 +207,15 @@ def _by_time(events: Events, graph: StoredGraph, memory: Memory) -> Timeline:
             "columns, or a log with an `action` column. These rows have "
             f"{' and '.join(shape) or 'events'}."
         )
-    if every.unit and max(map(abs, events.span)) * timeline.scale >= 2**62:
-        raise InputError(f"The time {events.span[1]} is too large for time_unit={unit}.")
-    if memory.weighted and "weight" not in events.roles and options.combine != "count":
+    if every.unit and max(map(abs, intake.span)) * timeline.scale >= 2**62:
+        raise InputError(f"The time {intake.span[1]} is too large for time_unit={unit}.")
+    if memory.weighted and "weight" not in intake.roles and options.combine != "count":
         raise InputError(
-            f"{graph.name!r} was loaded with weights, but {events.files[0].name} has no column "
+            f"{graph.name!r} was loaded with weights, but {intake.files[0].name} has no column "
             "for them. Name it with `weight` or `columns`."
         )
-    memory.weighted, memory.day_first = "weight" in events.roles, events.clock.day_first
-    low, high = timeline.times(pl.Series(events.span, strict=False)).tolist()
+    memory.weighted, memory.day_first = "weight" in intake.roles, intake.clock.day_first
+    low, high = timeline.times(pl.Series(intake.span, strict=False)).tolist()
     first: Any = low
     if memory.span:
         last = graph.snapshot(memory.last)
@@ -223,7 +223,7 @@ def _by_time(events: Events, graph: StoredGraph, memory: Memory) -> Timeline:
         timeline.base = (last.parent or 0) if timeline.replaces else graph.manifest.head
         first = last.start if timeline.replaces else last.end
         if low < first:
-            raise _too_early(events, timeline, low, first)
+            raise _too_early(intake, timeline, low, first)
         low, high = memory.span[0], max(high, memory.span[1])
     periods = timeline.periods = cutting.cut(every, window, timeline.zone, first, high)
     if memory.span and timeline.zone:
@@ -241,26 +241,26 @@ def _by_time(events: Events, graph: StoredGraph, memory: Memory) -> Timeline:
         "window": options.window,
         "combine": options.combine or "last",
     }
-    memory.options |= {"tz": events.zone, "time_unit": unit, "time_format": options.time_format}
+    memory.options |= {"tz": intake.zone, "time_unit": unit, "time_format": options.time_format}
     return timeline
 
 
-def _unit(events: Events, every: Span) -> str | None:
+def _unit(intake: Intake, every: Span) -> str | None:
     """The unit of numeric times under a calendar step."""
-    assert events.span is not None
-    if events.dates and not every.unit:
+    assert intake.span is not None
+    if intake.dates and not every.unit:
         raise InputError(f"The times are dates, so every={every} needs a unit, as in {every}d.")
-    if events.dates or not every.unit:
+    if intake.dates or not every.unit:
         return None
-    if events.options.time_unit:
-        return events.options.time_unit
-    if len(units := units_for(*events.span)) != 1:
+    if intake.options.time_unit:
+        return intake.options.time_unit
+    if len(units := units_for(*intake.span)) != 1:
         raise InputError(
-            f"The times run from {events.span[0]} to {events.span[1]}, which no unit puts in "
+            f"The times run from {intake.span[0]} to {intake.span[1]}, which no unit puts in "
             "1980-2100. Set `time_unit` (s, ms, us or ns) or `time_format`, or give `every` as a "
             "plain number of ticks."
         )
-    events.notes.append(f"Times were read as {units[0]} since 1970; `time_unit` sets another unit.")
+    intake.notes.append(f"Times were read as {units[0]} since 1970; `time_unit` sets another unit.")
     return units[0]
 
 
@@ -268,8 +268,8 @@ def _shown(time: float, zone: str | None) -> str:
     return str(time if zone is None else zones.wall_clock(int(time), zone))
 
 
-def _too_early(events: Events, timeline: Timeline, low: float, first: float) -> ConflictError:
-    (_, where), name = min((file.earliest, file.name) for file in events.files if file.earliest)
+def _too_early(intake: Intake, timeline: Timeline, low: float, first: float) -> ConflictError:
+    (_, where), name = min((file.earliest, file.name) for file in intake.files if file.earliest)
     return ConflictError(
         f"{name}, {where}: the time {_shown(low, timeline.zone)} lies in a period that is closed. "
         f"The graph takes rows from {_shown(first, timeline.zone)} on. Load all the files into a "

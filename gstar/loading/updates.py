@@ -7,7 +7,7 @@ import polars as pl
 from gstar.errors import InputError
 from gstar.formats import delimited
 from gstar.loading.declared import vertex_table
-from gstar.loading.events import Events
+from gstar.loading.intake import Intake
 from gstar.loading.numbers import Numbers, typed
 from gstar.loading.spool import Spool
 from gstar.operations.loading import LoadOptions
@@ -21,16 +21,16 @@ def from_csv(text: str, of_edges: bool, known: dict[str, str]) -> pl.DataFrame |
     parsed = delimited.read(_PLACE, text, iter(()), LoadOptions(), 2 if of_edges else 1)
     with closing(Spool()) as spool:
         if not of_edges:
-            return vertex_table(_PLACE, parsed, Events(LoadOptions(), spool), known)
-        events = Events(LoadOptions(), spool)
-        events.read(_PLACE, None, parsed, {})
+            return vertex_table(_PLACE, parsed, Intake(LoadOptions(), spool), known)
+        intake = Intake(LoadOptions(), spool)
+        intake.read(_PLACE, None, parsed, {})
         if "action" in map(str.lower, parsed.names):
             raise InputError(
                 "A batch cannot have an action column. Send additions and removals by their `kind`."
             )
-        for ids, rows in events.frames():
+        for ids, rows in intake.frames():
             ends = {end: ids.gather(rows[end]) for end in ("src", "dst")}
-            cells = events.attributes[0]
+            cells = intake.attributes[0]
             attributes = [
                 typed(c, Numbers(None, parsed.separator), known.get(c.name), "UTC") for c in cells
             ]

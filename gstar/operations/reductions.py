@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 REDUCTIONS = Registry("reduction", "_reduced")
 
-Column = Annotated[str | None, "The value column to use. Default: the first."]
+ValueColumn = Annotated[str | None, "The value column to use. Default: the first."]
 Count = Annotated[int, "How many for each snapshot.", Meta(ge=1, le=2**31 - 1)]
 Target = Annotated[VertexId, "The vertex to reach."]
 
@@ -25,7 +25,7 @@ class Reductions:
         """Every row, by snapshot and vertex id."""
 
     @REDUCTIONS.entry()
-    def summary(self, column: Column = None) -> pl.DataFrame:
+    def summary(self, column: ValueColumn = None) -> pl.DataFrame:
         """The count, min, max, mean and sum in each snapshot.
 
         For components, labels and communities, these are of the groups' sizes.
@@ -35,7 +35,7 @@ class Reductions:
     def top(
         self,
         k: Count = 10,
-        column: Column = None,
+        column: ValueColumn = None,
         lowest: Annotated[bool, "Take the lowest values instead."] = False,
     ) -> pl.DataFrame:
         """The k highest values in each snapshot, with their rank. Ties go by vertex id.
@@ -54,7 +54,7 @@ class Reductions:
         """The rows of one vertex over time."""
 
     @REDUCTIONS.entry()
-    def movers(self, k: Count = 10, column: Column = None) -> pl.DataFrame:
+    def movers(self, k: Count = 10, column: ValueColumn = None) -> pl.DataFrame:
         """The k vertices whose rank rose most since the main-line snapshot before.
 
         A newcomer is marked `new`, and rises from just below the last place. Equal values share a

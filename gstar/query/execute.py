@@ -23,9 +23,9 @@ from gstar.operations.tables import LISTINGS, TABLES
 from gstar.operations.views import VIEWS
 from gstar.query import listings, tables
 from gstar.query.reducers.changes import Changes
-from gstar.query.reducers.events import Events
+from gstar.query.reducers.events import GroupEvents
 from gstar.query.reducers.reducer import Reducer
-from gstar.query.reducers.routes import Path, RouteChanges
+from gstar.query.reducers.routes import PathTo, RouteChanges
 from gstar.query.reducers.rows import AllRows, Trajectory
 from gstar.query.reducers.summary import Summary
 from gstar.query.reducers.top import Movers, Top
@@ -51,14 +51,14 @@ _REDUCERS: dict[str, Any] = {
     "changes": Changes,
     "trajectory": Trajectory,
     "movers": Movers,
-    "path": Path,
+    "path": PathTo,
     "route_changes": RouteChanges,
-    "events": Events,
+    "events": GroupEvents,
 }
 
 
 @dataclass(frozen=True)
-class Job:
+class Computation:
     """An algorithm with its reduction, ready to run on any of the selected snapshots."""
 
     request: Request
@@ -81,8 +81,8 @@ class Job:
         return len(vertex_values.positions), self.reducer.digest(chunk, vertex_values)
 
 
-Run = Callable[[Job, Stats], Iterator[Any]]
-"""Gives the digests of all of a job's snapshots."""
+Executor = Callable[[Computation, Stats], Iterator[Any]]
+"""Gives the digests of all of a computation's snapshots."""
 
 
 def selection_of(reading: Reading, request: Request) -> Selection:
@@ -102,7 +102,7 @@ def selection_of(reading: Reading, request: Request) -> Selection:
     return selection if request.only is None else selection.only(request.only)
 
 
-def job_of(selection: Selection, request: Request) -> Job:
+def computation_of(selection: Selection, request: Request) -> Computation:
     question, reduction = request.question, request.reduction
     options = REDUCTIONS[reduction.name].checked(reduction.arguments)
     arguments = (
@@ -117,17 +117,17 @@ def job_of(selection: Selection, request: Request) -> Job:
             selection.source, **arguments
         )
     kind = _REDUCERS[reduction.name]
-    if issubclass(kind, Path):
+    if issubclass(kind, PathTo):
         if question.name == "run" or not ALGORITHMS[question.name].has_routes:
             raise InputError(
                 f"{reduction.name} needs distances. Use it on sssp or bfs, not {question.name}."
             )
         options |= arguments
-    elif kind is Events:
+    elif kind is GroupEvents:
         options["weight"] = arguments.get("weight")
     if kind.main_line or plan.main_line:
         selection = selection.main_line()
-    return Job(request, selection, plan, kind(selection, plan.columns, **options))
+    return Computation(request, selection, plan, kind(selection, plan.columns, **options))
 
 
 def _plan_of_program(selection: Selection, program: object) -> Plan:
@@ -140,7 +140,9 @@ def _plan_of_program(selection: Selection, program: object) -> Plan:
     return plan_for(program, selection.source.ids())
 
 
-def answer(reading: Reading, request: Request, stats: Stats, run: Run) -> Iterator[pl.DataFrame]:
+def answer(
+    reading: Reading, request: Request, stats: Stats, run: Executor
+) -> Iterator[pl.DataFrame]:
     selection = selection_of(reading, request)
     stats.snapshots = len(selection.numbers)
     if request.explain:
@@ -152,7 +154,7 @@ def answer(reading: Reading, request: Request, stats: Stats, run: Run) -> Iterat
 
 
 def _answer(
-    selection: Selection, request: Request, stats: Stats, run: Run
+    selection: Selection, request: Request, stats: Stats, run: Executor
 ) -> Iterator[pl.DataFrame]:
     question = request.question
     if question.name == "outline" or (request.explain and question.name not in ALGORITHMS):
@@ -165,11 +167,13 @@ def _answer(
         stats.strategy = "versions"
         yield from reduced(getattr(listings, question.name)(selection), request.reduction)
     else:
-        job = job_of(selection, request)
-        stats.snapshots = len(job.selection.numbers)
-        digests = run(job, stats)
+        computation = computation_of(selection, request)
+        stats.snapshots = len(computation.selection.numbers)
+        digests = run(computation, stats)
         yield from (
-            job.reducer.tables(digests) if not request.explain else [pl.DataFrame(list(digests))]
+            computation.reducer.tables(digests)
+            if not request.explain
+            else [pl.DataFrame(list(digests))]
         )
 
 

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from gstar.model.arrays import Ints, Longs
-from gstar.model.changes import Changes
 from gstar.model.ids import joined
 from gstar.model.matching import distinct, keys_of, match, stable_order, starts
+from gstar.model.updates import Updates
 from gstar.model.versions import Versions
 from gstar.operations.outcomes import Commit
 from gstar.storage import tiles
@@ -70,12 +70,12 @@ class _Overlay:
 
 
 def commit(
-    draft: Draft, batches: Iterable[Changes], name: str | None, parent: int | None
+    draft: Draft, batches: Iterable[Updates], name: str | None, parent: int | None
 ) -> Commit:
     base = draft.snapshot(draft.manifest.head if parent is None else parent)
     edges = _Overlay.on(draft.edge_table, base.number)
     vertices = _Overlay.on(draft.vertex_table, base.number)
-    absent = sum(_apply(draft, changes, edges, vertices) for changes in batches)
+    absent = sum(_apply(draft, updates, edges, vertices) for updates in batches)
     tip = draft.tip
     vertices.store(tip)
     snapshot = Snapshot(
@@ -94,15 +94,15 @@ def commit(
     return Commit(snapshot.number, name, snapshot.parent, not snapshot.main, *counts)
 
 
-def _apply(draft: Draft, changes: Changes, edges: _Overlay, vertices: _Overlay) -> int:
+def _apply(draft: Draft, updates: Updates, edges: _Overlay, vertices: _Overlay) -> int:
     """Returns how many removals named something absent."""
     absent = 0
-    for overlay in (edges, vertices) if changes.clear else ():
+    for overlay in (edges, vertices) if updates.clear else ():
         overlay.remove(np.concatenate([overlay.table.at(overlay.base).keys, overlay.keys]))
-    if (table := changes.remove_edges) is not None:
+    if (table := updates.remove_edges) is not None:
         src, dst = oriented(draft, draft.ids().find(joined([table["src"], table["dst"]])))
         absent += len(table) - edges.remove(keys_of(src, dst)[(src >= 0) & (dst >= 0)])
-    if (table := changes.remove_vertices) is not None:
+    if (table := updates.remove_vertices) is not None:
         codes = draft.ids().find(table["vertex"])
         codes = np.unique(codes[codes >= 0])
         absent += len(table) - vertices.remove(Versions.of(codes).keys)
@@ -110,10 +110,10 @@ def _apply(draft: Draft, changes: Changes, edges: _Overlay, vertices: _Overlay) 
             edges.touch(edges.table.at(edges.base, tiles.touching(codes, True, True)).keys)
             gone = np.isin(edges.after.src, codes) | np.isin(edges.after.dst, codes)
             edges.after = edges.after[~gone]
-    if (table := changes.add_vertices) is not None:
+    if (table := updates.add_vertices) is not None:
         rows = Versions.of(draft.intern(table["vertex"]))
         vertices.put(replace(rows, attributes=attributes_of(table, vertices.table, "vertex")))
-    if (table := changes.add_edges) is not None:
+    if (table := updates.add_edges) is not None:
         codes = draft.intern(joined([table["src"], table["dst"]]))
         vertices.put(Versions.of(np.unique(codes)))
         weight = table["weight"].to_numpy(writable=True) if "weight" in table.columns else None

@@ -15,7 +15,7 @@ from gstar.model.ids import Ids
 from gstar.model.selectors import check_snapshot_name
 from gstar.model.versions import Versions
 from gstar.storage import codec, dictionary, tiles
-from gstar.storage.records import Batch, Block, Manifest, Snapshot, size_of
+from gstar.storage.records import Block, Manifest, Snapshot, StagedBatch, size_of
 from gstar.storage.table import Table, TableDraft
 from gstar.storage.tally import Tally
 from gstar.storage.transactions import Reading, Writing
@@ -114,7 +114,7 @@ class StoredGraph:
             yield from (("vertex ids", block) for block in stored if isinstance(block, bytes))
         yield from (("what the next load needs", block) for block in manifest.notes.values())
         yield from (("staged updates", block) for block in manifest.staged.blocks)
-        for batch in self.reading.pages(manifest.staged, Batch):
+        for batch in self.reading.pages(manifest.staged, StagedBatch):
             yield "staged updates", batch.content
         for kind, table in (("edges", self.edge_table), ("vertices", self.vertex_table)):
             yield from ((f"the list of {kind}", block) for block in table.record.closed.blocks)
@@ -218,8 +218,8 @@ class Draft(StoredGraph):
 
 
 def staged_batches(reading: Reading, manifest: Manifest) -> Iterator[dict[str, pl.DataFrame]]:
-    """The tables of each batch that waits to be sealed, named as in `Changes`."""
-    for batch in reading.pages(manifest.staged, Batch):
+    """The tables of each batch that waits to be sealed, named as in `Updates`."""
+    for batch in reading.pages(manifest.staged, StagedBatch):
         packed = reading.record(batch.content, dict[str, bytes])
         yield {kind: codec.unpack_table(rows) for kind, rows in packed.items()}
 

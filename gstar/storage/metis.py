@@ -1,4 +1,4 @@
-"""Balanced cuts by METIS. It holds the GIL, so a large graph goes to a process of its own."""
+"""Balanced partitions by METIS. It holds the GIL, so a large graph goes to a process of its own."""
 
 import io
 import subprocess

@@ -120,7 +120,7 @@ class Snapshot(Stored):
     dropped: bool = False
 
 
-class Batch(Stored):
+class StagedBatch(Stored):
     """Updates that wait to be sealed."""
 
     updates: int
@@ -144,7 +144,7 @@ class Manifest(Stored):
     """What the loader keeps for the next load."""
     unsplittable: dict[int, int] = {}
     """The size at which a part last proved to be one hub."""
-    staged: Pages[Batch] = msgspec.field(default_factory=Pages)
+    staged: Pages[StagedBatch] = msgspec.field(default_factory=Pages)
     staged_updates: int = 0
     seal_updates: int | None = None
     seal_seconds: float | None = None

@@ -1,6 +1,6 @@
 """Splits parts whose segments are full.
 
-The cut is found in a read transaction, so readers and writers go on meanwhile. One write
+The partition is found in a read transaction, so readers and writers go on meanwhile. One write
 transaction then rewrites the part's runs, once for all groups, and the index from vertices to
 parts.
 """
@@ -22,7 +22,7 @@ SAMPLE_EDGES = 500_000, 4_000_000
 """METIS sees about the first number of edges; up to the second where there are few to a vertex."""
 
 
-class Cut(NamedTuple):
+class Partition(NamedTuple):
     part: int
     size: int
     vertices: Ints
@@ -57,7 +57,9 @@ def split_full(database: Database, name: str, since: int, threads: int) -> int:
             progress.report("Splitting", 0)
             part, group, size = found
             count = 1 << math.ceil(math.log2(size / reading.catalogue.segment_bytes))
-            cut = find_cut(graph, part, segments.group_numbers(graph, group), size, count)
+            partition = find_partition(
+                graph, part, segments.group_numbers(graph, group), size, count
+            )
         with database.writing(threads) as writing:
             draft = Draft(writing, name) if name in writing.catalogue.graphs else None
             same = draft and (draft.manifest.identity, draft.manifest.parts) == (
@@ -65,12 +67,14 @@ def split_full(database: Database, name: str, since: int, threads: int) -> int:
                 graph.manifest.parts,
             )
             if draft and same:
-                apply(draft, cut)
+                apply(draft, partition)
                 draft.save()
                 done += 1
 
 
-def find_cut(graph: StoredGraph, part: int, numbers: Longs, size: int, count: int) -> Cut:
+def find_partition(
+    graph: StoredGraph, part: int, numbers: Longs, size: int, count: int
+) -> Partition:
     """Vertices weigh what they store in these snapshots."""
     vertices = np.flatnonzero(graph.parts() == part).astype(np.int32)
     local = np.full(len(graph.ids()), -1, np.int32)
@@ -96,20 +100,22 @@ def find_cut(graph: StoredGraph, part: int, numbers: Longs, size: int, count: in
         sides = np.unique(metis.partition(src, dst, weights, count), return_inverse=True)[1]
         if not sides.any():  # one hub outweighs all else
             sides[weights.argmax()] = 1
-    return Cut(part, size, vertices, sides)
+    return Partition(part, size, vertices, sides)
 
 
-def apply(draft: Draft, cut: Cut) -> None:
+def apply(draft: Draft, partition: Partition) -> None:
     manifest = draft.manifest
-    if not cut.sides.any():
-        manifest.unsplittable[cut.part] = cut.size
+    if not partition.sides.any():
+        manifest.unsplittable[partition.part] = partition.size
         return
     parts = draft.parts()
-    parts[cut.vertices] = np.where(cut.sides, manifest.parts + cut.sides - 1, cut.part)
-    manifest.parts += int(cut.sides.max())
+    parts[partition.vertices] = np.where(
+        partition.sides, manifest.parts + partition.sides - 1, partition.part
+    )
+    manifest.parts += int(partition.sides.max())
     dictionary.set_parts(draft.writing, manifest, parts)
     for table in (draft.edge_table, draft.vertex_table):
-        table.rewrite([run for run in table.runs() if run.part == cut.part])
+        table.rewrite([run for run in table.runs() if run.part == partition.part])
 
 
 def split_into(database: Database, name: str, count: int, threads: int) -> None:
@@ -119,9 +125,9 @@ def split_into(database: Database, name: str, count: int, threads: int) -> None:
         if (lacking := count - graph.manifest.parts) <= 0:
             return
         part = int(np.bincount(graph.parts(), minlength=1).argmax())
-        cut = find_cut(graph, part, np.array([graph.manifest.head]), 0, lacking + 1)
+        partition = find_partition(graph, part, np.array([graph.manifest.head]), 0, lacking + 1)
     with database.writing(threads) as writing:
         draft = Draft(writing, name)
-        apply(draft, cut)
+        apply(draft, partition)
         draft.manifest.parts = count
         draft.save()

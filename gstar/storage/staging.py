@@ -7,25 +7,25 @@ import msgspec
 import polars as pl
 
 from gstar.errors import LimitError
-from gstar.model.changes import Changes
+from gstar.model.updates import Updates
 from gstar.operations.outcomes import Commit, Staged
 from gstar.storage import codec, commits
 from gstar.storage.graph import Draft, StoredGraph, staged_batches
-from gstar.storage.records import Batch
+from gstar.storage.records import StagedBatch
 
 MAX_STAGED = 50_000_000
 
 
-def stage(draft: Draft, batches: Sequence[Changes]) -> Staged:
-    for changes in batches:
-        _put(draft, changes)
-    sealed = seal(draft, Changes(), None, None) if is_due(draft) else None
+def stage(draft: Draft, batches: Sequence[Updates]) -> Staged:
+    for updates in batches:
+        _put(draft, updates)
+    sealed = seal(draft, Updates(), None, None) if is_due(draft) else None
     return Staged(sum(map(len, batches)), draft.manifest.staged_updates, sealed)
 
 
-def _put(draft: Draft, changes: Changes) -> None:
-    manifest, tables = draft.manifest, changes.tables()
-    if manifest.staged_updates + len(changes) > MAX_STAGED:
+def _put(draft: Draft, updates: Updates) -> None:
+    manifest, tables = draft.manifest, updates.tables()
+    if manifest.staged_updates + len(updates) > MAX_STAGED:
         raise LimitError(f"At most {MAX_STAGED:,} updates can be staged. Seal a snapshot first.")
     for name, table, *own in (
         ("add_edges", draft.edge_table, "src", "dst", "weight"),
@@ -40,9 +40,9 @@ def _put(draft: Draft, changes: Changes) -> None:
         content = msgspec.msgpack.encode(
             {name: codec.pack_table(rows) for name, rows in tables.items()}
         )
-        batch = Batch(len(changes), time.time(), draft.writing.put(content))
-        draft.writing.append(manifest.staged, Batch, [batch])
-        manifest.staged_updates += len(changes)
+        batch = StagedBatch(len(updates), time.time(), draft.writing.put(content))
+        draft.writing.append(manifest.staged, StagedBatch, [batch])
+        manifest.staged_updates += len(updates)
 
 
 def is_due(graph: StoredGraph) -> bool:
@@ -53,21 +53,21 @@ def is_due(graph: StoredGraph) -> bool:
     if not (manifest.seal_seconds and manifest.staged.count):
         return False
     return (
-        time.time() - graph.reading.page_item(manifest.staged, Batch, 0).staged_at
+        time.time() - graph.reading.page_item(manifest.staged, StagedBatch, 0).staged_at
         >= manifest.seal_seconds
     )
 
 
-def seal(draft: Draft, changes: Changes, name: str | None, parent: int | None) -> Commit:
-    """Commit what is staged, then `changes`. A scenario leaves the staged updates waiting."""
+def seal(draft: Draft, updates: Updates, name: str | None, parent: int | None) -> Commit:
+    """Commit what is staged, then `updates`. A scenario leaves the staged updates waiting."""
     manifest, writing = draft.manifest, draft.writing
-    staged: list[Changes] = []
+    staged: list[Updates] = []
     if parent is None and manifest.staged.count:
         staged = list(_merged(_widened(draft, t) for t in staged_batches(writing, manifest)))
-        writing.drop(*(batch.content for batch in writing.pages(manifest.staged, Batch)))
-        writing.replace_from(manifest.staged, Batch, 0, [])
+        writing.drop(*(batch.content for batch in writing.pages(manifest.staged, StagedBatch)))
+        writing.replace_from(manifest.staged, StagedBatch, 0, [])
         manifest.staged_updates = 0
-    return commits.commit(draft, [*staged, changes], name, parent)
+    return commits.commit(draft, [*staged, updates], name, parent)
 
 
 def _widened(draft: Draft, tables: dict[str, pl.DataFrame]) -> dict[str, pl.DataFrame]:
@@ -80,12 +80,12 @@ def _widened(draft: Draft, tables: dict[str, pl.DataFrame]) -> dict[str, pl.Data
     return tables
 
 
-def _merged(batches: Iterable[dict[str, pl.DataFrame]]) -> Iterator[Changes]:
+def _merged(batches: Iterable[dict[str, pl.DataFrame]]) -> Iterator[Updates]:
     """Batches that only add can join the one before them."""
     run: dict[str, list[pl.DataFrame]] = {}
     for tables in (*batches, {"remove_edges": pl.DataFrame()}):
         if run and any(name.startswith("remove") for name in tables):
-            yield Changes(**{name: _stacked(pieces, name) for name, pieces in run.items()})  # type: ignore[arg-type]
+            yield Updates(**{name: _stacked(pieces, name) for name, pieces in run.items()})  # type: ignore[arg-type]
             run = {}
         for name, table in tables.items():
             run.setdefault(name, []).append(table)

@@ -11,9 +11,9 @@ from gstar_query.aggregation import Partial
 from gstar_query.calls import Call, Function, enclosure, find_calls
 from gstar_query.errors import PlanError
 from gstar_query.parsing import Edited, Statement, parse
-from gstar_query.pushdown import TIME, Top
+from gstar_query.pushdown import TIME, TopClause
 
-__all__ = ["Function", "Plan", "Scan", "make_plan"]
+__all__ = ["Function", "QueryPlan", "Scan", "make_plan"]
 
 MAX_SCANS = 256
 
@@ -32,12 +32,12 @@ class Scan:
     snapshot_filter: str | None = None
     """A condition on snapshot, start and end. Snapshots that fail it need not be scanned."""
     vertex_filter: str | None = None
-    top: Top | None = None
+    top: TopClause | None = None
     partial: Partial | None = None
 
 
 @dataclass
-class Plan:
+class QueryPlan:
     scans: list[Scan]
     plain: Edited
     """The user's own text with tables in place of calls. It gives errors and column names."""
@@ -52,7 +52,7 @@ def make_plan(
     params: Sequence[Any] | Mapping[str, Any] | None,
     functions: Mapping[str, Function],
     push: bool = True,
-) -> Plan:
+) -> QueryPlan:
     statement = parse(text, params, functions)
     tree, calls = statement.tree, list(find_calls(statement, functions))
     taken = {cte.alias.lower() for cte in tree.find_all(exp.CTE)}
@@ -92,7 +92,7 @@ def make_plan(
     plain = statement.sql.replaced(edits)
     merged = [one[0] for scan, one in zip(scans, same.values(), strict=True) if scan.partial]
     sql = _with_merges(statement, edits, merged)
-    return Plan(scans, plain, sql, statement.params, statement.explain)
+    return QueryPlan(scans, plain, sql, statement.params, statement.explain)
 
 
 def _with_merges(

@@ -16,7 +16,7 @@ from gstar_query import safety
 TIME = frozenset({"snapshot", "start", "end"})
 
 
-class Top(NamedTuple):
+class TopClause(NamedTuple):
     column: str
     k: int
     lowest: bool
@@ -70,7 +70,7 @@ def filters(select: exp.Select, alias: str, on: Collection[str]) -> list[exp.Exp
     ]
 
 
-def top(select: exp.Select, values: Collection[str], unfiltered: bool) -> Top | None:
+def top(select: exp.Select, values: Collection[str], unfiltered: bool) -> TopClause | None:
     """`unfiltered` says that WHERE drops whole snapshots at most."""
     shadowed = {e.alias.lower() for e in select.expressions if e.alias}
     plain = not any(select.args.get(part) for part in ("joins", "group", "having", "distinct"))
@@ -123,7 +123,7 @@ def top(select: exp.Select, values: Collection[str], unfiltered: bool) -> Top | 
     ):
         return None
     return (
-        Top(names[0], int(count.name), not keys[0].args.get("desc"))
+        TopClause(names[0], int(count.name), not keys[0].args.get("desc"))
         if count.is_int and 0 < int(count.name) < 2**31
         else None
     )

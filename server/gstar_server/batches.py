@@ -1,4 +1,4 @@
-"""A body of updates as the library's Changes. Its size is checked before any value is built."""
+"""A body of updates in the library's form. Its size is checked before any value is built."""
 
 import re
 from typing import Any
@@ -12,8 +12,8 @@ from gstar import InputError, LimitError
 from gstar.compiled import kernel
 from gstar.formats import wire
 from gstar.formats.text import MAX_LINE
-from gstar.loading import updates
-from gstar.model.changes import Changes
+from gstar.loading.updates import from_csv
+from gstar.model import updates
 from gstar_server import limits
 from gstar_server.bodies import CSV, JSON, NDJSON, decoded, too_deep
 from gstar_server.errors import RefusalError
@@ -38,8 +38,8 @@ class Updates(msgspec.Struct, forbid_unknown_fields=True):
     add_vertices: list[Any] | None = None
     remove_vertices: list[Any] | None = None
 
-    def changes(self) -> Changes:
-        return Changes.of(False, **{kind: getattr(self, kind) for kind in KINDS})
+    def checked(self) -> updates.Updates:
+        return updates.Updates.of(False, **{kind: getattr(self, kind) for kind in KINDS})
 
 
 class Seal(Updates):
@@ -54,13 +54,13 @@ def seal_of(content: bytes) -> Seal:
     return decoded(content, Seal)
 
 
-def batches_of(media: str, content: bytes, kind: str, types: Any) -> list[Changes]:
+def batches_of(media: str, content: bytes, kind: str, types: Any) -> list[updates.Updates]:
     """`kind` is what the rows of a table are for. `types(kind)` gives the graph's attribute
     types.
     """
     if media == JSON:
         _check_json(content, _BATCH_DEPTH)
-        return [decoded(content, Updates).changes()]
+        return [decoded(content, Updates).checked()]
     if media in (NDJSON, "application/jsonl"):
         return _from_lines(content, kind)
     if media == wire.ARROW:
@@ -77,11 +77,11 @@ def batches_of(media: str, content: bytes, kind: str, types: Any) -> list[Change
     except UnicodeError as error:
         raise InputError(f"The body is not UTF-8 text: {error}.") from None
     return [
-        Changes.of(False, **{kind: updates.from_csv(text, kind.endswith("edges"), types(kind))})
+        updates.Updates.of(False, **{kind: from_csv(text, kind.endswith("edges"), types(kind))})
     ]
 
 
-def _from_arrow(content: bytes, kind: str) -> Changes:
+def _from_arrow(content: bytes, kind: str) -> updates.Updates:
     tables: dict[str, pl.DataFrame] = {}
     for marked, table in wire.unpack_tables(content, limits.BATCH_UPDATES, limits.BODY_BATCHES):
         if (marked or kind) in tables or (marked or kind) not in KINDS:
@@ -89,10 +89,10 @@ def _from_arrow(content: bytes, kind: str) -> Changes:
                 f"Each Arrow stream needs its own gstar.kind, out of {', '.join(KINDS)}."
             )
         tables[marked or kind] = table
-    return Changes.of(False, **tables)
+    return updates.Updates.of(False, **tables)
 
 
-def _from_lines(content: bytes, kind: str) -> list[Changes]:
+def _from_lines(content: bytes, kind: str) -> list[updates.Updates]:
     """Each line is a row, or each is a batch."""
     count = _line_count(content)
     _check_count(count)
@@ -105,9 +105,9 @@ def _from_lines(content: bytes, kind: str) -> list[Changes]:
     _check_json(content, _BATCH_DEPTH if are_batches else _ROW_DEPTH)
     lines = ((number, line) for number, line in enumerate(content.splitlines(), 1) if line.strip())
     if are_batches:
-        return [decoded(line, Updates, f"Line {number}").changes() for number, line in lines]
+        return [decoded(line, Updates, f"Line {number}").checked() for number, line in lines]
     rows: list[Any] = [decoded(line, Any, f"Line {number}") for number, line in lines]
-    return [Changes.of(False, **{kind: rows})]
+    return [updates.Updates.of(False, **{kind: rows})]
 
 
 _Kinds = msgspec.defstruct("_Kinds", [(kind, msgspec.Raw, None) for kind in KINDS])

@@ -16,7 +16,7 @@ from starlette.responses import Response
 
 from gstar import InputError, Store
 from gstar.backends.local import LocalBackend
-from gstar.backends.protocol import Tables
+from gstar.backends.protocol import TableStream
 from gstar_server import bodies, encoding, limits, scratch
 from gstar_server.errors import RefusalError
 from gstar_server.metrics import Metrics
@@ -108,7 +108,7 @@ class Service:
         )
 
     def table(self, request: Request, make: Callable[[], pl.DataFrame]) -> Response:
-        def tables(_: object) -> Tables:
+        def tables(_: object) -> TableStream:
             yield make()
 
         return self.answer(request, request.url.path, tables)

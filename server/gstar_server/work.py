@@ -16,12 +16,12 @@ from typing import IO
 import msgspec
 
 from gstar import CancelledError, LimitError, NotFoundError, Watch, progress
-from gstar.backends.protocol import Tables
+from gstar.backends.protocol import TableStream
 from gstar.operations.outcomes import Stats
 from gstar_server import errors, limits
 from gstar_server.errors import Problem, RefusalError
 
-Question = Callable[[Stats], Tables]
+Question = Callable[[Stats], TableStream]
 
 
 class JobInfo(msgspec.Struct):
@@ -125,7 +125,7 @@ class Work:
         self,
         job: Job,
         question: Question,
-        consume: Callable[[Tables], None],
+        consume: Callable[[TableStream], None],
         finish: Callable[[], None],
     ) -> None:
         """`consume` takes the tables, and then `finish` is called however it went; both on the
@@ -159,12 +159,12 @@ class Work:
         self,
         job: Job,
         question: Question,
-        consume: Callable[[Tables], None],
+        consume: Callable[[TableStream], None],
         finish: Callable[[], None],
     ) -> None:
         job.pacer = pacer = Pacer(job, self._starting, self._long)
 
-        def counted(tables: Tables) -> Tables:
+        def counted(tables: TableStream) -> TableStream:
             for table in tables:
                 job.rows += table.height
                 yield table

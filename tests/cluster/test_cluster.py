@@ -18,7 +18,7 @@ from gstar.backends import upkeep
 from gstar.cluster import recovery, runtime
 from gstar.cluster.inventory import inventory, placement_of
 from gstar.cluster.pool import WorkerPool
-from gstar.model.changes import Changes
+from gstar.model.updates import Updates
 from gstar.storage.receipts import Once
 from tests.algorithms import test_algorithms
 from tests.engine import test_classic, test_engine, test_programs, test_stats
@@ -232,7 +232,7 @@ def test_spread_restart_recover_resize_and_gather(tmp_path):
             "timed", pl.DataFrame({"src": [1], "dst": [2], "time": [5]}), every=10, combine="count"
         )
     with gstar.open(path, workers=2, replicas=2) as store:
-        store.backend.stage("timed", [Changes.of(add_vertices=[7])], once)
+        store.backend.stage("timed", [Updates.of(add_vertices=[7])], once)
         with pytest.raises(gstar.ConflictError, match="running elsewhere"):
             gstar.open(path)
     (path / "data.mdb").unlink()

@@ -40,9 +40,9 @@ def test_the_planner_makes_the_papers_swap():
         Pattern("g", "", batches, probability=0.5, supersteps=1)
         for batches in ({1: 1, 2: 1}, {3: 1})
     ]
-    (step,) = planner.plan(now, 0, patterns)
+    (improvement,) = planner.plan(now, 0, patterns)
     assert {s for s, copies in placed.items() if copies == (0,)} == {g31, g21, g22}
-    assert step.benefit == 0.5 * (6.5 - 4) + 0.5 * (4 - 2.5)
+    assert improvement.benefit == 0.5 * (6.5 - 4) + 0.5 * (4 - 2.5)
 
 
 def check(placed, settings, live):
@@ -71,9 +71,9 @@ def test_invariants_hold_through_splits_losses_and_moves(seed):
     ]
     now = planner.Situation(placed, sizes, sizes, settings.nodes, dict.fromkeys(live, 2e7), Costs())
     start, seen = costs.expected(patterns, now.holders(0), sizes, now.costs), set()
-    for step in planner.plan(now, 0, patterns):
+    for improvement in planner.plan(now, 0, patterns):
         assert (
-            step.benefit > 0
+            improvement.benefit > 0
             and min(now.room.values()) >= 0
             and placement.encoded(placed) not in seen
         )

@@ -15,7 +15,7 @@ import pytest
 
 from gstar import LimitError, Watch, demo
 from gstar.formats import wire
-from gstar.model.changes import Changes
+from gstar.model.updates import Updates
 from gstar_server import batches, encoding, limits, scratch
 from gstar_server.bodies import CSV, JSON, NDJSON
 from tests.support.servers import TOKEN, Server, until
@@ -239,7 +239,7 @@ def test_a_batch_is_counted_before_its_values_are_built(media, body, monkeypatch
     monkeypatch.setattr(limits, "BATCH_UPDATES", 100)
     monkeypatch.setattr(limits, "UPDATE_VALUES", 10)
     assert sum(map(len, parsed(100))) == 100
-    monkeypatch.delattr(Changes, "of")
+    monkeypatch.delattr(Updates, "of")
     monkeypatch.setattr(batches, "Updates", None)
     with pytest.raises(LimitError, match="at most 100 updates, not 101"):
         parsed(101)
@@ -265,7 +265,7 @@ NULLS = pl.DataFrame({f"a{n}": pl.repeat(None, 100_000, eager=True) for n in ran
 def test_few_bytes_cannot_become_much_memory(media, body, message, monkeypatch):
     for name, value in {"BATCH_UPDATES": 100, "UPDATE_VALUES": 10, "BODY_BATCHES": 5}.items():
         monkeypatch.setattr(limits, name, value)
-    monkeypatch.setattr("gstar.model.changes.MAX_EMPTY_CELLS", 1000)
+    monkeypatch.setattr("gstar.model.updates.MAX_EMPTY_CELLS", 1000)
     monkeypatch.setattr(batches, "_UNMEASURED_BYTES", 0)
     monkeypatch.setattr(batches, "MAX_LINE", 70_000)
     with pytest.raises(LimitError, match=message):
@@ -273,7 +273,7 @@ def test_few_bytes_cannot_become_much_memory(media, body, message, monkeypatch):
 
 
 def test_arrow_has_limits_on_batches_and_empty_cells(monkeypatch):
-    monkeypatch.setattr("gstar.model.changes.MAX_EMPTY_CELLS", 1000)
+    monkeypatch.setattr("gstar.model.updates.MAX_EMPTY_CELLS", 1000)
     with pytest.raises(LimitError, match="cells empty"):
         list(wire.unpack_tables(wire.pack_tables({"add_edges": NULLS})))
     with pytest.raises(LimitError, match="at most 2 record batches"):

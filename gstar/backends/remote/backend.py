@@ -11,12 +11,12 @@ from urllib.parse import quote
 import msgspec
 import polars as pl
 
-from gstar.backends.protocol import Tables
+from gstar.backends.protocol import TableStream
 from gstar.backends.remote.conditions import as_sql
 from gstar.backends.remote.connection import Connection, Value, encoded
 from gstar.errors import InputError, NotFoundError, ProgramError
 from gstar.formats import inputs, wire
-from gstar.model.changes import Changes, as_frame
+from gstar.model.updates import Updates, as_frame
 from gstar.operations.loading import LoadOptions
 from gstar.operations.outcomes import Commit, GraphInfo, Staged, Stats
 from gstar.operations.reports import LoadReport, Preview
@@ -50,7 +50,7 @@ class RemoteBackend:
     def describe(self, name: str) -> GraphInfo:
         return self._server.json("GET", _graph(name), GraphInfo)
 
-    def tables(self, request: Request, stats: Stats) -> Tables:
+    def tables(self, request: Request, stats: Stats) -> TableStream:
         if "program" in request.question.arguments:
             raise ProgramError(
                 "A server never runs Python from a client. Open the store by its path to run a "
@@ -64,7 +64,7 @@ class RemoteBackend:
             "POST", "/ask", msgspec.structs.replace(request, views=views), stats
         )
 
-    def sql(self, text: str, params: Any, seconds: float | None) -> Tables:
+    def sql(self, text: str, params: Any, seconds: float | None) -> TableStream:
         return self._server.tables(
             "POST", "/query", _given(sql=text, params=params, timeout=seconds), seconds=seconds
         )
@@ -77,18 +77,18 @@ class RemoteBackend:
         )
         return self._server.json("POST", "/graphs", GraphInfo, content=encoded(body))
 
-    def commit(self, graph: str, changes: Changes, name: str | None, parent: str | None) -> Commit:
+    def commit(self, graph: str, updates: Updates, name: str | None, parent: str | None) -> Commit:
         if not isinstance(name, str | None):
             raise InputError(f"A snapshot cannot be called {name!r}. Use text.")
-        query = _given(name=name, parent=parent, clear=changes.clear)
-        content = wire.pack_tables(changes.tables())
+        query = _given(name=name, parent=parent, clear=updates.clear)
+        content = wire.pack_tables(updates.tables())
         return self._server.json(
             "POST", f"{_graph(graph)}/snapshots", Commit, wire.ARROW, content=content, params=query
         )
 
-    def stage(self, graph: str, batches: Sequence[Changes]) -> Staged:
-        (changes,) = batches
-        content = wire.pack_tables(changes.tables())
+    def stage(self, graph: str, batches: Sequence[Updates]) -> Staged:
+        (updates,) = batches
+        content = wire.pack_tables(updates.tables())
         return self._server.json(
             "POST", f"{_graph(graph)}/updates", Staged, wire.ARROW, content=content
         )

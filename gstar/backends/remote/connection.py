@@ -17,7 +17,7 @@ import polars as pl
 import pyarrow as pa
 
 from gstar import progress
-from gstar.backends.protocol import Tables
+from gstar.backends.protocol import TableStream
 from gstar.backends.remote.proxies import proxy_for
 from gstar.backends.remote.transport import STEP_SECONDS, Patience, SilenceError, Transport
 from gstar.errors import CancelledError, InputError, StoreError, UnavailableError
@@ -190,7 +190,7 @@ class Connection:
         body: Any = None,
         stats: Stats | None = None,
         seconds: float | None = None,
-    ) -> Tables:
+    ) -> TableStream:
         """`seconds` is the query's timeout. The server enforces it, unless it has gone silent."""
         silent_seconds = SILENT_SECONDS
         if isinstance(seconds, int | float) and seconds > 0:

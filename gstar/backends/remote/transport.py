@@ -78,7 +78,7 @@ class Transport(httpx.BaseTransport):
             max_connections=None,
             max_keepalive_connections=20,
             keepalive_expiry=_KEEPALIVE_SECONDS,
-            network_backend=_Backend(),
+            network_backend=_Network(),
         )
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
@@ -118,7 +118,7 @@ class _Body(httpx.SyncByteStream):
         self._answer.close()
 
 
-class _Backend(httpcore.SyncBackend):
+class _Network(httpcore.SyncBackend):
     def connect_tcp(self, *arguments: Any, **options: Any) -> httpcore.NetworkStream:
         return _Stream(super().connect_tcp(*arguments, **options))
 

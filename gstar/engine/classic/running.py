@@ -21,7 +21,7 @@ from gstar.operations.outcomes import Stats
 def run(program: ClassicProgram, chunk: Chunk, stats: Stats) -> Topology:
     """The graph as the program leaves it."""
     try:
-        return _Run(program, chunk, stats).to_the_end()
+        return _Execution(program, chunk, stats).to_the_end()
     except GStarError:
         raise
     except Exception as error:
@@ -35,7 +35,7 @@ def run(program: ClassicProgram, chunk: Chunk, stats: Stats) -> Topology:
         ) from error
 
 
-class _Run:
+class _Execution:
     def __init__(self, program: ClassicProgram, chunk: Chunk, stats: Stats) -> None:
         self._program, self._chunk, self._stats = program, chunk, stats
         self._graph = Topology(program, chunk)

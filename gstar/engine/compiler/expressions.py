@@ -143,7 +143,7 @@ for _name, _method in _METHODS.items():
     setattr(Expression, f"__{_name}__", _method)
 
 
-class _Path:
+class _Trace:
     """One way through a rule: it follows `choices`, then takes every branch as true."""
 
     def __init__(self, choices: list[bool], budget: Iterator[int]) -> None:
@@ -165,7 +165,7 @@ class _Path:
         return self.choices[len(self.tests) - 1]
 
 
-_path: ContextVar[_Path] = ContextVar("path")
+_path: ContextVar[_Trace] = ContextVar("path")
 Fields = dict[Any, Expression]
 
 
@@ -176,7 +176,7 @@ def explore(
     budget = iter(range(MAX_PATHS))
 
     def follow(choices: list[bool]) -> Fields:
-        path = _Path(list(choices), budget)
+        path = _Trace(list(choices), budget)
         token = _path.set(path)
         try:
             outcome = rule()

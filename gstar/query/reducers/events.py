@@ -18,7 +18,7 @@ from gstar.engine.adjacency import NO_WEIGHTS
 from gstar.engine.batch import alive, take_lowest
 from gstar.engine.chunk import Chunk
 from gstar.engine.magnitudes import headroom
-from gstar.engine.schedule import Kind, VertexValues
+from gstar.engine.schedule import ColumnKind, VertexValues
 from gstar.errors import InputError
 from gstar.model.arrays import Floats, Ints, Longs
 from gstar.model.source import Selection
@@ -29,11 +29,11 @@ from gstar.query.reducers.reducer import Reducer, slices
 _Lane = tuple[int, Ints, Floats, float]
 
 
-class Events(Reducer):
+class GroupEvents(Reducer):
     main_line = True
 
     def __init__(
-        self, selection: Selection, columns: Mapping[str, Kind], weight: str | None = None
+        self, selection: Selection, columns: Mapping[str, ColumnKind], weight: str | None = None
     ):
         super().__init__(selection, columns)
         if not self.names_groups:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from gstar import progress
 from gstar.engine.chunk import Chunk
-from gstar.engine.schedule import Kind, VertexValues
+from gstar.engine.schedule import ColumnKind, VertexValues
 from gstar.errors import NotFoundError, suggestion
 from gstar.model.arrays import Floats, Ints
 from gstar.model.source import Selection
@@ -24,7 +24,7 @@ class Reducer(ABC):
     """Whether it compares snapshots over time, and so leaves scenarios out."""
 
     def __init__(
-        self, selection: Selection, columns: Mapping[str, Kind], column: str | None = None
+        self, selection: Selection, columns: Mapping[str, ColumnKind], column: str | None = None
     ):
         self.selection, self.columns = selection, dict(columns)
         self.ids = selection.source.ids()

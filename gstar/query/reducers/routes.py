@@ -16,7 +16,7 @@ import polars as pl
 from gstar.compiled import kernel
 from gstar.engine.adjacency import arcs, group
 from gstar.engine.chunk import Chunk, chunks
-from gstar.engine.schedule import Kind, VertexValues
+from gstar.engine.schedule import ColumnKind, VertexValues
 from gstar.model.arrays import Floats, Ints, Longs
 from gstar.model.ids import one_or_more
 from gstar.model.source import Selection
@@ -29,11 +29,11 @@ class Route(NamedTuple):
     codes: list[int]
 
 
-class Path(Reducer):
+class PathTo(Reducer):
     def __init__(
         self,
         selection: Selection,
-        columns: Mapping[str, Kind],
+        columns: Mapping[str, ColumnKind],
         target: int | str,
         source: int | str | Sequence[int | str],
         weight: str | None = None,
@@ -109,7 +109,7 @@ class Path(Reducer):
         return pl.Series(paths, dtype=pl.List(self.ids.by_code.dtype))
 
 
-class RouteChanges(Path):
+class RouteChanges(PathTo):
     main_line = True
 
     def tables(self, digests: Iterable[list[Route]]) -> Iterator[pl.DataFrame]:

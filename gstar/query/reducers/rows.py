@@ -6,16 +6,16 @@ import numpy as np
 import polars as pl
 
 from gstar.engine.chunk import Chunk
-from gstar.engine.schedule import Kind, VertexValues
+from gstar.engine.schedule import ColumnKind, VertexValues
 from gstar.model.arrays import Floats, Ints, Longs
 from gstar.model.ids import one_or_more
 from gstar.model.matching import stable_order
 from gstar.model.source import Selection
 from gstar.query.reducers.reducer import Reducer, batch_rows, batched
 
-Rows = tuple[Longs, Ints, *tuple[Floats, ...]]
+RowArrays = tuple[Longs, Ints, *tuple[Floats, ...]]
 """The snapshot, vertex and values of each row."""
-Grid = Rows
+Grid = RowArrays
 """Some snapshots, some vertices, and each column as [snapshot, vertex]. NaN in the first means no
 row. Several wait while the reader is busy, and a grid takes under half the memory of its rows."""
 
@@ -40,7 +40,7 @@ class AllRows(Reducer):
             )
 
 
-def _rows_of(grid: Grid) -> Iterator[Rows]:
+def _rows_of(grid: Grid) -> Iterator[RowArrays]:
     numbers, vertices, *columns = grid
     step = max(batch_rows() // max(len(vertices), 1), 1)
     for start in range(0, len(numbers), step):
@@ -57,7 +57,7 @@ class Trajectory(AllRows):
     def __init__(
         self,
         selection: Selection,
-        columns: Mapping[str, Kind],
+        columns: Mapping[str, ColumnKind],
         vertex: int | str | Sequence[int | str],
     ) -> None:
         super().__init__(selection, columns)

@@ -8,7 +8,7 @@ import polars as pl
 
 from gstar.compiled import inline, kernel
 from gstar.engine.chunk import Chunk
-from gstar.engine.schedule import Kind, VertexValues
+from gstar.engine.schedule import ColumnKind, VertexValues
 from gstar.errors import InputError
 from gstar.model.arrays import Floats, Ints, Longs
 from gstar.model.matching import sortable, stable_order, starts
@@ -32,7 +32,7 @@ class Top(Reducer):
     def __init__(
         self,
         selection: Selection,
-        columns: Mapping[str, Kind],
+        columns: Mapping[str, ColumnKind],
         k: int,
         column: str | None,
         lowest: bool,
@@ -86,7 +86,7 @@ class Movers(Reducer):
     main_line = True
 
     def __init__(
-        self, selection: Selection, columns: Mapping[str, Kind], k: int, column: str | None
+        self, selection: Selection, columns: Mapping[str, ColumnKind], k: int, column: str | None
     ):
         super().__init__(selection, columns, column)
         if self.names_groups:

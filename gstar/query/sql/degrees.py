@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from gstar.compiled import inline, kernel, prefetch
-from gstar.engine.sweep import Timeline
+from gstar.engine.sweep import LifetimeIndex
 from gstar.model.arrays import Flags, Ints, Longs
 from gstar.model.source import Source
 from gstar.model.versions import Versions
@@ -22,12 +22,12 @@ def with_degrees(source: Source, numbers: Longs, names: list[str], wanted: Flags
         return vertices
     both = not source.directed or "degree" in degrees
     sides = both or "in_degree" in degrees, both or "out_degree" in degrees
-    edges, count = Timeline.of(source.edges(numbers), len(numbers)), len(numbers)
+    edges, count = LifetimeIndex.of(source.edges(numbers), len(numbers)), len(numbers)
     room = len(vertices) + sum(sides) * (len(edges.births) + len(edges.deaths))
     out = np.empty((5, room + 1), np.int32)
     state = np.zeros((len(wanted), 4), np.int32)
     state[:, :2] = -1
-    made = _sweep(edges, Timeline.of(vertices, count), *sides, wanted, state, out)
+    made = _sweep(edges, LifetimeIndex.of(vertices, count), *sides, wanted, state, out)
     rows, first, stop, into, outward = out[:, :made]
     values = {"in_degree": into, "out_degree": outward}
     columns = {
@@ -66,8 +66,8 @@ def _turn(
 
 @kernel
 def _sweep(
-    edges: Timeline,
-    vertices: Timeline,
+    edges: LifetimeIndex,
+    vertices: LifetimeIndex,
     into: bool,
     outward: bool,
     wanted: Flags,

@@ -16,7 +16,7 @@ from polars.io.plugins import register_io_source
 from gstar.errors import LimitError
 from gstar.query.sandbox import child
 from gstar.query.sql import values
-from gstar.query.sql.replies import Columns, SqlError, unusable_parameter
+from gstar.query.sql.replies import Schema, SqlError, unusable_parameter
 
 BUFFER_LIMIT, SPILL_LIMIT = "2GiB", "32GiB"
 BATCH_ROWS = 1 << 17
@@ -89,7 +89,7 @@ class Connection:
         if name in self._kept:
             self._kept.remove(name)
             self._connection.execute(f'DROP TABLE "{name}"')
-        self._connection.register(name, _Table(table, feed))
+        self._connection.register(name, _ArrowSource(table, feed))
 
     @_translated()
     def keep(self, name: str, sql: str) -> None:
@@ -101,10 +101,10 @@ class Connection:
             self._kept.add(name)
 
     @_translated()
-    def columns(self, sql: str, like: Columns | None) -> Columns:
+    def columns(self, sql: str, like: Schema | None) -> Schema:
         return _columns(self._relation(sql), like)
 
-    def tables(self, sql: str, like: Columns | None) -> Iterator[pl.DataFrame]:
+    def tables(self, sql: str, like: Schema | None) -> Iterator[pl.DataFrame]:
         with _translated():
             relation = self._relation(sql)
             names, types = _columns(relation, like)[0], relation.types
@@ -139,7 +139,7 @@ class Connection:
         return relation
 
 
-def _columns(relation: duckdb.DuckDBPyRelation, like: Columns | None) -> Columns:
+def _columns(relation: duckdb.DuckDBPyRelation, like: Schema | None) -> Schema:
     types = list(map(str, relation.types))
     if like and types != like[1]:
         raise SqlError("The query does not give the expected types.", None)
@@ -167,7 +167,7 @@ def _unique(names: list[str]) -> list[str]:
     return list(unique)
 
 
-class _Table:
+class _ArrowSource:
     """A table, or a feed of such tables, which starts again each time DuckDB starts to read."""
 
     def __init__(self, table: pl.DataFrame, feed: int | None) -> None:

@@ -11,12 +11,12 @@ import polars as pl
 from gstar import progress
 from gstar.errors import CancelledError, InputError, LimitError, NotFoundError, QueryError
 from gstar.query.sql import explaining
-from gstar.query.sql.replies import Columns, SqlError
+from gstar.query.sql.replies import Schema, SqlError
 from gstar.query.sql.scans import FUNCTIONS, Answer, Reader
 from gstar.query.sql.session import SENT_ROWS, Session, connected
 from gstar.query.sql.timezone import in_zone
 from gstar.storage.transactions import Reading
-from gstar_query import Plan, PlanError, Scan, make_plan
+from gstar_query import PlanError, QueryPlan, Scan, make_plan
 from gstar_query.errors import locate
 
 DEFAULT_SECONDS = 3600.0
@@ -69,7 +69,9 @@ def _reader(text: str, scan: Scan, reading: Reading, answer: Answer) -> Reader:
     return reader
 
 
-def _run(plan: Plan, readers: list[Reader], session: Session, text: str) -> Iterator[pl.DataFrame]:
+def _run(
+    plan: QueryPlan, readers: list[Reader], session: Session, text: str
+) -> Iterator[pl.DataFrame]:
     started = time.perf_counter()
     try:
         tables = _begun(plan, readers, session)
@@ -87,7 +89,7 @@ def _run(plan: Plan, readers: list[Reader], session: Session, text: str) -> Iter
     yield pl.DataFrame({"plan": list(explaining.lines(plan, readers, outcome))})
 
 
-def _begun(plan: Plan, readers: list[Reader], session: Session) -> Iterator[pl.DataFrame]:
+def _begun(plan: QueryPlan, readers: list[Reader], session: Session) -> Iterator[pl.DataFrame]:
     """The query as written has the last word. If the one that merges partials fails before its
     first row, or has other types, then that runs in its place.
     """
@@ -115,7 +117,7 @@ def _begun(plan: Plan, readers: list[Reader], session: Session) -> Iterator[pl.D
         raise
 
 
-def _columns(plan: Plan, readers: list[Reader], session: Session) -> Columns:
+def _columns(plan: QueryPlan, readers: list[Reader], session: Session) -> Schema:
     """Those of the query as written, over empty tables."""
     for reader in readers:
         session.register(reader.scan.table, reader.schema)
@@ -123,7 +125,7 @@ def _columns(plan: Plan, readers: list[Reader], session: Session) -> Columns:
 
 
 def _started(
-    sql: str, like: Columns | None, readers: list[Reader], session: Session, only_explain: bool
+    sql: str, like: Schema | None, readers: list[Reader], session: Session, only_explain: bool
 ) -> Iterator[pl.DataFrame]:
     for reader in readers:
         if reader.scan.partial:

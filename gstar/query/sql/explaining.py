@@ -4,10 +4,12 @@ from collections.abc import Iterator
 
 from gstar.model.selectors import tag
 from gstar.query.sql.scans import Reader
-from gstar_query import Plan
+from gstar_query import QueryPlan
 
 
-def lines(plan: Plan, readers: list[Reader], outcome: tuple[int, float] | None) -> Iterator[str]:
+def lines(
+    plan: QueryPlan, readers: list[Reader], outcome: tuple[int, float] | None
+) -> Iterator[str]:
     """`outcome` is the rows and seconds of the whole query, if it was run."""
     for reader in readers:
         scan, stats = reader.scan, reader.stats
@@ -42,7 +44,7 @@ def lines(plan: Plan, readers: list[Reader], outcome: tuple[int, float] | None) 
         yield f"  rows: {outcome[0]:,}, seconds: {outcome[1]:.3f}"
 
 
-def _steps(reader: Reader, plan: Plan) -> Iterator[str]:
+def _steps(reader: Reader, plan: QueryPlan) -> Iterator[str]:
     scan = reader.scan
     yield {"vertices": "vertex", "edges": "edge"}.get(scan.function, scan.function)
     if scan.vertex_filter and "vertex" in reader.schema.columns:

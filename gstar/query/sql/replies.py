@@ -2,7 +2,7 @@
 
 from gstar.errors import GStarError, QueryError
 
-Columns = tuple[list[str], list[str]]
+Schema = tuple[list[str], list[str]]
 """Names, and DuckDB's types."""
 
 

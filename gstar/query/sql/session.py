@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from gstar.query.sandbox import parent
-from gstar.query.sql.replies import Columns, unusable_parameter
+from gstar.query.sql.replies import Schema, unusable_parameter
 
 SENT_ROWS = 1 << 17
 """Tables cross in pieces that stay in the cache."""
@@ -53,12 +53,12 @@ class Session:
         """Adds the query's rows to a table of DuckDB's, which goes to disk if need be."""
         self._process.call("keep", name, sql)
 
-    def columns(self, sql: str, like: Columns | None = None) -> Columns:
+    def columns(self, sql: str, like: Schema | None = None) -> Schema:
         """Without running the query."""
-        columns: Columns = self._process.call("columns", sql, like)
+        columns: Schema = self._process.call("columns", sql, like)
         return columns
 
-    def tables(self, sql: str, like: Columns | None = None) -> Iterator[pl.DataFrame]:
+    def tables(self, sql: str, like: Schema | None = None) -> Iterator[pl.DataFrame]:
         """With `like`, the result takes its names, and must have its types."""
         return self._process.items("tables", sql, like)
 

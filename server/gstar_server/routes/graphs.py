@@ -8,7 +8,7 @@ from fastapi import APIRouter, Request, Response
 
 from gstar import InputError
 from gstar.formats.wire import ARROW
-from gstar.model.changes import Changes
+from gstar.model import updates
 from gstar.operations.outcomes import Commit, GraphInfo, Staged
 from gstar_server import bodies
 from gstar_server.batches import Seal, Updates, batches_of, seal_of
@@ -76,7 +76,9 @@ async def _drop(graph: str, snapshots: str | None, request: Request) -> Response
         return await service.call(lambda: service.backend.drop(graph, snapshots, once))
 
 
-def _batches(service: Service, graph: str, media: str, content: bytes, kind: str) -> list[Changes]:
+def _batches(
+    service: Service, graph: str, media: str, content: bytes, kind: str
+) -> list[updates.Updates]:
     def types(kind: str) -> dict[str, str]:
         described = service.backend.describe(graph)
         return described.edge_attributes if kind.endswith("edges") else described.vertex_attributes
@@ -114,15 +116,15 @@ async def seal_snapshot(
 
     def seal(content: bytes) -> Commit:
         body = seal_of(content) if media == JSON else Seal()
-        batches = [body.changes()] if media == JSON else _batches(service, g, media, content, kind)
+        batches = [body.checked()] if media == JSON else _batches(service, g, media, content, kind)
         if len(batches) != 1:
             raise InputError("A snapshot takes one batch in its body. Stage the others first.")
         base = parent if body.parent is None else str(body.parent)
-        changes, once = replace(batches[0], clear=clear), bodies.once(request, content)
+        batch, once = replace(batches[0], clear=clear), bodies.once(request, content)
         made = service.backend.commit(
-            g, changes, name if body.name is None else body.name, base, once
+            g, batch, name if body.name is None else body.name, base, once
         )
-        service.metrics.updates.inc(len(changes))
+        service.metrics.updates.inc(len(batch))
         return made
 
     return await service.write_batch(request, seal, 201)

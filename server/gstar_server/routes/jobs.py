@@ -13,7 +13,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi import Query as Parameter
 
 from gstar import ConflictError, InputError, LimitError
-from gstar.backends.protocol import Tables
+from gstar.backends.protocol import TableStream
 from gstar.formats import wire
 from gstar.operations import named_options
 from gstar_server import bodies, encoding, limits, scratch
@@ -120,7 +120,7 @@ async def job_result(
     rows = pa.ipc.open_stream(mmap.mmap(job.result.fileno(), 0, access=mmap.ACCESS_READ)).read_all()
     rows = rows.slice(min(offset, len(rows)), min(limit, len(rows)))
 
-    def tables(_: object) -> Tables:
+    def tables(_: object) -> TableStream:
         yield from map(pl.DataFrame, rows.to_batches() or [rows])
 
     return service_of(request).answer(request, f"the result of job {id}", tables)

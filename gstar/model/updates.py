@@ -23,7 +23,7 @@ _VERTEX_FORM = "an id, or (id, {attributes})"
 
 
 @dataclass(frozen=True)
-class Changes:
+class Updates:
     """Edges have src, dst and perhaps weight; vertices have vertex. Other columns are
     attributes.
     """
@@ -36,7 +36,7 @@ class Changes:
     """Whether everything is removed first."""
 
     @classmethod
-    def of(cls, clear: bool = False, /, **given: Rows) -> "Changes":
+    def of(cls, clear: bool = False, /, **given: Rows) -> "Updates":
         forks.check()  # a write comes here, and so to Polars, before it reaches the store
         tables: dict[str, Any] = {}
         for place, rows in given.items():

@@ -22,8 +22,8 @@ from gstar.loading.numbers import Numbers
 from gstar.loading.spool import Spool
 from gstar.loading.times import Times, date_in
 from gstar.model.arrays import Ints
-from gstar.model.changes import id_column
 from gstar.model.ids import joined
+from gstar.model.updates import id_column
 from gstar.operations.loading import LoadOptions
 
 _ADDS = ("add", "added", "insert", "create", "a", "+", "1", "+1")
@@ -50,7 +50,7 @@ class File:
 
 
 @dataclass
-class Events:
+class Intake:
     options: LoadOptions
     spool: Spool
     files: list[File] = field(default_factory=list)
