@@ -86,12 +86,12 @@ def of_table(rows: pl.DataFrame, title: str) -> Any:
     return figure.update_yaxes(autorange="reversed", dtick=1) if y == "rank" else figure
 
 
-def of_result(result: "Result", title: str, kind: str, k: int, vertices: Any) -> Any:
+def of_result(result: "Result", title: str, kind: str, k: int, vertices: Any, scores: bool) -> Any:
+    """`scores` says whether the values rank the vertices, which decides what "auto" draws."""
     if kind not in KINDS:
         raise InputError(f"kind cannot be {kind!r}. Use one of {', '.join(KINDS)}.")
     if vertices is not None:
         return of_table(result.trajectory(vertices), title)
-    scores = title.split()[0] in ("pagerank", "hits", "betweenness", "closeness", "degrees", "run")
     if kind == "summary" or (kind == "auto" and not scores):
         return of_table(result.summary(), title)
     top = result.top(k)

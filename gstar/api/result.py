@@ -13,6 +13,7 @@ import polars as pl
 from gstar.backends.protocol import Backend, TableStream
 from gstar.formats import output
 from gstar.model import zones
+from gstar.operations.algorithms import ALGORITHMS
 from gstar.operations.outcomes import Stats
 from gstar.operations.reductions import Reductions
 from gstar.operations.requests import Request, Step
@@ -71,7 +72,9 @@ class Result(Reductions):
         """
         from gstar.api import charts
 
-        return charts.of_result(self, self._title(), kind, k, vertices)
+        name = self._request.question.name
+        scores = name == "run" or (name in ALGORITHMS and ALGORITHMS[name].gives_scores)
+        return charts.of_result(self, self._title(), kind, k, vertices, scores)
 
     def _title(self) -> str:
         return f"{self._request.question.name} of {self._request.graph}"

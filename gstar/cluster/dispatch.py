@@ -22,6 +22,7 @@ from gstar.errors import UnavailableError
 from gstar.model.arrays import Longs
 from gstar.model.selectors import tag
 from gstar.model.source import Selection
+from gstar.operations.algorithms import ALGORITHMS
 from gstar.operations.outcomes import Stats
 from gstar.operations.requests import Request
 from gstar.query.execute import Computation, stored_numbers, tally_of
@@ -29,8 +30,8 @@ from gstar.storage.transactions import Reading, sealed
 
 _LOCAL_VIEWS = ("select", "where", "subgraph")
 """Views that a worker can apply to its own edges alone."""
-_HOLD_THE_GIL, _PATIENCE = ("betweenness", "communities"), 3600.0
-"""igraph keeps a worker from answering pings, so these get longer."""
+_PATIENCE = 3600.0
+"""Seconds that a worker may leave pings unanswered, in an algorithm that holds the GIL."""
 _PIECE_CELLS = 8 << 20
 
 
@@ -200,7 +201,8 @@ class Dispatch:
         self, order: Order, team: list[int], digests: list[tuple[int, Any]]
     ) -> dict[int, Reply]:
         progress.check()
-        patience = _PATIENCE if self._request.question.name in _HOLD_THE_GIL else None
+        algorithm = ALGORITHMS.get(self._request.question.name)
+        patience = _PATIENCE if algorithm and algorithm.holds_gil else None
         self._pool.call("begin", dict.fromkeys(team, (order,)), patience)
         left = len(order.numbers)
         while left:

@@ -26,21 +26,21 @@ Seed = Annotated[int, "The seed of the random choices.", Meta(ge=0, le=2**62)]
 class Algorithms:
     """Each method returns a lazy result that covers every selected snapshot."""
 
-    @ALGORITHMS.entry("distance", has_routes=True)
+    @ALGORITHMS.entry("distance", has_routes=True, steady=True)
     def sssp(self, source: Sources, *, weight: Lengths = "weight") -> Result:
         """Shortest distances from a source, along edge direction.
 
         Only reached vertices have a row. A negative weight is an error.
         """
 
-    @ALGORITHMS.entry("hops", has_routes=True)
+    @ALGORITHMS.entry("hops", has_routes=True, steady=True)
     def bfs(self, source: Sources) -> Result:
         """Fewest hops from a source, along edge direction.
 
         Only reached vertices have a row.
         """
 
-    @ALGORITHMS.entry("score")
+    @ALGORITHMS.entry("score", gives_scores=True)
     def pagerank(
         self,
         *,
@@ -63,18 +63,18 @@ class Algorithms:
         none of the vertices of `personalization` has no rows.
         """
 
-    @ALGORITHMS.entry("degree", "in_degree", "out_degree")
+    @ALGORITHMS.entry("degree", "in_degree", "out_degree", gives_scores=True, steady=True)
     def degrees(self) -> Result:
         """The number of edges at each vertex.
 
         A self-loop adds 2 to `degree`. In an undirected graph all three columns are equal.
         """
 
-    @ALGORITHMS.entry("component")
+    @ALGORITHMS.entry("component", gives_groups=True, steady=True)
     def components(self) -> Result:
         """Connected components, ignoring direction, each named by its smallest vertex id."""
 
-    @ALGORITHMS.entry("component")
+    @ALGORITHMS.entry("component", gives_groups=True, steady=True)
     def strong_components(self) -> Result:
         """Strongly connected components, each named by its smallest vertex id."""
 
@@ -93,14 +93,14 @@ class Algorithms:
         In a directed graph, neighbours are on either side and each direction between two counts.
         """
 
-    @ALGORITHMS.entry("core")
+    @ALGORITHMS.entry("core", steady=True)
     def core_numbers(self) -> Result:
         """The largest k for which a vertex is in the k-core.
 
         Degrees count edges in and out, but not self-loops.
         """
 
-    @ALGORITHMS.entry("label")
+    @ALGORITHMS.entry("label", gives_groups=True)
     def label_propagation(
         self, *, iterations: Annotated[int, "The number of rounds.", Meta(ge=0, le=10**6)] = 10
     ) -> Result:
@@ -110,17 +110,17 @@ class Algorithms:
         side. Ties go to the smallest.
         """
 
-    @ALGORITHMS.entry("authority", "hub")
+    @ALGORITHMS.entry("authority", "hub", gives_scores=True)
     def hits(self, *, weight: Strengths = None) -> Result:
         """Authority and hub scores. Each sums to 1, or is 0 throughout a snapshot without edges."""
 
-    @ALGORITHMS.entry("betweenness")
+    @ALGORITHMS.entry("betweenness", gives_scores=True, holds_gil=True)
     def betweenness(
         self, *, weight: Lengths = None, samples: Samples = None, seed: Seed = 0
     ) -> Result:
         """The share of shortest paths between other vertices that pass through each vertex."""
 
-    @ALGORITHMS.entry("closeness")
+    @ALGORITHMS.entry("closeness", gives_scores=True)
     def closeness(
         self, *, weight: Lengths = None, samples: Samples = None, seed: Seed = 0
     ) -> Result:
@@ -136,7 +136,7 @@ class Algorithms:
         edges in one snapshot. A vertex has one row, in the snapshot of its arrival.
         """
 
-    @ALGORITHMS.entry("community")
+    @ALGORITHMS.entry("community", gives_groups=True, steady=True, holds_gil=True)
     def communities(
         self,
         *,

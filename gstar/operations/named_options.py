@@ -76,11 +76,12 @@ def question(name: str) -> Entry:
 def options_of(entry: Entry) -> list[Argument]:
     """The entry's own arguments, then the views and reductions that suit it."""
     unsuited = set(REDUCTION_OPTIONS) if entry.name in TABLES else set()
-    groups = bool({"component", "label", "community"} & set(entry.columns))
-    unsuited |= set() if entry.has_routes else {"path", "route_changes"}
-    unsuited |= (
-        {"movers"} if groups else {"events", "movers"} if entry.name in LISTINGS else {"events"}
-    )
+    if not entry.has_routes:
+        unsuited |= {"path", "route_changes"}
+    if not entry.gives_groups:
+        unsuited.add("events")
+    if entry.gives_groups or entry.name in LISTINGS:
+        unsuited.add("movers")
     reductions = (option for name, option in REDUCTION_OPTIONS.items() if name not in unsuited)
     return [*entry.arguments, *VIEW_OPTIONS.values(), *reductions]
 

@@ -66,9 +66,21 @@ class Entry:
     arguments: tuple[Argument, ...]
     columns: tuple[str, ...]
     """For an algorithm, the value columns; reductions use the first."""
-    has_routes: bool
-    follows_time: bool
-    """Whether it follows edges in time order, which means nothing in a cumulative graph."""
+    has_routes: bool = False
+    """Its values are distances, from which `path` can find the way back to a source."""
+    gives_scores: bool = False
+    """Its values rank the vertices, so that a chart follows the leading ones."""
+    gives_groups: bool = False
+    """Its values name groups of vertices. They have `events`, but no sum or mean."""
+    steady: bool = False
+    """Its values mostly last, so that its `changes` are far fewer than its rows."""
+    follows_time: bool = False
+    """It follows edges in time order. So a snapshot's rows depend on which others are selected,
+    and mean nothing in a cumulative graph."""
+    row_per_snapshot: bool = False
+    """It is a table with one row for each snapshot, whichever others are selected."""
+    holds_gil: bool = False
+    """It makes long calls that stop all other threads, such as a worker's answers to pings."""
 
     def checked(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Every argument, as plain data of the right type."""
@@ -92,16 +104,14 @@ class Registry(dict[str, Entry]):
         hint = suggestion(name, self) or f" There are: {', '.join(self)}."
         raise NotFoundError(f"There is no {self._kind} {name!r}.{hint}")
 
-    def entry(
-        self, *columns: str, has_routes: bool = False, follows_time: bool = False
-    ) -> Callable[[Method], Method]:
+    def entry(self, *columns: str, **traits: bool) -> Callable[[Method], Method]:
+        """Register a method. `traits` are the flags of `Entry`."""
+
         def register(method: Method) -> Method:
             parameters = list(inspect.signature(method).parameters.values())[1:]
             arguments = tuple(_argument(parameter, method) for parameter in parameters)
             name, names = method.__name__, [argument.name for argument in arguments]
-            self[name] = Entry(
-                name, inspect.getdoc(method) or "", arguments, columns, has_routes, follows_time
-            )
+            self[name] = Entry(name, inspect.getdoc(method) or "", arguments, columns, **traits)
 
             @functools.wraps(method)
             def call(owner: Any, *positional: Any, **named: Any) -> Any:

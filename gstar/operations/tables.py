@@ -18,21 +18,21 @@ TABLES = Registry("table", "_table")
 
 
 class Tables:
-    @LISTINGS.entry("weight")
+    @LISTINGS.entry("weight", steady=True)
     def edges(self) -> Result:
         """The edges of each snapshot: src, dst, weight and attributes."""
 
-    @LISTINGS.entry()
+    @LISTINGS.entry(steady=True)
     def vertices(self) -> Result:
         """The vertices of each snapshot, with their attributes."""
 
-    @TABLES.entry()
+    @TABLES.entry(row_per_snapshot=True)
     def snapshots(
         self, *, details: Annotated[bool, "Also show which are scenarios."] = False
     ) -> pl.DataFrame:
         """The snapshots: name, parent, period, and counts of vertices and edges."""
 
-    @TABLES.entry()
+    @TABLES.entry(row_per_snapshot=True)
     def statistics(self) -> pl.DataFrame:
         """Counts, self-loops, average degree, density and reciprocity of each snapshot."""
 

@@ -30,9 +30,6 @@ from gstar_query import Function, Scan
 
 Answer = Callable[[Reading, Request, Stats], Iterator[pl.DataFrame]]
 
-_GROUPS = {"component", "label", "community"}
-_STEADY = {"sssp", "bfs", "components", "strong_components", "core_numbers", "communities"}
-"""Algorithms whose values mostly last, so that their `changes` are far fewer than their rows."""
 _MAX_LISTED_VERTICES = 100_000
 _INTEGERS = {"TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT"}
 _FLOATS = {"FLOAT", "DOUBLE"}
@@ -40,13 +37,13 @@ _FLOATS = {"FLOAT", "DOUBLE"}
 
 def _function(entry: Entry) -> Function:
     positional = [a.name for a in entry.arguments if a.default is REQUIRED or entry.name in TABLES]
-    by_snapshot = entry.name not in TABLES and entry.name != "reachability"
+    versioned = entry.name not in TABLES and not entry.follows_time
     return Function(
         positional=tuple(positional),
         named=tuple(option.name for option in named_options.options_of(entry)),
-        values=tuple(column for column in entry.columns if column not in _GROUPS),
-        by_snapshot=by_snapshot or entry.name in ("statistics", "snapshots"),
-        versioned=by_snapshot,
+        values=() if entry.gives_groups else entry.columns,
+        by_snapshot=versioned or entry.row_per_snapshot,
+        versioned=versioned,
         stoppers=tuple(REDUCTIONS),
     )
 
@@ -199,9 +196,7 @@ class Reader:
     @property
     def shares(self) -> bool:
         """Whether partials come from versions, and not from every row."""
-        return (
-            self.scan.function in (*LISTINGS, "degrees", *_STEADY) and self.reduction.name == "rows"
-        )
+        return named_options.question(self.scan.function).steady and self.reduction.name == "rows"
 
     def supply_partials(self, session: Session, only_explain: bool) -> None:
         """They stay in DuckDB, which keeps their 128-bit sums."""
