@@ -1,4 +1,10 @@
-"""Tables as Arrow streams, and errors as JSON, in the form that the server and the client share."""
+"""Tables as Arrow streams, and errors as JSON, in the form that the server and the client share.
+
+A stream may come from anyone, so pyarrow reads it: it checks every claimed length and depth before
+it allocates. Smaller readers are not safe for this. Polars 2.2 and arro3 0.9 abort the process on
+some damaged streams, and nanoarrow 0.10 hangs on a deeply nested schema. Nor can Polars read delta
+dictionaries, or write the metadata of one batch.
+"""
 
 import io
 import struct
@@ -15,6 +21,8 @@ from gstar.model.updates import check_empty_cells
 ARROW = "application/vnd.apache.arrow.stream"
 KIND, END = b"gstar.kind", b"gstar.end"
 """Metadata: what a table of updates is for; and, on a result's last batch, its stats or error."""
+_MESSAGE_HEADER, _DICTIONARY_DATA, _BATCH_COMPRESSION = 2, 1, 3
+"""The numbers of three fields in Arrow's Message.fbs."""
 
 CODES: dict[str, type[GStarError]] = {
     "query": errors.QueryError,
@@ -97,12 +105,17 @@ def unpack_tables(
         ValueError,
         struct.error,
         pl.exceptions.PolarsError,
+        pl.exceptions.PanicException,  # as for a time zone that is not UTF-8; it is no Exception
     ) as error:
         raise InputError(f"The body is not a whole Arrow IPC stream: {error}.") from None
 
 
 def _is_compressed(message: Any) -> bool:
-    """Reads the flatbuffer itself, since pyarrow would first unpack to any size claimed."""
+    """Reads the flatbuffer itself, since pyarrow would first unpack to any size claimed.
+
+    A flatbuffer table starts with the distance back to its layout. That holds its own size, the
+    table's size, and then the offset of each field, as 16 bits each. Offset 0 is an absent field.
+    """
     data = message.metadata.to_pybytes()
 
     def child(table: int, index: int) -> int:
@@ -113,5 +126,7 @@ def _is_compressed(message: Any) -> bool:
 
     if message.type not in ("record batch", "dictionary"):
         return False
-    batch = child(struct.unpack_from("<I", data)[0], 2)
-    return bool(child(child(batch, 1) if message.type == "dictionary" else batch, 3))
+    batch = child(struct.unpack_from("<I", data)[0], _MESSAGE_HEADER)
+    if message.type == "dictionary":
+        batch = child(batch, _DICTIONARY_DATA)
+    return bool(child(batch, _BATCH_COMPRESSION))
