@@ -53,6 +53,7 @@ def tiny(monkeypatch):
         "query.reducers.reducer.BATCH_ROWS": 32,
         "query.reducers.sorting.RUN_ROWS": 100,
         "query.reducers.sorting.PAGE_ROWS": 20,
+        "query.sandbox.channel.LARGE_ROWS": 2,
     }
     for name, size in sizes.items():
         monkeypatch.setattr(f"gstar.{name}", size)

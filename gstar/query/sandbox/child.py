@@ -5,7 +5,6 @@ FAILED. The parent answers each WANT. All are pickles.
 """
 
 import os
-import pickle
 import pkgutil
 import resource
 import shutil
@@ -21,37 +20,16 @@ from pathlib import Path
 from typing import Any
 
 from gstar.errors import GStarError
+from gstar.query.sandbox.channel import Channel
 
 ITEM, WANT, DONE, FAILED = range(4)
 ENTER = "enter"
 """The call that makes the tenant, from its "module:class" and arguments."""
-_BUFFER_BYTES = 4 << 20
 
 _turn = threading.Lock()
 """Held to use the channel, and between calls, when the parent is not listening."""
 _readings = count()
-_channel: "Channel"
-
-
-class Channel:
-    def __init__(self, end: socket.socket) -> None:
-        end.setblocking(True)
-        with suppress(OSError):  # some systems refuse so much, where others give what they can
-            end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _BUFFER_BYTES)
-        self._socket, self._incoming = end, end.makefile("rb")
-
-    def send(self, message: Any) -> None:
-        pickle.dump(message, self, pickle.HIGHEST_PROTOCOL)
-
-    def write(self, content: bytes) -> None:
-        self._socket.sendall(content)
-
-    def receive(self) -> Any:
-        return pickle.load(self._incoming)
-
-    def close(self) -> None:
-        self._incoming.close()
-        self._socket.close()
+_channel: Channel
 
 
 def fed(feed: int) -> Iterator[Any]:
@@ -75,7 +53,6 @@ def main() -> None:
     sys.modules["pyarrow"] = None  # type: ignore[assignment]  # DuckDB would spend long importing it
     try:
         import duckdb  # noqa: F401
-        import polars  # noqa: F401
 
         _serve()
     finally:

@@ -18,7 +18,8 @@ from typing import Any
 import psutil
 
 from gstar.errors import CancelledError, GStarError, LimitError, UnavailableError
-from gstar.query.sandbox.child import DONE, ENTER, ITEM, WANT, Channel
+from gstar.query.sandbox.channel import Channel
+from gstar.query.sandbox.child import DONE, ENTER, ITEM, WANT
 
 MEMORY_BYTES = 3 << 30
 """For one process. All of them together may have half of the machine's memory."""
@@ -28,6 +29,8 @@ _CHECK_SECONDS = 0.02
 _STACK_BYTES_A_CORE = 64 << 20
 _MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(16 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
 """Or else glibc returns each batch's memory at once, and page faults double the cost of results."""
+_NO_BLAS_THREADS = {"OPENBLAS_NUM_THREADS": "1"}
+"""NumPy would start one for each core, and their buffers count against the child's ceiling."""
 
 _idle: list["Process"] = []
 _lent: set["Process"] = set()
@@ -58,7 +61,10 @@ class Process:
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
-                env={**_MALLOC, **os.environ, "PYTHONPATH": path, "TMPDIR": scratch},
+                env=_MALLOC
+                | os.environ
+                | _NO_BLAS_THREADS
+                | {"PYTHONPATH": path, "TMPDIR": scratch},
                 start_new_session=True,  # Ctrl-C is for the caller to handle
             )
         self._channel = Channel(ours)

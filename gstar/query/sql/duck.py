@@ -19,7 +19,6 @@ from gstar.query.sql import values
 from gstar.query.sql.replies import Schema, SqlError, unusable_parameter
 
 BUFFER_LIMIT, SPILL_LIMIT = "2GiB", "32GiB"
-BATCH_ROWS = 1 << 17
 
 
 @functools.lru_cache(1)
@@ -180,4 +179,4 @@ class _ArrowSource:
         if (feed := self._feed) is None:
             return self._table.__arrow_c_stream__()
         source = register_io_source(lambda *_: child.fed(feed), schema=self._table.schema)
-        return source.collect_batches(chunk_size=BATCH_ROWS, lazy=True).__arrow_c_stream__()
+        return source.collect_batches(lazy=True).__arrow_c_stream__()
