@@ -1,30 +1,40 @@
 """A stored graph: a view of all its snapshots that can also be written."""
 
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Protocol
 
 from gstar.api.view import View
 from gstar.backends.protocol import Backend
 from gstar.errors import InputError
 from gstar.model.selectors import Selector, as_text
-from gstar.model.updates import Rows, Updates
+from gstar.model.updates import Updates
 from gstar.operations.outcomes import Commit, Staged
 from gstar.operations.reports import LoadReport
 from gstar.operations.requests import Request
 
 
+class Frame(Protocol):
+    """A Polars, pandas or Arrow table."""
+
+    @property
+    def columns(self) -> Any: ...
+
+
+Edges = Iterable[Sequence[Any] | Mapping[str, Any]] | Frame | None
+Vertices = Iterable[Any] | Frame | None
+
+
 class Graph(View):
-    def __init__(self, backend: Backend, name: str, report: LoadReport | None = None) -> None:
+    def __init__(self, backend: Backend, name: str) -> None:
         super().__init__(backend, Request(name))
-        self.report = report
-        """What the load did that returned this object."""
 
     def commit(
         self,
-        add_edges: Rows = None,
+        add_edges: Edges = None,
         *,
-        remove_edges: Rows = None,
-        add_vertices: Rows = None,
-        remove_vertices: Rows = None,
+        remove_edges: Edges = None,
+        add_vertices: Vertices = None,
+        remove_vertices: Vertices = None,
         name: str | None = None,
         parent: Selector | None = None,
         clear: bool = False,
@@ -66,11 +76,11 @@ class Graph(View):
 
     def stage(
         self,
-        add_edges: Rows = None,
+        add_edges: Edges = None,
         *,
-        remove_edges: Rows = None,
-        add_vertices: Rows = None,
-        remove_vertices: Rows = None,
+        remove_edges: Edges = None,
+        add_vertices: Vertices = None,
+        remove_vertices: Vertices = None,
     ) -> Staged:
         """Store updates durably, to become part of the next main-line commit."""
         rows = {"add_vertices": add_vertices, "remove_vertices": remove_vertices}
@@ -81,3 +91,11 @@ class Graph(View):
     def drop_snapshots(self, snapshots: Selector) -> None:
         """Delete snapshots. The others keep their numbers and contents."""
         self._backend.drop(self.name, as_text(snapshots))
+
+
+class LoadedGraph(Graph):
+    """The graph that `Store.load` returns. Its `report` says how the input was read."""
+
+    def __init__(self, backend: Backend, name: str, report: LoadReport) -> None:
+        super().__init__(backend, name)
+        self.report = report

@@ -16,6 +16,7 @@ from gstar.model import zones
 from gstar.operations.algorithms import ALGORITHMS
 from gstar.operations.outcomes import Stats
 from gstar.operations.reductions import Reductions
+from gstar.operations.registry import resolving
 from gstar.operations.requests import Request, Step
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ def collected(tables: Iterable[pl.DataFrame]) -> pl.DataFrame:
     return zones.relabelled(pl.concat([first, *others]) if others else first)
 
 
+@resolving(pl=pl)
 class Result(Reductions):
     """Nothing is computed until a method asks, and each call computes afresh, in bounded memory."""
 

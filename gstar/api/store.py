@@ -1,24 +1,43 @@
 """A store of graphs."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import inspect
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ParamSpec, Self, TypeVar, get_type_hints
 
 import polars as pl
 
 from gstar.api.cluster import Cluster
 from gstar.api.display import card
-from gstar.api.graph import Graph
+from gstar.api.graph import Graph, LoadedGraph
 from gstar.api.result import collected
 from gstar.backends.protocol import Backend, TableStream
-from gstar.operations.loading import LoadOptions
+from gstar.operations.loading import LoadOptions, Loads
+from gstar.operations.registry import annotate, resolving
 from gstar.operations.reports import Preview
 
 Params = Sequence[Any] | Mapping[str, Any] | None
+_Parameters = ParamSpec("_Parameters")
+_Returned = TypeVar("_Returned")
 
 
-class Store:
+def _with_parameters_of(
+    model: Callable[_Parameters, Any],
+) -> Callable[[Callable[..., _Returned]], Callable[_Parameters, _Returned]]:
+    """Shows editors and help() the keywords of `model` in place of a method's **options."""
+
+    def copy(method: Any) -> Any:
+        returned = method.__annotations__["return"]
+        hints = get_type_hints(model, localns=globals()) | {"return": returned}
+        annotate(method, inspect.signature(model), hints)
+        return method
+
+    return copy
+
+
+@resolving(LoadedGraph=LoadedGraph)
+class Store(Loads):
     """Made by `gstar.open`. It is safe to use from several threads."""
 
     def __init__(self, backend: Backend) -> None:
@@ -47,14 +66,10 @@ class Store:
             self.backend, self.backend.create(name, directed, seal_updates, seal_seconds).name
         )
 
-    def load(self, name: str, source: Any, **options: Any) -> Graph:
-        """Load files, a folder or a DataFrame into a new graph, or append to one. See
-        `LoadOptions`.
+    def _load(self, name: str, source: Any, options: LoadOptions) -> LoadedGraph:
+        return LoadedGraph(self.backend, name, self.backend.load(name, source, options))
 
-        All of it is stored, or nothing. The graph's `report` says how the input was read.
-        """
-        return Graph(self.backend, name, self.backend.load(name, source, LoadOptions.of(**options)))
-
+    @_with_parameters_of(Loads.load)
     def preview(self, name: str, source: Any, **options: Any) -> Preview:
         """What `load` would do, without storing anything."""
         return self.backend.preview(name, source, LoadOptions.of(**options))

@@ -18,11 +18,13 @@ from gstar.model.frames import column_of, columns_of
 from gstar.model.selectors import Selector
 from gstar.operations.algorithms import Algorithms
 from gstar.operations.outcomes import GraphInfo, Stats
+from gstar.operations.registry import resolving
 from gstar.operations.requests import Request, Step
 from gstar.operations.tables import Tables
 from gstar.operations.views import Views
 
 
+@resolving(Result=Result, pl=pl)
 class View(Algorithms, Tables, Views):
     """A view, like a result, keeps to the snapshots that existed when it was made."""
 
@@ -115,9 +117,30 @@ class View(Algorithms, Tables, Views):
 
     def __iter__(self) -> Iterator["View"]:
         """Each snapshot, as a view."""
-        for number in self._table(Step("outline"))["snapshot"]:
+        return self._each(self._numbers())
+
+    def __reversed__(self) -> Iterator["View"]:
+        return self._each(self._numbers().reverse())
+
+    def _numbers(self) -> pl.Series:
+        return self._table(Step("outline"))["snapshot"]
+
+    def _each(self, numbers: pl.Series) -> Iterator["View"]:
+        for number in numbers:
             step = Step("select", {"snapshots": number})
             yield View(self._backend, self._pinned(views=(*self._request.views, step)))
+
+    def __len__(self) -> int:
+        """The number of snapshots."""
+        return len(self._numbers())
+
+    def __bool__(self) -> bool:
+        """True even without snapshots, so that `if graph:` tells a graph from None."""
+        return True
+
+    def __getitem__(self, snapshots: Selector) -> "View":
+        """The same as `select`: `g["G3"]`, `g["G1..G10"]`, `g[date(2024, 5, 1)]`."""
+        return self.select(snapshots)
 
     def map(self, function: Callable[["View"], Any]) -> pl.DataFrame:
         """Call `function` with each snapshot as a view. A dict gives several columns, else
@@ -135,7 +158,7 @@ class View(Algorithms, Tables, Views):
 
     def _one(self, snapshot: Selector | None) -> "View":
         view = self.select("last" if snapshot is None else selectors.as_text(snapshot))
-        if len(numbers := view._table(Step("outline"))["snapshot"]) != 1:
+        if len(numbers := view._numbers()) != 1:
             raise InputError(
                 f"{snapshot!r} selects {selectors.tag(numbers)}, but one snapshot is needed here."
             )

@@ -1,6 +1,5 @@
 """Commands that put data in."""
 
-import dataclasses
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
@@ -11,7 +10,7 @@ import typer
 from gstar.cli import terminal
 from gstar.cli.questions import named, signed
 from gstar.cli.terminal import GraphName, StoreName, Threads
-from gstar.operations.loading import LoadOptions
+from gstar.operations.loading import LOAD_OPTIONS
 
 _SWITCHES = {"directed": "--directed/--undirected", "header": "--header/--no-header"}
 SegmentBytes = Annotated[
@@ -45,11 +44,10 @@ def register(app: typer.Typer) -> None:
         print(terminal.printable(terminal.with_flags(str(report))))
 
     parameters = []
-    for field in dataclasses.fields(LoadOptions):
-        flag = _SWITCHES.get(field.name, f"--{field.name.replace('_', '-')}")
-        choices = "|".join(field.metadata["choices"]) or None
-        option = typer.Option(flag, help=field.metadata["help"], metavar=choices)
-        parameters.append(named(field.name, Annotated[field.metadata["type"] | None, option]))
+    for name, option in LOAD_OPTIONS.items():
+        flag = _SWITCHES.get(name, f"--{name.replace('_', '-')}")
+        described = typer.Option(flag, help=option.help, metavar="|".join(option.choices) or None)
+        parameters.append(named(name, Annotated[option.scalar | None, described]))
     app.command()(signed(load, parameters))
     app.command()(hama_sssp)
 

@@ -41,7 +41,10 @@ def _parameter(argument: Argument) -> inspect.Parameter:
     else:
         help += " Write ID or ID=SHARE." if "Mapping" in str(argument.type) else ""
         described = typer.Option(
-            f"--{argument.name.replace('_', '-')}", *_SYNONYMS.get(argument.name, []), help=help
+            f"--{argument.name.replace('_', '-')}",
+            *_SYNONYMS.get(argument.name, []),
+            help=help,
+            metavar="|".join(argument.choices) or None,
         )
     return named(argument.name, Annotated[kind | None, described], argument.default)
 

@@ -16,7 +16,7 @@ import typer
 import gstar
 from gstar.errors import InputError
 from gstar.operations import named_options
-from gstar.operations.loading import LoadOptions
+from gstar.operations.loading import LOAD_OPTIONS
 
 if TYPE_CHECKING:
     import polars as pl
@@ -36,7 +36,7 @@ Plot = Annotated[Path | None, typer.Option(help="Draw a chart in this HTML file.
 Threads = Annotated[int | None, typer.Option(help="Default: all cores.")]
 
 _FLAGS = {
-    *(f.name for f in dataclasses.fields(LoadOptions)),
+    *LOAD_OPTIONS,
     *named_options.VIEW_OPTIONS,
     *named_options.REDUCTION_OPTIONS,
     "workers",

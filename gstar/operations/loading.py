@@ -1,15 +1,24 @@
-"""The options of a load. The CLI and the server derive their flags from this one class."""
+"""The options of a load.
 
-import dataclasses
+Each is a keyword of `Loads.load`, described in its docstring, and a field of `LoadOptions`, which
+carries it to the loader. `preview`, the CLI and the server take theirs from `load`.
+"""
+
+from __future__ import annotations
+
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 from gstar.errors import InputError, suggestion
+from gstar.operations.registry import Method, arguments_of
+from gstar.operations.types import Combine
 
-COMBINES = ("last", "sum", "min", "max", "count")
-TIME_UNITS = ("s", "ms", "us", "ns")
-FORMATS = (
+if TYPE_CHECKING:
+    from gstar.api.graph import LoadedGraph
+
+Format = Literal[
     "csv",
     "parquet",
     "excel",
@@ -21,86 +30,176 @@ FORMATS = (
     "mtx",
     "graphml",
     "gexf",
-)
+]
+PATH_OPTIONS = ("vertices",)
+"""These name files, so a server must not take them from a client."""
 
 
-def _option(kind: type, help: str, choices: Sequence[str] = (), path: bool = False) -> Any:
-    metadata = {"type": kind, "help": help, "choices": tuple(choices), "path": path}
-    return dataclasses.field(default=None, metadata=metadata)
+def _handled(method: Method) -> Method:
+    """Gives `load` its body. Python's own error for a wrong keyword would suggest no other."""
+
+    @functools.wraps(method)
+    def load(store: Any, name: str, source: Any, **options: Any) -> Any:
+        return store._load(name, source, LoadOptions.of(**options))
+
+    return cast(Method, load)
+
+
+class Loads:
+    @_handled
+    def load(
+        self,
+        name: str,
+        source: Any,
+        *,
+        every: str | int | float | None = None,
+        window: str | int | float | None = None,
+        directed: bool | None = None,
+        combine: Combine | None = None,
+        columns: str | Sequence[str] | None = None,
+        src: str | None = None,
+        dst: str | None = None,
+        weight: str | None = None,
+        time: str | None = None,
+        end: str | None = None,
+        action: str | None = None,
+        attributes: str | Sequence[str] | None = None,
+        vertices: Any = None,
+        vertex_id: str | None = None,
+        time_unit: Literal["s", "ms", "us", "ns"] | None = None,
+        time_format: str | None = None,
+        tz: str | None = None,
+        format: Format | None = None,
+        separator: str | None = None,
+        decimal: Literal[".", ","] | None = None,
+        header: bool | None = None,
+        encoding: str | None = None,
+        sheet: str | None = None,
+        skip_rows: int | None = None,
+        skip_bad_rows: bool | None = None,
+    ) -> LoadedGraph:
+        """Load files, a folder or a DataFrame into a new graph, or append to one.
+
+        All of it is stored, or nothing. The graph's `report` says how the input was read.
+
+        Parameters
+        ----------
+        name
+            The graph's name.
+        source
+            A path, a list of paths, or a Polars or pandas DataFrame.
+        every
+            Time between snapshots: 30s, 15min, 1h, 1d, 1w, 1mo, 1q, 1y, or a number of ticks.
+        window
+            Keep only the events of this long before each snapshot's end. Default: all.
+        directed
+            Whether edges have a direction. Default: what the file says, else directed.
+        combine
+            The weight of an edge with several events. Default: last.
+        columns
+            Columns by position, such as time,src,dst. _ skips one; other names are attributes.
+        src
+            Header of the column where edges start.
+        dst
+            Header of the column where edges end.
+        weight
+            Header of the column of weights.
+        time
+            Header of the column of event times, or of start times.
+        end
+            Header of the column of times at which edges stop existing.
+        action
+            Header of the column that says add or remove.
+        attributes
+            Extra columns to keep as edge attributes, with commas between, or none. Default: all.
+        vertices
+            A table of vertices to declare, with their attributes.
+        vertex_id
+            Header of the id column of the vertex table.
+        time_unit
+            The unit of numeric times since 1970.
+        time_format
+            How times are written, such as %d/%m/%Y %H:%M.
+        tz
+            The zone of boundaries and of times without an offset. Default: UTC.
+        format
+            The file format. Default: by the file's name and first bytes.
+        separator
+            What separates columns: one character, tab or space.
+        decimal
+            The decimal mark of numbers.
+        header
+            Whether the first row names the columns.
+        encoding
+            The encoding of text files. Default: UTF-8.
+        sheet
+            The name of the Excel sheet to read.
+        skip_rows
+            Lines to ignore at the top of each file.
+        skip_bad_rows
+            Skip and count bad rows instead of failing.
+
+        Examples
+        --------
+        >>> times = ["2024-01-31", "2024-02-01"]
+        >>> events = pl.DataFrame({"src": [1, 2], "dst": [2, 3], "time": times})
+        >>> g = store.load("mail", events, every="1mo")
+        >>> g.report.rows, g.snapshots()["edges"].to_list()
+        (2, [1, 2])
+        """
+
+
+LOAD_OPTIONS = {
+    option.name: option for option in arguments_of(Loads.load) if option.default is None
+}
 
 
 @dataclass(frozen=True)
 class LoadOptions:
-    """How to read the input and cut it into snapshots. None means "not given".
+    """The options of `Store.load`, which describes them. None means "not given"."""
 
-    Each field's metadata holds its `type` on a command line, its `help`, its `choices`, and
-    whether it is a `path`, which a server must not take from a client.
-    """
-
-    every: str | int | float | None = _option(
-        str, "Time between snapshots: 30s, 15min, 1h, 1d, 1w, 1mo, 1q, 1y, or a number of ticks."
-    )
-    window: str | int | float | None = _option(
-        str, "Keep only the events of this long before each snapshot's end. Default: all."
-    )
-    directed: bool | None = _option(
-        bool, "Whether edges have a direction. Default: what the file says, else directed."
-    )
-    combine: str | None = _option(
-        str, "The weight of an edge with several events. Default: last.", COMBINES
-    )
-    columns: str | Sequence[str] | None = _option(
-        str, "Columns by position, such as time,src,dst. _ skips one; other names are attributes."
-    )
-    src: str | None = _option(str, "Header of the column where edges start.")
-    dst: str | None = _option(str, "Header of the column where edges end.")
-    weight: str | None = _option(str, "Header of the column of weights.")
-    time: str | None = _option(str, "Header of the column of event times, or of start times.")
-    end: str | None = _option(str, "Header of the column of times at which edges stop existing.")
-    action: str | None = _option(str, "Header of the column that says add or remove.")
-    attributes: str | Sequence[str] | None = _option(
-        str, "Extra columns to keep as edge attributes, with commas between, or none. Default: all."
-    )
-    vertices: object = _option(
-        str, "A table of vertices to declare, with their attributes.", path=True
-    )
-    vertex_id: str | None = _option(str, "Header of the id column of the vertex table.")
-    time_unit: str | None = _option(str, "The unit of numeric times since 1970.", TIME_UNITS)
-    time_format: str | None = _option(str, "How times are written, such as %d/%m/%Y %H:%M.")
-    tz: str | None = _option(
-        str, "The zone of boundaries and of times without an offset. Default: UTC."
-    )
-    format: str | None = _option(
-        str, "The file format. Default: by the file's name and first bytes.", FORMATS
-    )
-    separator: str | None = _option(str, "What separates columns: one character, tab or space.")
-    decimal: str | None = _option(str, "The decimal mark of numbers.", (".", ","))
-    header: bool | None = _option(bool, "Whether the first row names the columns.")
-    encoding: str | None = _option(str, "The encoding of text files. Default: UTF-8.")
-    sheet: str | None = _option(str, "The name of the Excel sheet to read.")
-    skip_rows: int | None = _option(int, "Lines to ignore at the top of each file.")
-    skip_bad_rows: bool | None = _option(bool, "Skip and count bad rows instead of failing.")
+    every: str | int | float | None = None
+    window: str | int | float | None = None
+    directed: bool | None = None
+    combine: Combine | None = None
+    columns: str | Sequence[str] | None = None
+    src: str | None = None
+    dst: str | None = None
+    weight: str | None = None
+    time: str | None = None
+    end: str | None = None
+    action: str | None = None
+    attributes: str | Sequence[str] | None = None
+    vertices: Any = None
+    vertex_id: str | None = None
+    time_unit: Literal["s", "ms", "us", "ns"] | None = None
+    time_format: str | None = None
+    tz: str | None = None
+    format: Format | None = None
+    separator: str | None = None
+    decimal: Literal[".", ","] | None = None
+    header: bool | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    skip_rows: int | None = None
+    skip_bad_rows: bool | None = None
 
     def __post_init__(self) -> None:
-        for field in dataclasses.fields(self):
-            value, kind = getattr(self, field.name), field.metadata["type"]
-            choices = field.metadata["choices"]
+        for name, option in LOAD_OPTIONS.items():
+            value = getattr(self, name)
             if value is None:
                 continue
-            if choices and value not in choices:
-                listed = ", ".join(map(repr, choices))
-                raise InputError(f"{field.name} cannot be {value!r}. Use one of {listed}.")
-            if kind is bool and not isinstance(value, bool):
-                raise InputError(f"{field.name} must be True or False, not {value!r}.")
-            if kind is int and (type(value) is not int or value < 0):
-                raise InputError(f"{field.name} must be a whole number from 0, not {value!r}.")
-            if field.type == str | None and not isinstance(value, str):
-                raise InputError(f"{field.name} must be text, not {value!r}.")
+            option.check_choice(value, name)
+            if option.scalar is bool and not isinstance(value, bool):
+                raise InputError(f"{name} must be True or False, not {value!r}.")
+            if option.scalar is int and (type(value) is not int or value < 0):
+                raise InputError(f"{name} must be a whole number from 0, not {value!r}.")
+            if option.type == str | None and not isinstance(value, str):
+                raise InputError(f"{name} must be text, not {value!r}.")
 
     @classmethod
-    def of(cls, **given: Any) -> "LoadOptions":
+    def of(cls, **given: Any) -> LoadOptions:
         """The options from keywords, with a clear error for one that does not exist."""
-        known = [field.name for field in dataclasses.fields(cls)]
-        for name in given.keys() - known:
-            raise InputError(f"load has no option {name!r}.{suggestion(name, known)}")
+        for name in given.keys() - LOAD_OPTIONS.keys():
+            raise InputError(f"load has no option {name!r}.{suggestion(name, LOAD_OPTIONS)}")
         return cls(**given)

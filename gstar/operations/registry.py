@@ -1,5 +1,7 @@
-"""Registries whose entries are methods: the signature gives the arguments, the docstring the
-help.
+"""Registries whose entries are methods without a body.
+
+The signature gives the arguments, with any bounds as `Annotated[int, Meta(ge=1)]`. The docstring
+gives the help of the entry and of each argument, in the form that `docstrings` shows.
 """
 
 import functools
@@ -8,15 +10,17 @@ import sys
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date
-from typing import Annotated, Any, TypeVar, cast
+from typing import Annotated, Any, Literal, TypeVar, cast, get_args, get_origin, get_type_hints
 
 import msgspec
 
 from gstar.errors import InputError, NotFoundError, suggestion
+from gstar.operations import docstrings
 from gstar.operations.requests import Step
+from gstar.operations.types import AS_DATA
 
 Method = TypeVar("Method", bound=Callable[..., Any])
-VertexId = int | str
+Class = TypeVar("Class", bound=type)
 REQUIRED = inspect.Parameter.empty
 
 
@@ -35,6 +39,11 @@ class Argument:
         )
 
     @property
+    def choices(self) -> tuple[str, ...]:
+        kinds = (self.type, *get_args(self.type))
+        return next((get_args(kind) for kind in kinds if get_origin(kind) is Literal), ())
+
+    @property
     def scalar(self) -> type:
         """The type to read it as, from a command line or a URL."""
         return next((k for k in (bool, float, int) if self.type in (k, k | None)), str)
@@ -45,9 +54,15 @@ class Argument:
         except msgspec.ValidationError:
             return self.checked(text, entry)
 
+    def check_choice(self, value: Any, label: str) -> None:
+        if self.choices and value not in self.choices:
+            listed = ", ".join(map(repr, self.choices))
+            raise InputError(f"{label} cannot be {value!r:.100}. Use one of {listed}.")
+
     def checked(self, value: Any, entry: str) -> Any:
         if self.type is Any or (value is None and self.default is None):
             return value
+        self.check_choice(value, f"{self.name} of {entry}")
         try:
             value = msgspec.convert(_plain(value), self.type)
             if self.bounds:
@@ -108,10 +123,11 @@ class Registry(dict[str, Entry]):
         """Register a method. `traits` are the flags of `Entry`."""
 
         def register(method: Method) -> Method:
-            parameters = list(inspect.signature(method).parameters.values())[1:]
-            arguments = tuple(_argument(parameter, method) for parameter in parameters)
+            arguments = arguments_of(method)
             name, names = method.__name__, [argument.name for argument in arguments]
-            self[name] = Entry(name, inspect.getdoc(method) or "", arguments, columns, **traits)
+            self[name] = Entry(
+                name, docstrings.parse(method.__doc__).description, arguments, columns, **traits
+            )
 
             @functools.wraps(method)
             def call(owner: Any, *positional: Any, **named: Any) -> Any:
@@ -125,12 +141,41 @@ class Registry(dict[str, Entry]):
         return register
 
 
-def _argument(parameter: inspect.Parameter, method: Callable[..., Any]) -> Argument:
-    hint = eval(parameter.annotation, vars(sys.modules[method.__module__]))
-    text, *bounds = hint.__metadata__
-    return Argument(
-        parameter.name, hint.__origin__, parameter.default, text, next(iter(bounds), None)
-    )
+def arguments_of(method: Callable[..., Any]) -> tuple[Argument, ...]:
+    helps = docstrings.parse(method.__doc__).parameters
+    arguments = []
+    for name, parameter in list(inspect.signature(method).parameters.items())[1:]:
+        kind, bounds = eval(parameter.annotation, vars(sys.modules[method.__module__])), None
+        if get_origin(kind) is Annotated:
+            kind, bounds = get_args(kind)
+        kind = AS_DATA.get(kind, kind)
+        arguments.append(Argument(name, kind, parameter.default, helps.get(name, ""), bounds))
+    return tuple(arguments)
+
+
+def resolving(**names: Any) -> Callable[[Class], Class]:
+    """Gives the entries that a class inherits plain types, for help() and get_type_hints.
+
+    Entries return things that this package cannot import. `names` and the class supply them.
+    """
+
+    def resolve(owner: Class) -> Class:
+        for _, method in inspect.getmembers(owner, lambda member: hasattr(member, "__wrapped__")):
+            hints = get_type_hints(method, localns={owner.__name__: owner, **names})
+            annotate(method, inspect.signature(method), hints)
+        return owner
+
+    return resolve
+
+
+def annotate(method: Any, signature: inspect.Signature, hints: dict[str, Any]) -> None:
+    """Makes a method show this signature with these types."""
+    parameters = [
+        parameter.replace(annotation=hints.get(name, parameter.empty))
+        for name, parameter in signature.parameters.items()
+    ]
+    method.__annotations__ = hints
+    method.__signature__ = inspect.Signature(parameters, return_annotation=hints["return"])
 
 
 def _plain(value: Any) -> Any:

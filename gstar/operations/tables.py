@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Meta
 
-from gstar.operations.registry import Registry, VertexId
+from gstar.operations.registry import Registry
+from gstar.operations.types import SelectorItem, VertexId
 
 if TYPE_CHECKING:
     import polars as pl
@@ -20,65 +21,200 @@ TABLES = Registry("table", "_table")
 class Tables:
     @LISTINGS.entry("weight", steady=True)
     def edges(self) -> Result:
-        """The edges of each snapshot: src, dst, weight and attributes."""
+        """List the edges of each snapshot: src, dst, weight and attributes.
+
+        Examples
+        --------
+        >>> g = store["toy"]
+        >>> g["G1"].edges().rows()
+        shape: (3, 4)
+        ┌──────────┬─────┬─────┬────────┐
+        │ snapshot ┆ src ┆ dst ┆ weight │
+        │ ---      ┆ --- ┆ --- ┆ ---    │
+        │ i64      ┆ str ┆ str ┆ f64    │
+        ╞══════════╪═════╪═════╪════════╡
+        │ 1        ┆ a   ┆ b   ┆ 1.0    │
+        │ 1        ┆ a   ┆ c   ┆ 1.0    │
+        │ 1        ┆ b   ┆ d   ┆ 1.0    │
+        └──────────┴─────┴─────┴────────┘
+        """
 
     @LISTINGS.entry(steady=True)
     def vertices(self) -> Result:
-        """The vertices of each snapshot, with their attributes."""
+        """List the vertices of each snapshot, with their attributes.
+
+        Examples
+        --------
+        >>> g = store["toy"]
+        >>> g["G1"].vertices().rows()["vertex"].to_list()
+        ['a', 'b', 'c', 'd']
+        """
 
     @TABLES.entry(row_per_snapshot=True)
-    def snapshots(
-        self, *, details: Annotated[bool, "Also show which are scenarios."] = False
-    ) -> pl.DataFrame:
-        """The snapshots: name, parent, period, and counts of vertices and edges."""
+    def snapshots(self, *, details: bool = False) -> pl.DataFrame:
+        """List the snapshots: name, parent, period, and counts of vertices and edges.
+
+        Parameters
+        ----------
+        details
+            Also show which are scenarios.
+
+        Examples
+        --------
+        >>> g = store["toy"]
+        >>> g.snapshots().select("snapshot", "parent", "vertices", "edges")
+        shape: (3, 4)
+        ┌──────────┬────────┬──────────┬───────┐
+        │ snapshot ┆ parent ┆ vertices ┆ edges │
+        │ ---      ┆ ---    ┆ ---      ┆ ---   │
+        │ i64      ┆ i64    ┆ i64      ┆ i64   │
+        ╞══════════╪════════╪══════════╪═══════╡
+        │ 1        ┆ null   ┆ 4        ┆ 3     │
+        │ 2        ┆ 1      ┆ 5        ┆ 4     │
+        │ 3        ┆ 2      ┆ 6        ┆ 5     │
+        └──────────┴────────┴──────────┴───────┘
+        """
 
     @TABLES.entry(row_per_snapshot=True)
     def statistics(self) -> pl.DataFrame:
-        """Counts, self-loops, average degree, density and reciprocity of each snapshot."""
+        """Measure each snapshot: counts, self-loops, average degree, density and reciprocity.
+
+        Examples
+        --------
+        >>> g = store["toy"]
+        >>> g.statistics()["density"].round(2).to_list()
+        [0.25, 0.2, 0.17]
+        """
 
     @TABLES.entry()
     def diff(
         self,
-        a: Annotated[int | str, "The snapshot to start from."],
-        b: Annotated[int | str, "The snapshot to compare it with."],
+        a: SelectorItem,
+        b: SelectorItem,
     ) -> pl.DataFrame:
-        """The vertices and edges that are added, removed or changed from one snapshot to
-        another.
+        """List the vertices and edges that differ between two snapshots.
+
+        Each is added, removed or changed.
+
+        Parameters
+        ----------
+        a
+            The snapshot to start from.
+        b
+            The snapshot to compare it with.
+
+        Examples
+        --------
+        >>> g = store["toy"]
+        >>> [row[:5] for row in g.diff("G1", "G2").rows()]
+        [('vertex', 'added', 'e', None, None), ('edge', 'added', None, 'c', 'e')]
         """
 
     @TABLES.entry()
     def turnover(
         self,
-        k: Annotated[int | None, "Show only the k that differ most.", Meta(ge=1)] = None,
+        k: Annotated[int | None, Meta(ge=1)] = None,
     ) -> pl.DataFrame:
-        """How much each main-line snapshot differs from the one before, the most different first.
+        """Measure how much each main-line snapshot differs from the one before.
+
+        The most different comes first.
 
         `difference` is the share of the two snapshots' edges that are added, removed or reweighted.
+
+        Parameters
+        ----------
+        k
+            Show only the k that differ most.
+
+        Examples
+        --------
+        >>> g = store["toy"]
+        >>> g.turnover().select("snapshot", "difference").rows()
+        [(2, 0.25), (3, 0.2)]
         """
 
     @TABLES.entry()
     def history(
         self,
-        vertex: Annotated[VertexId, "The vertex, or the start of the edge."],
-        dst: Annotated[VertexId | None, "The end of the edge."] = None,
+        vertex: VertexId,
+        dst: VertexId | None = None,
     ) -> pl.DataFrame:
-        """The versions of one vertex or edge, each with its first and last snapshot."""
+        """List the versions of one vertex or edge, each with its first and last snapshot.
+
+        Parameters
+        ----------
+        vertex
+            The vertex, or the start of the edge.
+        dst
+            The end of the edge.
+
+        Examples
+        --------
+        >>> g = store["toy"]
+        >>> g.history("c", "e")
+        shape: (1, 5)
+        ┌─────┬─────┬────────┬───────┬──────┐
+        │ src ┆ dst ┆ weight ┆ first ┆ last │
+        │ --- ┆ --- ┆ ---    ┆ ---   ┆ ---  │
+        │ str ┆ str ┆ f64    ┆ i64   ┆ i64  │
+        ╞═════╪═════╪════════╪═══════╪══════╡
+        │ c   ┆ e   ┆ 1.0    ┆ 2     ┆ 3    │
+        └─────┴─────┴────────┴───────┴──────┘
+        """
 
     @TABLES.entry()
     def neighbours(
         self,
-        vertex: Annotated[VertexId, "The vertex."],
-        snapshot: Annotated[int | str, "The snapshots to look in."] = "last",
-        direction: Annotated[str, "out, in or both.", Meta(pattern="^(out|in|both)$")] = "out",
+        vertex: VertexId,
+        snapshot: SelectorItem = "last",
+        direction: Literal["out", "in", "both"] = "out",
     ) -> pl.DataFrame:
-        """The edges at one vertex, without reading the whole graph."""
+        """List the edges at one vertex, without reading the whole graph.
+
+        Parameters
+        ----------
+        vertex
+            The vertex.
+        snapshot
+            The snapshots to look in.
+        direction
+            Which of its edges to list.
+
+        Examples
+        --------
+        >>> g = store["toy"]
+        >>> g.neighbours("a")
+        shape: (2, 3)
+        ┌──────────┬────────┬────────┐
+        │ snapshot ┆ vertex ┆ weight │
+        │ ---      ┆ ---    ┆ ---    │
+        │ i64      ┆ str    ┆ f64    │
+        ╞══════════╪════════╪════════╡
+        │ 3        ┆ b      ┆ 1.0    │
+        │ 3        ┆ c      ┆ 1.0    │
+        └──────────┴────────┴────────┘
+        """
 
     @TABLES.entry()
     def segments(self) -> pl.DataFrame:
-        """The stored segments: group, part, tag, size, and the edges that leave the part."""
+        """List the stored segments: group, part, tag, size, and the edges that leave the part.
+
+        Examples
+        --------
+        >>> g = store["toy"]
+        >>> g.segments()["tag"].to_list()
+        ['<G1,G2,G3>']
+        """
 
     @TABLES.entry()
     def vertex_versions(self) -> pl.DataFrame:
-        """Each vertex with each set of out-neighbours that it has had, and the snapshots sharing
-        it.
+        """List each vertex with each set of out-neighbours that it has had.
+
+        A row names the snapshots that share that version.
+
+        Examples
+        --------
+        >>> g = store["toy"]
+        >>> g.vertex_versions().filter(vertex="c").rows()
+        [('c', [], '<G1>'), ('c', ['e'], '<G2,G3>')]
         """

@@ -1,7 +1,7 @@
 """The OpenAPI description. Bodies are read by msgspec, so their schemas come from it too."""
 
 from collections.abc import Iterable
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from fastapi import FastAPI
@@ -33,9 +33,10 @@ def schema(kind: Any) -> Any:
 
 def _of_argument(argument: Argument) -> dict[str, Any]:
     kind: Any = dict[str, float] if "Mapping" in str(argument.type) else argument.type
+    kind = Literal[argument.choices] if argument.choices else kind
     found = {**schema(kind), "description": argument.help}
     if argument.bounds:
-        limits = schema(Annotated[str if argument.bounds.pattern else float, argument.bounds])
+        limits = schema(Annotated[float, argument.bounds])
         found |= {name: value for name, value in limits.items() if name != "type"}
     return found if argument.default in (REQUIRED, None) else found | {"default": argument.default}
 

@@ -17,7 +17,7 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from gstar import InputError, LimitError, LoadOptions
 from gstar.formats import wire
 from gstar.formats.inputs import Upload
-from gstar.operations.registry import Argument
+from gstar.operations.loading import LOAD_OPTIONS, PATH_OPTIONS
 from gstar.operations.reports import LoadReport
 from gstar_server import bodies, limits, scratch
 from gstar_server.description import BINARY, ONCE, parameters_of, route
@@ -27,9 +27,9 @@ from gstar_server.service import service_of
 router = APIRouter(tags=["graphs"])
 _FIELDS = ("file", "vertices", "file_table", "vertices_table")
 _OPTIONS = {
-    field.name: Argument(field.name, field.metadata["type"], None, field.metadata["help"], None)
-    for field in dataclasses.fields(LoadOptions)
-    if not field.metadata["path"]
+    name: option if option.choices else dataclasses.replace(option, type=option.scalar)
+    for name, option in LOAD_OPTIONS.items()
+    if name not in PATH_OPTIONS
 }
 _FORM = {"type": "object", "properties": dict.fromkeys(_FIELDS[:2], BINARY["schema"])}
 _BODIES = {"application/octet-stream": BINARY, "multipart/form-data": {"schema": _FORM}}
