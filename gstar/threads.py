@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
+from itertools import cycle
 from typing import TypeVar
 
 from gstar import progress
@@ -18,27 +19,39 @@ def available() -> int:
 
 
 def in_order(
-    work: Callable[[Item], Outcome],
-    items: Iterable[Item],
-    threads: int,
-    stop: Callable[[], None] = lambda: None,
+    work: Callable[[Item], Outcome], items: Iterable[Item], threads: int, pinned: bool = False
 ) -> Iterator[Outcome]:
-    """`map(work, items)`, never more than a few items ahead. `stop` hurries those left over."""
+    """`map(work, items)`, never more than a few items ahead.
+
+    With `pinned`, item i runs on thread i mod `threads`, after that thread's earlier items, so it
+    may use what they left. If the caller stops early, work in hand ends at its next
+    `progress.check`.
+    """
     if threads <= 1:
         for item in items:
             progress.check()
             yield work(item)
         return
+    watch = progress.Watch(parent=progress.current())
+
+    def watched(item: Item) -> Outcome:
+        with watch.active():
+            return work(item)
+
+    pools = [ThreadPoolExecutor(size, "gstar") for size in ([1] * threads if pinned else [threads])]
+    ahead = threads + len(pools)  # one item waits at each pool
     pending: deque[Future[Outcome]] = deque()
-    pool = ThreadPoolExecutor(threads, "gstar")
     try:
-        for item in items:
+        for item, pool in zip(items, cycle(pools)):
             progress.check()
-            pending.append(pool.submit(copy_context().run, work, item))
-            if len(pending) > threads:
+            pending.append(pool.submit(copy_context().run, watched, item))
+            if len(pending) >= ahead:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
     finally:
-        stop()
-        pool.shutdown(cancel_futures=True)
+        watch.cancel()
+        for future in pending:
+            future.cancel()
+        for pool in pools:
+            pool.shutdown()

@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import dijkstra
 from gstar import progress
 from gstar.compiled import inline, kernel
 from gstar.engine import per_snapshot
-from gstar.engine.adjacency import arcs
+from gstar.engine.adjacency import arcs_of
 from gstar.engine.chunk import Chunk
 from gstar.engine.magnitudes import headroom
 from gstar.engine.schedule import Plan, Task
@@ -25,7 +25,7 @@ def plan(graph: Source, weight: str | None, samples: int | None, seed: int) -> P
         def solve(snapshot: per_snapshot.CsrGraph) -> list[Floats]:
             return [_closeness(snapshot, per_snapshot.sample(snapshot, chunk, samples, seed))]
 
-        return per_snapshot.task(chunk, arcs(chunk.edges(weight), chunk.directed), solve)
+        return per_snapshot.task(chunk, arcs_of(chunk.edges(weight), chunk.directed), solve)
 
     return Plan({"closeness": "float"}, prepare)
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from gstar.compiled import inline, kernel
-from gstar.engine.adjacency import arcs, group
+from gstar.engine.adjacency import arcs_of, group
 from gstar.engine.batch import Batch, width_for
 from gstar.engine.chunk import Chunk
 from gstar.engine.compiler.codegen import CARRY, MASK, Place, Routine, Rules, load, run
@@ -48,9 +48,9 @@ def _rules(width: int, kind: str) -> Rules:
 
 
 def _task(chunk: Chunk) -> Task:
-    ways = arcs(chunk.edges(), chunk.directed, "both", loops=False)
+    arcs = arcs_of(chunk.edges(), chunk.directed, "both", loops=False)
     adjacency, width = (
-        group(ways.src, ways.dst, ways, chunk.size),
+        group(arcs.src, arcs.dst, arcs, chunk.size),
         width_for(len(chunk), chunk.size),
     )
     narrow = np.diff(adjacency.offsets).max(initial=0) < 2**24

@@ -11,7 +11,7 @@ import numpy as np
 
 from gstar import progress
 from gstar.engine import per_snapshot
-from gstar.engine.adjacency import arcs
+from gstar.engine.adjacency import arcs_of
 from gstar.engine.chunk import Chunk
 from gstar.engine.magnitudes import near_one
 from gstar.engine.schedule import Plan, Task
@@ -25,7 +25,9 @@ _STEPS, _RESTARTS, _RESIDUAL = 24, 2000, 1e-11
 def plan(graph: Source, weight: str | None) -> Plan:
     def prepare(chunk: Chunk) -> Task:
         chunk.check_weights(weight, "hits")
-        return per_snapshot.task(chunk, arcs(chunk.edges(weight), chunk.directed), _solve, width=2)
+        return per_snapshot.task(
+            chunk, arcs_of(chunk.edges(weight), chunk.directed), _solve, width=2
+        )
 
     return Plan({"authority": "float", "hub": "float"}, prepare)
 

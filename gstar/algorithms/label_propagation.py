@@ -9,7 +9,7 @@ import numpy as np
 from gstar import progress
 from gstar.compiled import kernel
 from gstar.engine import per_snapshot
-from gstar.engine.adjacency import arcs
+from gstar.engine.adjacency import arcs_of
 from gstar.engine.chunk import Chunk
 from gstar.engine.schedule import Plan, Task
 from gstar.model.arrays import Flags, Ints, Longs
@@ -34,7 +34,7 @@ def plan(graph: Source, iterations: int) -> Plan:
 
     def prepare(chunk: Chunk) -> Task:
         return per_snapshot.task(
-            chunk, arcs(chunk.edges(), chunk.directed, "both", loops=False), solve
+            chunk, arcs_of(chunk.edges(), chunk.directed, "both", loops=False), solve
         )
 
     return Plan({"label": "vertex"}, prepare)

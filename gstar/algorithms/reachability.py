@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from gstar.compiled import kernel
-from gstar.engine.adjacency import arcs, group
+from gstar.engine.adjacency import arcs_of, group
 from gstar.engine.batch import width_for
 from gstar.engine.chunk import Chunk
 from gstar.engine.schedule import Plan, Task, VertexValues
@@ -25,11 +25,11 @@ def plan(graph: Source, source: int | str | Sequence[int | str]) -> Plan:
     reached = np.zeros(len(graph.ids()), np.bool_)
 
     def prepare(chunk: Chunk) -> Task:
-        ways, never = arcs(chunk.edges(), chunk.directed), len(chunk)
+        arcs, never = arcs_of(chunk.edges(), chunk.directed), len(chunk)
         arrival = np.where(reached[: chunk.size], 0, never).astype(np.int32)
         starts = chunk.vertices[np.isin(chunk.vertices.src, sources)]
         np.minimum.at(arrival, starts.src, starts.first)
-        scanned = _arrive(*group(ways.src, ways.dst, ways, chunk.size)[:4], arrival, never)
+        scanned = _arrive(*group(arcs.src, arcs.dst, arcs, chunk.size)[:4], arrival, never)
         arrival[reached[: chunk.size]] = never
         offsets, codes = index_by(arrival, never)
         reached[codes] = True

@@ -97,20 +97,15 @@ class LocalBackend:
     def answer(
         self, reading: Reading, request: Request, stats: Stats, run: execute.Executor | None = None
     ) -> Iterator[pl.DataFrame]:
-        if request.question.name != "classic":
-            return execute.answer(reading, request, stats, run or self._run)
-        from gstar.query import classic
-
-        listing = classic.listing(execute.selection_of(reading, request), request.question, stats)
-        return execute.reduced(listing, request.reduction)
+        return execute.answer(reading, request, stats, run or self._run)
 
     def _run(self, computation: execute.Computation, stats: Stats) -> Iterator[Any]:
         done, numbers = 0, computation.selection.numbers
         progress.report("Computing", 0, len(numbers))
-        for count, digest in computation.counted_digests(numbers, self.threads, stats):
+        for count, partial in computation.partials(numbers, self.threads, stats):
             done += count
             progress.report("Computing", done, len(numbers))
-            yield digest
+            yield partial
 
     def sql(self, text: str, params: Any, seconds: float | None) -> TableStream:
         from gstar.query.sandbox import parent

@@ -13,7 +13,7 @@ import polars as pl
 from gstar import forks
 from gstar.backends.local import LocalBackend
 from gstar.cluster import balancing, placement, runtime
-from gstar.cluster.dispatch import Dispatch
+from gstar.cluster.dispatch import Dispatch, Holders
 from gstar.cluster.inventory import inventory
 from gstar.cluster.patterns import Workload
 from gstar.cluster.placement import Settings
@@ -22,7 +22,7 @@ from gstar.cluster.replication import STAMP, Replicator
 from gstar.errors import ConflictError, GStarError, NotFoundError, UnavailableError
 from gstar.operations.outcomes import Stats
 from gstar.operations.requests import Request
-from gstar.query import classic, execute
+from gstar.query import execute
 from gstar.storage import splitting
 from gstar.storage.database import Database, Hooks
 from gstar.storage.environment import translated
@@ -39,11 +39,10 @@ class ClusterBackend(LocalBackend):
         self, database: Database, threads: int, settings: Settings, resources: ExitStack
     ) -> None:
         super().__init__(database, threads)
-        self._resources, self._closing = resources, threading.Event()
-        self.pool, self.workload = (
-            WorkerPool(settings, database.path, threads),
-            Workload(database.path / "workload.json"),
-        )
+        self._resources = resources
+        self._closing = threading.Event()
+        self.pool = WorkerPool(settings, database.path, threads)
+        self.workload = Workload(database.path / "workload.json")
         resources.callback(self.pool.stop)
         self._replicator = database.hooks = Replicator(self.pool)
         self._caring = threading.RLock()
@@ -109,32 +108,18 @@ class ClusterBackend(LocalBackend):
     def answer(
         self, reading: Reading, request: Request, stats: Stats, run: execute.Executor | None = None
     ) -> Iterator[pl.DataFrame]:
-        selection = execute.selection_of(reading, request)
-
-        def dispatched(computation: execute.Computation | None, stats: Stats) -> Iterator[Any]:
-            dispatch = Dispatch(
-                reading,
-                self.pool,
-                self.workload,
-                request,
-                computation.selection if computation else selection,
-                computation,
-            )
+        def dispatched(computation: execute.Computation, stats: Stats) -> Iterator[Any]:
+            dispatch = Dispatch(reading, self.pool, self.workload, request, computation)
             if not request.explain:
-                return dispatch.digests(stats)
+                return dispatch.partials(stats)
             dispatch.explain(stats)
             return iter(())
 
+        selection = execute.selection_of(reading, request)
         try:
-            if request.question.name == "classic" and len(selection.numbers):
-                stats.snapshots = len(selection.numbers)
-                yield classic.joined_up(
-                    [table for tables in dispatched(None, stats) for table in tables]
-                )
-            else:
-                yield from super().answer(reading, request, stats, dispatched)
+            yield from super().answer(reading, request, stats, dispatched)
         except UnavailableError:
-            dispatched(None, stats)  # names the snapshots
+            Holders(reading, self.pool, selection.source).of(selection.numbers)  # names the lost
             raise
 
     def cluster(self, action: str, arguments: dict[str, Any]) -> pl.DataFrame:

@@ -2,6 +2,7 @@
 unfinished.
 """
 
+import math
 import threading
 import uuid
 from collections import Counter
@@ -21,11 +22,11 @@ from gstar.cluster.worker import Order, Reply
 from gstar.errors import UnavailableError
 from gstar.model.arrays import Longs
 from gstar.model.selectors import tag
-from gstar.model.source import Selection
+from gstar.model.source import Source
 from gstar.operations.algorithms import ALGORITHMS
 from gstar.operations.outcomes import Stats
 from gstar.operations.requests import Request
-from gstar.query.execute import Computation, stored_numbers, tally_of
+from gstar.query.execute import AlgorithmComputation, Computation, stored_numbers, tally_of
 from gstar.storage.transactions import Reading, sealed
 
 _LOCAL_VIEWS = ("select", "where", "subgraph")
@@ -35,61 +36,26 @@ _PATIENCE = 3600.0
 _PIECE_CELLS = 8 << 20
 
 
-class Dispatch:
-    def __init__(
-        self,
-        reading: Reading,
-        pool: WorkerPool,
-        workload: Workload,
-        request: Request,
-        selection: Selection,
-        computation: Computation | None,
-    ) -> None:
-        self._pool, self._workload, self._request, self._selection, self._computation = (
-            pool,
-            workload,
-            request,
-            selection,
-            computation,
-        )
-        self._root, self._group_size = sealed(reading.catalogue), reading.catalogue.group_size
-        self._inventory, self._placement = inventory(reading), placement_of(reading)
-        self._spans = bool(computation and computation.plan.program) and all(
-            view.name in _LOCAL_VIEWS for view in request.views
-        )
-        self._stats, self._measured = Stats(), Measured()
-        self._turns: dict[int, threading.Lock] = {}
-        """A worker holds one piece of this query at a time."""
-        stored = stored_numbers(selection.source, selection.numbers)[1]
-        self._pattern = workload.known(
-            pattern_of(request.graph, request.question.name, stored, self._group_size)
-        )
-        replicas = range(len(pool.settings.layouts))
-        estimates = [
-            costs.estimate(
-                self._pattern,
-                self._holders(selection.numbers, r),
-                self._inventory.rows,
-                workload.costs,
-            )
-            for r in replicas
-        ]
-        self._stats.replica = estimates.index(min(estimates))
-        self.estimate = min(estimates)
+class Holders:
+    """Finds the live workers that can serve a graph's snapshots."""
 
-    def _holders(self, numbers: Longs, replica: int) -> dict[Segment, int]:
-        """For each segment needed, a live worker that has all of it: that of this replica if
-        possible.
-        """
-        stored = stored_numbers(self._selection.source, numbers)[1]
-        groups, live, holders, lost = (
-            set(((stored - 1) // self._group_size).tolist()),
-            dict(self._pool.live),
-            {},
-            [],
-        )
-        for segment, blocks in self._inventory.blocks.items():
-            if segment.graph == self._request.graph and segment.group in groups:
+    def __init__(self, reading: Reading, pool: WorkerPool, source: Source) -> None:
+        self._pool = pool
+        self._source = source
+        self._group_size = reading.catalogue.group_size
+        self._placement = placement_of(reading)
+        self.inventory = inventory(reading)
+
+    def of(self, numbers: Longs, replica: int = 0) -> dict[Segment, int]:
+        """For each segment needed, a worker that has all of it: this replica's if possible."""
+        graph, stored = stored_numbers(self._source, numbers)
+        groups = (stored - 1) // self._group_size
+        needed = set(groups.tolist())
+        live = dict(self._pool.live)
+        holders = {}
+        lost = []
+        for segment, blocks in self.inventory.blocks.items():
+            if segment.graph == graph.name and segment.group in needed:
                 copies = self._placement[segment]
                 having = (
                     w
@@ -102,95 +68,138 @@ class Dispatch:
                     holders[segment] = holder
         if lost:
             raise UnavailableError(
-                f"The snapshots {tag(stored[np.isin((stored - 1) // self._group_size, lost)])} of "
-                f"{self._request.graph!r} are out of reach: no live worker has a copy of one of "
-                "their segments. Bring a worker back, then run `gstar cluster repair`."
+                f"The snapshots {tag(stored[np.isin(groups, lost)])} of {graph.name!r} are out of "
+                "reach: no live worker has a copy of one of their segments. Bring a worker back, "
+                "then run `gstar cluster repair`."
             )
         return holders
 
+
+class Dispatch:
+    def __init__(
+        self,
+        reading: Reading,
+        pool: WorkerPool,
+        workload: Workload,
+        request: Request,
+        computation: Computation,
+    ) -> None:
+        self._pool = pool
+        self._workload = workload
+        self._request = request
+        self._selection = selection = computation.selection
+        self._chained = computation.chained
+        algorithm = computation if isinstance(computation, AlgorithmComputation) else None
+        self._merge = algorithm.reducer.merged if algorithm and algorithm.reducer.merges else None
+        """Joins a team's partials. Those that can be joined are small."""
+        self._as_large_as_rows = bool(algorithm and not algorithm.reducer.merges)
+        self._for_teams = bool(algorithm and algorithm.plan.program) and all(
+            view.name in _LOCAL_VIEWS for view in request.views
+        )
+        self._root = sealed(reading.catalogue)
+        self._group_size = reading.catalogue.group_size
+        self._holders = Holders(reading, pool, selection.source)
+        self._rows = self._holders.inventory.rows
+        self._stats = Stats()
+        self._measured = Measured()
+        self._turns: dict[int, threading.Lock] = {}
+        """A worker holds one piece of this query at a time."""
+        stored = stored_numbers(selection.source, selection.numbers)[1]
+        self._pattern = workload.known(
+            pattern_of(request.graph, request.question.name, stored, self._group_size)
+        )
+        replicas = range(len(pool.settings.layouts))
+        estimates = [
+            costs.estimate(
+                self._pattern, self._holders.of(selection.numbers, r), self._rows, workload.costs
+            )
+            for r in replicas
+        ]
+        self.estimate = min(estimates)
+        self._stats.replica = self._replica = estimates.index(self.estimate)
+
     def _pieces(self) -> list[Longs]:
-        numbers, computation = self._selection.numbers, self._computation
-        if not len(numbers) or (
-            computation.plan.chained if computation else self._request.reduction.name == "changes"
-        ):
+        """The snapshots, cut so that no piece crosses from one group to the next."""
+        numbers = self._selection.numbers
+        if not len(numbers) or self._chained:
             return [numbers] if len(numbers) else []
         size = self._group_size
-        if computation and not computation.reducer.merges:  # its digests are as large as its rows
+        if self._as_large_as_rows:
             vertices = int(self._selection.table["vertices"].to_numpy().max(initial=1))
             size = min(size, max(16, _PIECE_CELLS // vertices // 16 * 16))
-        labels = (numbers - 1) // self._group_size * self._group_size + (
-            numbers - 1
-        ) % self._group_size // size
+        groups, places = np.divmod(numbers - 1, self._group_size)
+        labels = groups * self._group_size + places // size
         return np.split(numbers, np.flatnonzero(np.diff(labels)) + 1)
 
     def explain(self, stats: Stats) -> None:
-        workers = set(self._holders(self._selection.numbers, self._stats.replica or 0).values())
-        stats.add(Stats("on workers", replica=self._stats.replica, workers=sorted(workers)))
+        workers = set(self._holders.of(self._selection.numbers, self._replica).values())
+        stats.add(Stats("on workers", replica=self._replica, workers=sorted(workers)))
 
-    def digests(self, stats: Stats) -> Iterator[Any]:
-        done, total, watch = (
-            0,
-            len(self._selection.numbers),
-            progress.Watch(parent=progress.current()),
-        )
+    def partials(self, stats: Stats) -> Iterator[Any]:
+        done = 0
+        total = len(self._selection.numbers)
 
         def work(numbers: Longs) -> Any:
-            with watch.active(), self._pool.room:
+            with self._pool.room:
                 return self._piece(numbers)
 
-        # Digests that merge are small, so then all pieces may run ahead.
-        small = self._computation and self._computation.reducer.merges
-        ahead = 64 if small else min(max(2, 2 * len(self._pool.live)), 32)
-        pieces = threads.in_order(work, self._pieces(), ahead, watch.cancel)
-        for digests, replies in pieces:
+        ahead = 64 if self._merge else min(max(2, 2 * len(self._pool.live)), 32)
+        pieces = threads.in_order(work, self._pieces(), ahead)
+        for partials, replies in pieces:
             for one, measured in replies:
                 self._stats.add(one)
                 self._measured.add(measured)
                 progress.count_supersteps(one.supersteps)
-            for count, digest in digests:
+            for count, partial in partials:
                 done += count
                 progress.report("Computing", done, total)
-                yield digest
+                yield partial
         stats.add(self._stats)
         stats.counts["estimated_ms"] = round(1000 * self.estimate)
         if total:
             self._workload.record(self._pattern, self._stats.supersteps, self._measured)
 
     def _piece(self, numbers: Longs) -> tuple[list[tuple[int, Any]], list[tuple[Stats, Measured]]]:
-        digests: list[tuple[int, Any]] = []
+        partials: list[tuple[int, Any]] = []
         accounts: list[tuple[Stats, Measured]] = []
-        while (done := sum(count for count, _ in digests)) < len(numbers):
-            restarts = bool(self._computation and self._computation.plan.chained)
-            del digests[: len(digests) * restarts]
+        while (done := sum(count for count, _ in partials)) < len(numbers):
+            if self._chained:  # it cannot go on from the middle
+                partials.clear()
+                done = 0
             with suppress(WorkerLostError):
-                accounts += self._attempt(numbers[0 if restarts else done :], digests)
-        return digests, accounts
+                accounts += self._attempt(numbers[done:], partials)
+        return partials, accounts
 
     def _attempt(
-        self, numbers: Longs, digests: list[tuple[int, Any]]
+        self, numbers: Longs, partials: list[tuple[int, Any]]
     ) -> list[tuple[Stats, Measured]]:
-        holders, rows = self._holders(numbers, self._stats.replica or 0), Counter[int]()
+        holders = self._holders.of(numbers, self._replica)
+        rows = Counter[int]()
         for segment, worker in holders.items():
-            rows[worker] += self._inventory.rows[segment]
+            rows[worker] += self._rows[segment]
         peers = {number: handle.actor for number, handle in list(self._pool.live.items())}
         order = Order(uuid.uuid4().hex, self._root, self._request, numbers, peers)
         team = {rows.most_common(1)[0][0]: rows.total()}
-        if self._spans and len(rows) > 1:
-            team, order.owners = rows, [holders[segment] for segment in sorted(holders)]
+        if self._for_teams and len(rows) > 1:
+            team = rows
+            order.owners = [holders[segment] for segment in sorted(holders)]
         try:
             with ExitStack() as turns:
                 for worker in sorted(team):
                     turns.enter_context(self._turns.setdefault(worker, threading.Lock()))
-                replies = self._converse(order, sorted(team), digests)
+                replies = self._converse(order, sorted(team), partials)
         finally:
             for worker in team:
                 peers[worker].end.remote(order.id)
-        batches, accounts = -(-len(numbers) // 16), []
+        batches = math.ceil(len(numbers) / 16)
+        accounts = []
         for worker, reply in replies.items():
             tally_of(self._selection.source).met.update(reply.tally.met)
-            reply.stats.workers, spent = [worker], reply.measured
+            reply.stats.workers = [worker]
+            spent = reply.measured
             spent.compute -= spent.load + spent.transmit
-            spent.rows, spent.row_batches = team[worker], team[worker] * batches
+            spent.rows = team[worker]
+            spent.row_batches = team[worker] * batches
             spent.exchanges = reply.stats.supersteps * (len(team) > 1)
             spent.crossings = spent.exchanges * team[worker] * (1 - team[worker] / rows.total())
             reply.stats.supersteps *= worker == min(team)
@@ -198,7 +207,7 @@ class Dispatch:
         return accounts
 
     def _converse(
-        self, order: Order, team: list[int], digests: list[tuple[int, Any]]
+        self, order: Order, team: list[int], partials: list[tuple[int, Any]]
     ) -> dict[int, Reply]:
         progress.check()
         algorithm = ALGORITHMS.get(self._request.question.name)
@@ -213,11 +222,11 @@ class Dispatch:
                 if isinstance(error, UnavailableError):
                     self._take_stock()
                 raise error
-            for shares in zip(*(replies[worker].digests for worker in team), strict=True):
-                count, digest = shares[0]
-                if len(team) > 1 and self._computation and self._computation.reducer.merges:
-                    digest = self._computation.reducer.merged([share for _, share in shares])
-                digests.append((count, digest))
+            for shares in zip(*(replies[worker].partials for worker in team), strict=True):
+                count, partial = shares[0]
+                if len(team) > 1 and self._merge:
+                    partial = self._merge([share for _, share in shares])
+                partials.append((count, partial))
                 left -= count
         return replies
 

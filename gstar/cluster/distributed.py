@@ -11,22 +11,22 @@ too. All therefore reach the same verdict on when to stop, and the coordinator i
 """
 
 import copy
+import functools
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gstar.cluster.patterns import Measured
-from gstar.engine.adjacency import arcs, group
-from gstar.engine.batch import Batch, width_for
+from gstar.engine.adjacency import Adjacency, arcs_of, group
+from gstar.engine.batch import Batch, Links, width_for
 from gstar.engine.chunk import Chunk
 from gstar.engine.compiler.lowering import Lowered
-from gstar.engine.control import Control, SuperstepOutcome
+from gstar.engine.control import SuperstepOutcome
 from gstar.engine.schedule import VertexValues
-from gstar.engine.supersteps import Supersteps, degree_tables
-from gstar.errors import ConvergenceError
+from gstar.engine.supersteps import DegreeEdges, Driver, Supersteps
 from gstar.model.arrays import Floats, Ints, Longs
 from gstar.model.grouping import offsets_of
 from gstar.model.matching import stable_order
@@ -55,21 +55,26 @@ class Team:
         return dict(sorted(received.items()))
 
 
-def digests(
-    computation: execute.Computation, own: Reading, numbers: Longs, team: Team, stats: Stats
+def partials(
+    computation: execute.AlgorithmComputation,
+    own: Reading,
+    numbers: Longs,
+    team: Team,
+    stats: Stats,
 ) -> Iterator[tuple[int, Any]]:
-    """`own` reads only this worker's edges. Digests that cannot be merged come from one member."""
+    """`own` reads only this worker's edges. Partials that cannot be merged come from one member."""
     graph = _LocalGraph(computation, own, numbers, team, stats)
-    whole, leader = Chunk(computation.selection.source, numbers), min(team.owners)
+    whole = Chunk(computation.selection.source, numbers)
+    leader = min(team.owners)
     for start in range(0, len(numbers), graph.width):
         vertex_values = graph.solve(range(len(numbers))[start : start + graph.width])
         if computation.reducer.merges:
-            yield len(vertex_values.positions), computation.reducer.digest(whole, vertex_values)
+            yield len(vertex_values.positions), computation.reducer.partial_of(whole, vertex_values)
             continue
         shares = team.exchange(lambda worker: vertex_values if worker == leader else None)  # noqa: B023
         yield (
             len(vertex_values.positions),
-            computation.reducer.digest(whole, _joined([vertex_values, *shares.values()]))
+            computation.reducer.partial_of(whole, _joined([vertex_values, *shares.values()]))
             if team.me == leader
             else None,
         )
@@ -89,46 +94,59 @@ def _writable(rows: Versions) -> Versions:
     return copy.deepcopy(rows)
 
 
+class _Border(NamedTuple):
+    """The vertices, by code, for which one worker sends another a row after each superstep."""
+
+    mirrored: Ints
+    """The sender's own vertices, whose outboxes go."""
+    combined: Ints
+    """The receiver's vertices, whose combined messages go."""
+
+
 class _LocalGraph:
+    """One worker's part of the snapshots."""
+
     def __init__(
         self,
-        computation: execute.Computation,
+        computation: execute.AlgorithmComputation,
         own: Reading,
         numbers: Longs,
         team: Team,
         stats: Stats,
     ) -> None:
-        assert computation.plan.program
-        self._team, self._stats, self._program = team, stats, computation.plan.program
+        program = computation.plan.program
+        assert program
+        self._team = team
+        self._stats = stats
         self._chunk = chunk = Chunk(execute.selection_of(own, computation.request).source, numbers)
         started = time.perf_counter()
         computation.plan.check(chunk)
-        edges = chunk.edges(self._program.weight)
+        edges = chunk.edges(program.weight)
         execute.tally_of(computation.selection.source).met |= execute.tally_of(chunk.source).met
-        self._owner = np.array(team.owners, np.int16)[
-            StoredGraph(own, computation.request.graph).parts()
-        ]
+        parts = StoredGraph(own, computation.request.graph).parts()
+        self._owner = np.array(team.owners, np.int16)[parts]
+        """By code, the worker that has the vertex."""
         self._mine = self._owner == team.me
-        self._vertices, self.width = (
-            chunk.vertices[self._mine[chunk.vertices.src]],
-            width_for(len(numbers), chunk.size),
-        )
-        weighted = (
-            any(team.exchange(lambda _: edges.weight is not None).values())
-            or edges.weight is not None
-        )
-        self._lowered = Lowered(self._program, chunk.ids, weighted, distributed=True)
+        self.width = width_for(len(numbers), chunk.size)
+
+        weighted_here = edges.weight is not None
+        weighted = any(team.exchange(lambda _: weighted_here).values()) or weighted_here
+        self._lowered = Lowered(program, chunk.ids, weighted, distributed=True)
         edges = replace(edges, weight=edges.weights) if weighted else edges
         if (
             not chunk.directed
-            or self._program.direction != "out"
+            or program.direction != "out"
             or self._lowered.rules(self.width, False).uses("in_degree")
         ):
             edges = Versions.concat([edges, *self._hand_over(edges).values()])
-        self._forward, self._loops = arcs(edges, chunk.directed), edges[edges.src == edges.dst]
-        ways = arcs(edges, chunk.directed, self._program.direction, self._program.self_loops)
-        self._divide(ways[self._mine[ways.src]])
-        self._warm = np.full(chunk.size, np.nan)
+        arcs = arcs_of(edges, chunk.directed, program.direction, program.self_loops)
+        senders = self._divide(arcs[self._mine[arcs.src]])
+        self._driver = Driver(self._lowered, chunk, senders, DegreeEdges.of(edges, chunk.directed))
+
+        borders = *self._sends.values(), *self._receives.values()
+        bordering = np.concatenate([codes for border in borders for codes in border])
+        vertices = chunk.vertices[self._mine[chunk.vertices.src]]
+        self._batch = Batch(self.width, vertices, chunk.size, bordering)
         loading = time.perf_counter() - started - team.measured.transmit
         stats.add(Stats("supersteps across workers", loading_seconds=loading))
 
@@ -136,89 +154,71 @@ class _LocalGraph:
         """Each row goes to the owner of its `dst`."""
         homes = self._owner[rows.dst]
         received = self._team.exchange(lambda worker: rows[homes == worker])
-        self._count(
-            0, int(np.count_nonzero(homes != self._team.me)) * (16 if rows.weight is None else 24)
-        )
+        row_bytes = 16 if rows.weight is None else 24
+        self._count(0, int(np.count_nonzero(homes != self._team.me)) * row_bytes)
         return {worker: _writable(given) for worker, given in received.items()}
 
-    def _divide(self, ways: Versions) -> None:
-        size, stays, others = self._chunk.size, self._mine[ways.dst], self._team.others
-        fans_out, fans_in = (np.diff(offsets_of(end, size)) for end in ways.pairs)
+    def _divide(self, arcs: Versions) -> Adjacency:
+        """Agree how each arc that leaves is served. Returns those that this worker pulls along."""
+        size = self._chunk.size
+        others = self._team.others
+        stays = self._mine[arcs.dst]
+        fans_out, fans_in = (np.diff(offsets_of(end, size)) for end in arcs.pairs)
         leaving = np.flatnonzero(~stays)
-        mirrored = fans_out[ways.src[leaving]] // (len(others) + 1) > fans_in[ways.dst[leaving]]
-        handed, combined = ways[leaving[mirrored]], ways[leaving[~mirrored]]
-        local = Versions.concat([ways[stays], *self._hand_over(handed).values()])
-        self._local, self._outgoing = (group(r.dst, r.src, r, size) for r in (local, combined))
+        mirrors = fans_out[arcs.src[leaving]] // (len(others) + 1) > fans_in[arcs.dst[leaving]]
+        mirrored = arcs[leaving[mirrors]]
+        combined = arcs[leaving[~mirrors]]
+        local = Versions.concat([arcs[stays], *self._hand_over(mirrored).values()])
+        self._outgoing = group(combined.dst, combined.src, combined, size)
 
         def named(rows: Versions, end: Ints, worker: int) -> Ints:
             chosen = end[self._owner[rows.dst] == worker] if len(others) > 1 else end
             return np.flatnonzero(np.diff(offsets_of(chosen, size))).astype(np.int32)
 
         self._sends = {
-            w: (named(handed, handed.src, w), named(combined, combined.dst, w)) for w in others
+            w: _Border(named(mirrored, mirrored.src, w), named(combined, combined.dst, w))
+            for w in others
         }
-        self._receives = self._team.exchange(self._sends.__getitem__)
-        lists = (
-            codes for pair in (*self._sends.values(), *self._receives.values()) for codes in pair
-        )
-        self._batch = Batch(self.width, self._vertices, size, np.concatenate(list(lists)))
+        self._receives: dict[int, _Border] = self._team.exchange(self._sends.__getitem__)
+        return group(local.dst, local.src, local, size)
 
     def _count(self, messages: int, size: int) -> None:
         self._stats.add(Stats(counts={"messages_sent": messages, "bytes_sent": size}))
 
     def solve(self, positions: range) -> VertexValues:
-        try:
-            return self._solve(positions, self._program.rounds_messages)
-        except ConvergenceError:
-            if not self._program.rounds_messages:
-                raise
-            return self._solve(positions, False)
+        """The values of this worker's own vertices."""
+        batch = self._batch
+        batch.move_to(positions)
+        counts = self._chunk.vertices.counts(positions.stop)[positions.start :]
+        counts = np.pad(counts, (0, self.width - len(counts)))
+        exchange = functools.partial(self._exchange, batch.links(self._outgoing, "outgoing"))
+        columns = self._driver.solve(batch, counts, self._stats, exchange).columns
+        own = np.flatnonzero(batch.present)
+        return VertexValues(positions, batch.vertices[own], [column[own] for column in columns])
 
-    def _swap(
-        self, steps: Supersteps, inbox: Floats, outcome: SuperstepOutcome
+    def _exchange(
+        self, outgoing: Links, steps: Supersteps, running: int, here: list[SuperstepOutcome]
     ) -> list[SuperstepOutcome]:
         """Exchange mirrored values and combined messages. Returns every worker's outcome."""
-        team, outbox, row = self._team, steps.outbox(), self._batch.local
-        started, waited = time.perf_counter(), team.measured.transmit
+        team = self._team
+        row = self._batch.local
+        (outcome,) = here
+        inbox = steps.post(outgoing, running)
+        outbox = steps.outbox()
+        started = time.perf_counter()
+        waited = team.measured.transmit
 
         def payload(worker: int) -> tuple[SuperstepOutcome, Floats, Floats]:
-            senders, targets = self._sends[worker]
-            values, messages = outbox.take(row[senders], 0), inbox.take(row[targets], 0)
+            values = outbox.take(row[self._sends[worker].mirrored], 0)
+            messages = inbox.take(row[self._sends[worker].combined], 0)
             self._count(len(values) + len(messages), values.nbytes + messages.nbytes)
             return outcome, values, messages
 
         outcomes = {team.me: outcome}
         for worker, (its_outcome, values, messages) in team.exchange(payload).items():
-            senders, targets = (row[codes] for codes in self._receives[worker])
-            outcomes[worker], outbox[senders] = its_outcome, values
+            outcomes[worker] = its_outcome
+            outbox[row[self._receives[worker].mirrored]] = values
+            targets = row[self._receives[worker].combined]
             inbox[targets] = self._lowered.merge(inbox.take(targets, 0), messages)
         team.measured.transmit = waited + time.perf_counter() - started
         return [outcomes[worker] for worker in sorted(outcomes)]
-
-    def _solve(self, positions: range, narrow: bool) -> VertexValues:
-        chunk, lowered, batch = self._chunk, self._lowered, self._batch
-        batch.move_to(positions)
-        links, outgoing = batch.links(self._local), batch.links(self._outgoing, "outgoing")
-        counts = chunk.vertices.counts(positions.stop)[positions.start :]
-        counts = np.pad(counts, (0, self.width - len(counts)))
-        control, inbox = (
-            Control(self._program, chunk.numbers[positions], counts),
-            batch.table("inbox"),
-        )
-        inputs = degree_tables(lowered.rules(self.width, narrow), batch, self._forward, self._loops)
-        inputs |= {"warm": self._warm[batch.vertices], "graph": control.graph, "inbox": inbox}
-        steps = Supersteps(lowered, batch, links, narrow, inputs, self._stats)
-        outcome = steps.start()
-        while True:
-            inbox.fill(lowered.neutral)
-            steps.post(outgoing, control.running)
-            control.advance(self._swap(steps, inbox, outcome), steps.done)
-            if not control.running:
-                break
-            (outcome,) = steps.step(control.running)
-        vertex_values, kept = steps.vertex_values(), np.flatnonzero(batch.present)
-        if self._program.warm_start:
-            self._warm[batch.vertices] = vertex_values.columns[0][:, len(positions) - 1]
-        return VertexValues(
-            positions, batch.vertices[kept], [column[kept] for column in vertex_values.columns]
-        )

@@ -21,7 +21,7 @@ from gstar.errors import DamageError, GStarError, StoreError, UnavailableError
 from gstar.model.arrays import Longs
 from gstar.operations.outcomes import Stats
 from gstar.operations.requests import Request
-from gstar.query import classic, execute
+from gstar.query import execute
 from gstar.storage.cache import Cache
 from gstar.storage.environment import DATA, Environment
 from gstar.storage.folder import set_aside
@@ -48,7 +48,7 @@ class Order:
 
 @dataclass
 class Reply:
-    digests: list[tuple[int, Any]]
+    partials: list[tuple[int, Any]]
     """Each with the number of snapshots that it covers."""
     stats: Stats
     measured: Measured
@@ -63,7 +63,7 @@ class _OpenOrder:
     stats: Stats = field(default_factory=Stats)
     measured: Measured = field(default_factory=Measured)
     tally: Tally = field(default_factory=lambda: Tally(1))
-    digests: Any = None
+    partials: Any = None
     mail: dict[int, dict[int, Any]] = field(default_factory=lambda: defaultdict(dict))
     arrived: threading.Condition = field(default_factory=threading.Condition)
 
@@ -75,14 +75,17 @@ def folder_of(given: str) -> Path:
 
 class Worker:
     def __init__(self, number: int, folder: str, threads: int) -> None:
-        self._number, self._folder, self._threads = number, folder_of(folder), threads
+        self._number = number
+        self._folder = folder_of(folder)
+        self._threads = threads
         self._folder.mkdir(parents=True, exist_ok=True)
         try:
             self._environment = Environment(self._folder)
         except DamageError:  # its copies are rebuilt from the others
             set_aside(self._folder, "damaged")
             self._environment = Environment(self._folder)
-        self._cache, self._turn = Cache(64 << 20), threading.Lock()
+        self._cache = Cache(64 << 20)
+        self._turn = threading.Lock()
         self._open_orders: dict[str, _OpenOrder] = {}
 
     def describe(self) -> tuple[int, int]:
@@ -126,22 +129,24 @@ class Worker:
     def begin(self, order: Order) -> None:
         """All members of a team begin before any advances, so that no mail comes too early."""
         open_order = self._open_orders[order.id] = _OpenOrder(order.owners is None)
-        open_order.digests = self._digests(order, open_order)
+        open_order.partials = self._partials(order, open_order)
 
     def advance(self, id: str) -> Reply:
-        """The next digests: a batch's in a team, else about a quarter of a second's."""
-        open_order, digests, error = self._open_orders[id], [], None
+        """The next partials: a batch's in a team, else about a quarter of a second's."""
+        open_order = self._open_orders[id]
+        partials = []
+        error = None
         with open_order.watch.active(), self._turn if open_order.alone else nullcontext():
             started = time.perf_counter()
             try:
-                for digest in open_order.digests:
-                    digests.append(digest)
+                for partial in open_order.partials:
+                    partials.append(partial)
                     if not open_order.alone or time.perf_counter() - started > _SECONDS_A_CALL:
                         break
             except GStarError as failure:
                 error = failure
             open_order.measured.compute += time.perf_counter() - started
-        return Reply(digests, open_order.stats, open_order.measured, open_order.tally, error)
+        return Reply(partials, open_order.stats, open_order.measured, open_order.tally, error)
 
     def end(self, id: str) -> None:
         if open_order := self._open_orders.pop(id, None):
@@ -153,37 +158,32 @@ class Worker:
                 open_order.mail[turn][sender] = payload
                 open_order.arrived.notify_all()
 
-    def _digests(self, order: Order, open_order: _OpenOrder) -> Iterator[tuple[int, Any]]:
+    def _partials(self, order: Order, open_order: _OpenOrder) -> Iterator[tuple[int, Any]]:
         shelf: Any = _Shelf(self, order)
         reading = Reading(shelf, self._cache, f"of worker {self._number}", self._threads)
         selection = execute.selection_of(reading, order.request)
         open_order.tally = execute.tally_of(selection.source)
-        if order.request.question.name == "classic":
-            listing = classic.listing(
-                selection.only(order.numbers), order.request.question, open_order.stats
-            )
-            tables = execute.reduced(listing, order.request.reduction)
-            yield len(order.numbers), [classic.portable(table) for table in tables]
-            return
         computation = execute.computation_of(selection, order.request)
         if order.owners is None:
-            digests = computation.counted_digests(order.numbers, self._threads, open_order.stats)
+            partials = computation.partials(order.numbers, self._threads, open_order.stats)
         else:
+            assert isinstance(computation, execute.AlgorithmComputation)
             own = copy.copy(reading)
             own.parts = {part for part, worker in enumerate(order.owners) if worker == self._number}
             exchange = _Exchange(self._number, order, open_order)
             team = distributed.Team(self._number, order.owners, exchange, open_order.measured)
-            digests = distributed.digests(computation, own, order.numbers, team, open_order.stats)
-        for digest in digests:
+            partials = distributed.partials(computation, own, order.numbers, team, open_order.stats)
+        for partial in partials:
             open_order.measured.load = open_order.stats.loading_seconds
-            yield digest
+            yield partial
 
 
 class _Shelf:
     """What the worker lacks, or has only damaged, comes straight from a peer."""
 
     def __init__(self, worker: Worker, order: Order) -> None:
-        self._worker, self._order = worker, order
+        self._worker = worker
+        self._order = order
         self._peers = [peer for number, peer in order.peers.items() if number != worker._number]
 
     def get(self, key: Block) -> bytes:
@@ -204,10 +204,14 @@ class _Exchange:
     """Sends each of the others its payload, and waits for theirs."""
 
     def __init__(self, number: int, order: Order, open_order: _OpenOrder) -> None:
-        self._number, self._order, self._session, self._turn = number, order, open_order, 0
+        self._number = number
+        self._order = order
+        self._open_order = open_order
+        self._turn = 0
 
     def __call__(self, payloads: Mapping[int, Any]) -> dict[int, Any]:
-        open_order, turn = self._session, self._turn
+        open_order = self._open_order
+        turn = self._turn
         self._turn += 1
         for worker, payload in payloads.items():
             self._order.peers[worker].deliver.remote(self._order.id, turn, self._number, payload)

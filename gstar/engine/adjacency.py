@@ -23,12 +23,17 @@ class Adjacency(NamedTuple):
     """Empty where every weight is 1."""
 
 
-def arcs(edges: Versions, directed: bool, direction: str = "out", loops: bool = True) -> Versions:
-    """The ways along which messages go, from `src` to `dst`. A self-loop is one way."""
+def arcs_of(
+    edges: Versions, directed: bool, direction: str = "out", loops: bool = True
+) -> Versions:
+    """The edges, pointed the way that messages go: from `src` to `dst`.
+
+    An edge that is followed in both directions gives two arcs, unless it is a self-loop.
+    """
     backward = Versions(edges.dst, edges.src, edges.first, edges.stop, edges.weight)
     if directed and direction != "both":
-        ways = edges if direction == "out" else backward
-        return ways if loops else ways[ways.src != ways.dst]
+        arcs = edges if direction == "out" else backward
+        return arcs if loops else arcs[arcs.src != arcs.dst]
     proper = edges.src != edges.dst
     return Versions.concat([edges if loops else edges[proper], backward[proper]])
 

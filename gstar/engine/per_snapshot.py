@@ -41,10 +41,10 @@ class CsrGraph(NamedTuple):
         )
 
 
-def extractor(chunk: Chunk, ways: Versions) -> Callable[[], Callable[[int], CsrGraph]]:
+def extractor(chunk: Chunk, arcs: Versions) -> Callable[[], Callable[[int], CsrGraph]]:
     """Makes, for each thread, a function from a position to its snapshot, valid until the next."""
-    whole = group(ways.src, ways.dst, ways, chunk.size)
-    changes_much = 4 * ways.counts(len(chunk)).max(initial=0) < len(ways)
+    whole = group(arcs.src, arcs.dst, arcs, chunk.size)
+    changes_much = 4 * arcs.counts(len(chunk)).max(initial=0) < len(arcs)
 
     def for_thread() -> Callable[[int], CsrGraph]:
         batch, adjacency, covered = Batch(1, chunk.vertices, chunk.size), whole, range(0)
@@ -52,12 +52,12 @@ def extractor(chunk: Chunk, ways: Versions) -> Callable[[], Callable[[int], CsrG
         def extract(at: int) -> CsrGraph:
             nonlocal adjacency, covered
             if changes_much and at not in covered:  # spares each snapshot a scan of all versions
-                covered, rows = range(at, at + 16), ways.within(at, at + 16)
+                covered, rows = range(at, at + 16), arcs.within(at, at + 16)
                 adjacency = group(rows.src, rows.dst, rows, chunk.size)
             batch.move_to(range(at, at + 1))
             links = batch.links(adjacency)
             count = links.offsets[-1]
-            weights = None if ways.weight is None else links.weights[:count]
+            weights = None if arcs.weight is None else links.weights[:count]
             order = chunk.ids.rank[batch.vertices]
             return CsrGraph(batch.vertices, order, links.offsets, links.others[:count], weights)
 
@@ -68,7 +68,7 @@ def extractor(chunk: Chunk, ways: Versions) -> Callable[[], Callable[[int], CsrG
 
 def task(
     chunk: Chunk,
-    ways: Versions,
+    arcs: Versions,
     solve: Callable[[CsrGraph], list[Any]],
     parallel: bool = True,
     width: int = 1,
@@ -76,7 +76,7 @@ def task(
     """`solve` gives a value for each row, in each of `width` columns. It is not asked about an
     empty snapshot.
     """
-    for_thread = extractor(chunk, ways)
+    for_thread = extractor(chunk, arcs)
 
     def runner() -> Runner:
         extract = for_thread()

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gstar.compiled import inline, kernel, prefetch
-from gstar.engine.adjacency import arcs, group
+from gstar.engine.adjacency import arcs_of, group
 from gstar.engine.batch import Batch, Links, width_for
 from gstar.engine.chunk import Chunk
 from gstar.engine.compiler.codegen import Rules, run
@@ -61,8 +61,8 @@ def broken_promise(lowered: Lowered) -> ProgramError:
 
 def task(lowered: Lowered, chunk: Chunk, edges: Versions) -> Task:
     program, width = lowered.program, width_for(len(chunk), chunk.size)
-    ways = arcs(edges, chunk.directed, program.direction)
-    adjacency = group(ways.src, ways.dst, ways, chunk.size)
+    arcs = arcs_of(edges, chunk.directed, program.direction)
+    adjacency = group(arcs.src, arcs.dst, arcs, chunk.size)
     sample = adjacency.weights[:64]
     with np.errstate(over="ignore"):
         narrow = width > 1 and bool((sample == sample.astype(np.float32)).all())

@@ -1,20 +1,17 @@
 """What an algorithm gives the engine, and how its batches are spread over threads."""
 
 import time
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeVar
 
-from gstar import progress
+from gstar import progress, threads
 from gstar.engine.chunk import Chunk
 from gstar.engine.program import Program
 from gstar.model.arrays import Floats, Ints
 from gstar.operations.outcomes import Stats
 
-Piece = TypeVar("Piece")
+Partial = TypeVar("Partial")
 ColumnKind = Literal["float", "integer", "group", "vertex"]
 """What a column's numbers mean. The last two name groups: by a number, or by a vertex's `order`."""
 
@@ -63,9 +60,9 @@ class Plan:
 
 
 def compute(
-    plan: Plan, chunk: Chunk, digest: Callable[[VertexValues], Piece], stats: Stats
-) -> Iterator[Piece]:
-    """`digest` of each batch's values, in order. It runs on the thread that made them."""
+    plan: Plan, chunk: Chunk, reduce: Callable[[VertexValues], Partial], stats: Stats
+) -> Iterator[Partial]:
+    """`reduce` of each batch's values, in order. It runs on the thread that made them."""
     started = time.perf_counter()
     plan.check(chunk)
     task = plan.prepare(chunk)
@@ -74,36 +71,14 @@ def compute(
     worthwhile = task.parallel and chunk.size * len(chunk) >= LEAST_SHARED_ROWS
     runners = [task.runner() for _ in range(min(chunk.threads, len(batches)) if worthwhile else 1)]
 
-    def work(index: int) -> tuple[list[Piece], Stats]:
+    def work(index: int) -> tuple[list[Partial], Stats]:
+        progress.check()
+        runner = runners[index % len(runners)]
         done = Stats()
-        return [
-            digest(vertex_values)
-            for vertex_values in runners[index % len(runners)](batches[index], done)
-        ], done
+        return [reduce(vertex_values) for vertex_values in runner(batches[index], done)], done
 
-    outcomes = _interleaved(work, len(batches), len(runners))
-    for pieces, done in outcomes if len(runners) > 1 else map(work, range(len(batches))):
+    # A runner always gets the same batches, so warm starts repeat from run to run.
+    for partials, done in threads.in_order(work, range(len(batches)), len(runners), pinned=True):
         stats.add(done)
         progress.count_supersteps(done.supersteps)
-        yield from pieces
-
-
-def _interleaved(work: Callable[[int], Piece], count: int, threads: int) -> Iterator[Piece]:
-    """Item i always runs on thread i mod `threads`, so warm starts repeat from run to run."""
-    watch = progress.Watch(parent=progress.current())
-
-    def watched(index: int) -> Piece:
-        with watch.active():
-            progress.check()
-            return work(index)
-
-    with ExitStack() as stack:
-        pools = [stack.enter_context(ThreadPoolExecutor(1, "gstar")) for _ in range(threads)]
-        stack.callback(watch.cancel)
-        pending: deque[Future[Piece]] = deque()
-        for index in range(count):
-            pending.append(pools[index % threads].submit(watched, index))
-            if len(pending) >= 2 * threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        yield from partials

@@ -1,18 +1,30 @@
 """The base case: supersteps on a batch, in which each vertex pulls from its senders' outboxes.
 
-A lane freezes when its snapshot is done, so an answer does not depend on the other lanes. With the
-vertices spread over workers, `post` and an exchange of rows come before each superstep.
+The compiled rules work on these tables, each with a value for every lane:
+
+    state            a vertex's value
+    outbox, next     the sender's part of its messages, for this superstep and for the next. They
+                     change places after each, and are one table if the program is `in_place`.
+    totals           the aggregators, as this superstep adds to them
+    graph            what `Control` tells of each snapshot, such as the totals of the last superstep
+    shared           what depends on `graph` alone, computed once a superstep
+    inbox            on a worker, the combined messages that other workers have sent
+    result0, ...     the columns of the answer
+
+`running` has a bit for each lane that goes on. A lane freezes when its snapshot is done, so an
+answer does not depend on the other lanes. With the vertices spread over workers, `post` and an
+exchange of rows come before each superstep.
 """
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gstar import progress, threads
 from gstar.compiled import inline, kernel
-from gstar.engine.adjacency import arcs, group
+from gstar.engine.adjacency import Adjacency, arcs_of, group
 from gstar.engine.batch import LOOK_AHEAD, Batch, Links, masks_by, width_for
 from gstar.engine.chunk import Chunk
 from gstar.engine.compiler.codegen import Rules, lanes_table, run
@@ -43,7 +55,9 @@ class Supersteps:
     ) -> None:
         self._stats = stats
         self._live_edges: dict[tuple[int, int], int] = {}
-        self._lowered, self.batch, self._links = lowered, batch, links
+        self._lowered = lowered
+        self.batch = batch
+        self._links = links
         self._rules = lowered.rules(batch.width, narrow)
         shape = len(lowered.outbox), np.float32 if narrow else np.float64
         self._tables = {
@@ -52,13 +66,15 @@ class Supersteps:
             "next": batch.table("outbox" if lowered.program.in_place else "next", *shape),
             "shared": lanes_table(SHARED, batch.width),
             "weights": links.weights,
-            "inbox": np.empty(0),  # only workers have one
+            "inbox": batch.table("inbox") if lowered.distributed else np.empty(0),
             **inputs,
         }
         neutral = [COMBINES[how][0] for how in lowered.program.aggregators.values()]
         self._neutral_totals = np.repeat(neutral, batch.width).reshape(-1, batch.width)
         self._bound: dict[tuple[int, int], tuple[Longs, Floats]] = {}
+        """By share and turn: the tables' addresses, and that share's own `totals`."""
         self._turn = 0
+        """While it is 1, `outbox` and `next` have changed places."""
 
     def _call(self, step: Callable[..., Any], share: int, *arguments: Any) -> tuple[Any, Floats]:
         if (share, self._turn) not in self._bound:
@@ -111,8 +127,10 @@ class Supersteps:
         table = self._tables["next" if self._turn else "outbox"]
         return table.reshape(len(self.batch), len(self._lowered.outbox) * self.batch.width)  # type: ignore[no-any-return]
 
-    def post(self, links: Links, running: int) -> None:
-        """Combine the messages along other edges into the `inbox` table."""
+    def post(self, links: Links, running: int) -> Floats:
+        """The `inbox` table, filled afresh with the combined messages along other edges."""
+        inbox: Floats = self._tables["inbox"]
+        inbox.fill(self._lowered.neutral)
         tables = {
             **self._tables,
             "outbox": self.outbox(),
@@ -121,6 +139,7 @@ class Supersteps:
         }
         sent = _post(self._rules, self._rules.bind(tables), running, *links[:3])
         self._count(links, running, sent)
+        return inbox
 
     def vertex_values(self) -> VertexValues:
         self._call(finish, 0)
@@ -139,56 +158,106 @@ def own_tables(lowered: Lowered, batch: Batch, kind: Any) -> dict[str, Any]:
     }
 
 
-def degree_tables(rules: Rules, batch: Batch, edges: Versions, loops: Versions) -> dict[str, Any]:
-    """The tables of degrees that the rules read. An undirected edge is in `edges` both ways."""
-    makers: dict[str, Callable[[], NDArray[Any]]] = {
-        "out_degree": lambda: batch.tally("out", edges, edges.src),
-        "in_degree": lambda: batch.tally("in", edges, edges.dst),
-        "out_weight": lambda: batch.tally("out", edges, edges.src, weighted=True),
-        "loop_weight": lambda: batch.tally("loop", loops, loops.src, weighted=True),
-        "loops": lambda: masks_by(loops, batch.span, len(batch.local))[batch.vertices],
-    }
-    return {name: make() for name, make in makers.items() if rules.uses(name)}
+class DegreeEdges(NamedTuple):
+    """What degrees are counted from, whichever way a program sends."""
+
+    arcs: Versions
+    loops: Versions
+
+    @classmethod
+    def of(cls, edges: Versions, directed: bool) -> "DegreeEdges":
+        return cls(arcs_of(edges, directed), edges[edges.src == edges.dst])
+
+    def tables(self, rules: Rules, batch: Batch) -> dict[str, Any]:
+        """Those that the rules read."""
+        arcs, loops = self
+        makers: dict[str, Callable[[], NDArray[Any]]] = {
+            "out_degree": lambda: batch.tally("out", arcs, arcs.src),
+            "in_degree": lambda: batch.tally("in", arcs, arcs.dst),
+            "out_weight": lambda: batch.tally("out", arcs, arcs.src, weighted=True),
+            "loop_weight": lambda: batch.tally("loop", loops, loops.src, weighted=True),
+            "loops": lambda: masks_by(loops, batch.span, len(batch.local))[batch.vertices],
+        }
+        return {name: make() for name, make in makers.items() if rules.uses(name)}
+
+
+Exchange = Callable[[Supersteps, int, list[SuperstepOutcome]], list[SuperstepOutcome]]
+"""Given the running lanes and a superstep's outcomes here, returns those of all workers."""
+
+
+class Driver:
+    """Runs one batch after another to its end, on one thread or as one worker of a team.
+
+    `senders` holds the arcs by target. With `shares`, that many threads divide each superstep.
+    """
+
+    def __init__(
+        self,
+        lowered: Lowered,
+        chunk: Chunk,
+        senders: Adjacency,
+        degree_edges: DegreeEdges,
+        shares: int = 1,
+    ) -> None:
+        self._lowered = lowered
+        self._numbers = chunk.numbers
+        self._senders = senders
+        self._degree_edges = degree_edges
+        self._shares = shares
+        self._warm = np.full(chunk.size, np.nan)
+        """By code, the latest result, or NaN."""
+
+    def solve(
+        self, batch: Batch, counts: Longs, stats: Stats, exchange: Exchange | None = None
+    ) -> VertexValues:
+        """`counts` is the number of vertices in each lane, on all workers together."""
+        program = self._lowered.program
+        links = batch.links(self._senders)
+        rules = self._lowered.rules(batch.width, program.rounds_messages)
+        inputs = self._degree_edges.tables(rules, batch) | {"warm": self._warm[batch.vertices]}
+
+        def attempt(narrow: bool) -> VertexValues:
+            control = Control(program, self._numbers[slice(*batch.span)], counts)
+            tables = inputs | {"graph": control.graph}
+            steps = Supersteps(self._lowered, batch, links, narrow, tables, stats)
+            outcomes = [steps.start()]
+            while True:
+                if exchange:
+                    outcomes = exchange(steps, control.running, outcomes)
+                control.advance(outcomes, steps.done)
+                if not control.running:
+                    return steps.vertex_values()
+                progress.check()
+                outcomes = steps.step(control.running, self._shares)
+
+        try:
+            vertex_values = attempt(narrow=program.rounds_messages)
+        except ConvergenceError:
+            if not program.rounds_messages:
+                raise
+            vertex_values = attempt(narrow=False)  # rounding may be what kept it from settling
+        if program.warm_start:
+            self._warm[batch.vertices] = vertex_values.columns[0][:, len(batch.positions) - 1]
+        return vertex_values
 
 
 def task(lowered: Lowered, chunk: Chunk, edges: Versions) -> Task:
-    program, width = lowered.program, width_for(len(chunk), chunk.size)
-    ways = arcs(edges, chunk.directed, program.direction, program.self_loops)
-    adjacency = group(ways.dst, ways.src, ways, chunk.size)
-    forward, loops = arcs(edges, chunk.directed), edges[edges.src == edges.dst]
-    lone = len(chunk) <= width and len(ways) >= LEAST_SHARED_EDGES
-    rules = lowered.rules(width, program.rounds_messages)
+    width = width_for(len(chunk), chunk.size)
+    arcs = arcs_of(edges, chunk.directed, lowered.program.direction, lowered.program.self_loops)
+    senders = group(arcs.dst, arcs.src, arcs, chunk.size)
+    degree_edges = DegreeEdges.of(edges, chunk.directed)
+    lone = len(chunk) <= width and len(arcs) >= LEAST_SHARED_EDGES
+    lowered.rules(width, lowered.program.rounds_messages)  # traced once, before threads start
 
     def runner() -> Runner:
-        warm = np.full(chunk.size, np.nan)
+        driver = Driver(lowered, chunk, senders, degree_edges, chunk.threads if lone else 1)
         batch = Batch(width, chunk.vertices, chunk.size)
 
         def compute(positions: range, stats: Stats) -> Iterator[VertexValues]:
             batch.move_to(positions)
-            links = batch.links(adjacency)
-            inputs = degree_tables(rules, batch, forward, loops) | {"warm": warm[batch.vertices]}
-            try:
-                vertex_values = solve(batch, links, inputs, program.rounds_messages, stats)
-            except ConvergenceError:
-                if not program.rounds_messages:
-                    raise
-                vertex_values = solve(batch, links, inputs, False, stats)
-            if program.warm_start:
-                warm[batch.vertices] = vertex_values.columns[0][:, len(positions) - 1]
-            yield vertex_values
+            yield driver.solve(batch, batch.counts(), stats)
 
         return compute
-
-    def solve(
-        batch: Batch, links: Links, inputs: dict[str, Any], narrow: bool, stats: Stats
-    ) -> VertexValues:
-        control = Control(program, chunk.numbers[slice(*batch.span)], batch.counts())
-        steps = Supersteps(lowered, batch, links, narrow, {**inputs, "graph": control.graph}, stats)
-        control.advance([steps.start()], steps.done)
-        while running := control.running:
-            progress.check()
-            control.advance(steps.step(running, chunk.threads if lone else 1), steps.done)
-        return steps.vertex_values()
 
     return Task("lanes", width, runner)
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gstar.compiled import inline, kernel, prefetch
-from gstar.engine.adjacency import NO_WEIGHTS, arcs
+from gstar.engine.adjacency import NO_WEIGHTS, arcs_of
 from gstar.engine.chunk import Chunk
 from gstar.engine.compiler.codegen import Rules, lanes_table, run
 from gstar.engine.compiler.lowering import Lowered
@@ -64,15 +64,15 @@ class Growing(NamedTuple):
 
 
 def task(lowered: Lowered, chunk: Chunk, edges: Versions) -> Task:
-    ways, size = arcs(edges, chunk.directed, lowered.program.direction), chunk.size
-    lifetimes = LifetimeIndex.of(ways, len(chunk)), LifetimeIndex.of(chunk.vertices, len(chunk))
+    arcs, size = arcs_of(edges, chunk.directed, lowered.program.direction), chunk.size
+    lifetimes = LifetimeIndex.of(arcs, len(chunk)), LifetimeIndex.of(chunk.vertices, len(chunk))
     newest = np.zeros(len(chunk), np.int32)
     np.maximum.at(newest, chunk.vertices.first, chunk.vertices.src + np.int32(1))
     extents, codes = np.maximum.accumulate(newest).tolist(), np.arange(size, dtype=np.int32)
 
     def runner() -> Runner:
         graph, frontier = (
-            _growing(ways, size, len(lifetimes[0].deaths) > 0),
+            _growing(arcs, size, len(lifetimes[0].deaths) > 0),
             Frontier.of(size, True),
         )
         results = [lanes_table(size, 1, fill=np.nan) for _ in lowered.columns]
@@ -96,12 +96,12 @@ def task(lowered: Lowered, chunk: Chunk, edges: Versions) -> Task:
     return Task("sweep", max(1, min(64, (2 << 20) // max(size, 1))), runner, parallel=False)
 
 
-def _growing(ways: Versions, size: int, shrinks: bool) -> Growing:
-    starts = offsets_of(ways.src, size)
-    weights = NO_WEIGHTS if ways.weight is None else ways.weight
-    slots = np.full(len(ways) if shrinks else 0, -1, np.int32)
-    senders = index_by(ways.dst if shrinks else slots, size)
-    edges = np.empty(len(ways), np.int32), np.ones(len(ways), np.uint16), np.empty_like(weights)
+def _growing(arcs: Versions, size: int, shrinks: bool) -> Growing:
+    starts = offsets_of(arcs.src, size)
+    weights = NO_WEIGHTS if arcs.weight is None else arcs.weight
+    slots = np.full(len(arcs) if shrinks else 0, -1, np.int32)
+    senders = index_by(arcs.dst if shrinks else slots, size)
+    edges = np.empty(len(arcs), np.int32), np.ones(len(arcs), np.uint16), np.empty_like(weights)
     return Growing(starts, starts.copy(), *edges, weights, slots, *senders)
 
 

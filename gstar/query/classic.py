@@ -1,8 +1,8 @@
 """What a classic program leaves behind, as a listing."""
 
-from collections.abc import Iterable
-from dataclasses import replace
-from typing import Any
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,12 +13,13 @@ from gstar.engine.classic.program import ClassicProgram
 from gstar.engine.classic.shared import merged, runs
 from gstar.engine.classic.topology import Topology
 from gstar.errors import ProgramError
+from gstar.model.arrays import Longs
 from gstar.model.frames import column_of, columns_of, edge_frame, vertex_frame
 from gstar.model.ids import IdRange, Ids, id_series, joined
 from gstar.model.source import Selection, Source
 from gstar.model.versions import Versions
 from gstar.operations.outcomes import Stats
-from gstar.operations.requests import Step
+from gstar.operations.requests import Request
 from gstar.query.listings import Listing
 from gstar.query.views.derived import Derived
 
@@ -34,37 +35,79 @@ class _WithNewIds(Derived):
         return self._ids
 
 
-def listing(selection: Selection, question: Step, stats: Stats) -> Listing:
-    program, show = question.arguments.get("program"), question.arguments.get("show")
-    if not isinstance(program, ClassicProgram):
-        raise ProgramError(
-            f"run needs an instance of a Program or ClassicProgram, not {program!r:.80}."
+class _Outcome(NamedTuple):
+    """What a program left in some snapshots, in a form that can be pickled."""
+
+    numbers: Longs
+    ids: list[Any]
+    """Those of all its vertices, some of which the stored graph may lack."""
+    rows: Versions
+    objects: dict[str, list[Any]]
+    """The columns of Python objects. `rows` holds places in them."""
+
+
+@dataclass(frozen=True)
+class ClassicComputation:
+    """The question may `show` the "edges" or all "vertices", in place of the result."""
+
+    request: Request
+    selection: Selection
+
+    def __post_init__(self) -> None:
+        if not isinstance(self._program, ClassicProgram):
+            raise ProgramError(
+                f"run needs an instance of a Program or ClassicProgram, not {self._program!r:.80}."
+            )
+
+    @property
+    def _program(self) -> Any:
+        return self.request.question.arguments.get("program")
+
+    @property
+    def _show(self) -> str | None:
+        return self.request.question.arguments.get("show")
+
+    @property
+    def chained(self) -> bool:
+        """The other reductions look at each snapshot by itself."""
+        return self.request.reduction.name == "changes"
+
+    def partials(self, numbers: Longs, threads: int, stats: Stats) -> Iterator[tuple[int, Any]]:
+        yield len(numbers), self._outcome(numbers, stats)
+
+    def tables(self, partials: Iterable[_Outcome]) -> Iterator[pl.DataFrame]:
+        outcomes = list(partials) or [self._outcome(self.selection.numbers, Stats())]
+        tables = (
+            table
+            for outcome in outcomes
+            for table in self._listing(outcome).reduced(self.request.reduction)
         )
-    stats.snapshots = len(selection.numbers)
-    graph = running.run(program, Chunk(selection.source, selection.numbers), stats)
-    source = _WithNewIds(selection.source, graph.states)
-    if show == "edges":
-        rows, keys, frame = (
-            _edges(graph, source),
-            ("src", "dst"),
-            lambda rows: edge_frame(source, rows),
-        )
-    else:
-        rows, objects = _values(
-            graph, source, ClassicProgram() if show else program, everyone=bool(show)
-        )
+        yield from tables if len(outcomes) == 1 else [_joined(list(tables))]
+
+    def _outcome(self, numbers: Longs, stats: Stats) -> _Outcome:
+        graph = running.run(self._program, Chunk(self.selection.source, numbers), stats)
+        ids = list(graph.states)
+        source = _WithNewIds(self.selection.source, ids)
+        if self._show == "edges":
+            return _Outcome(numbers, ids, _edges(graph, source), {})
+        program = ClassicProgram() if self._show else self._program
+        return _Outcome(numbers, ids, *_values(graph, source, program, everyone=bool(self._show)))
+
+    def _listing(self, outcome: _Outcome) -> Listing:
+        source = _WithNewIds(self.selection.source, outcome.ids)
+        selection = replace(self.selection.only(outcome.numbers), source=source)
+        objects = [column_of(name, values) for name, values in outcome.objects.items()]
+
+        def read(numbers: Longs) -> Versions:
+            return outcome.rows.over(outcome.numbers.searchsorted(numbers))
 
         def frame(rows: Versions) -> pl.DataFrame:
             table = vertex_frame(source.ids(), rows)
-            return table.with_columns(objects[name].gather(table[name]) for name in objects)
+            return table.with_columns(column.gather(table[column.name]) for column in objects)
 
-        keys = ("vertex",)  # type: ignore[assignment]
-    return Listing(
-        replace(selection, source=source),
-        keys,
-        lambda numbers: rows.over(selection.numbers.searchsorted(numbers)),
-        frame,
-    )
+        if self._show == "edges":
+            return Listing(selection, ("src", "dst"), read, lambda rows: edge_frame(source, rows))
+        return Listing(selection, ("vertex",), read, frame)
 
 
 def _versions(source: Source, rows: list[tuple[Any, ...]]) -> Versions:
@@ -75,7 +118,7 @@ def _versions(source: Source, rows: list[tuple[Any, ...]]) -> Versions:
 
 def _values(
     graph: Topology, source: Source, program: ClassicProgram, everyone: bool
-) -> tuple[Versions, dict[str, pl.Series]]:
+) -> tuple[Versions, dict[str, list[Any]]]:
     """Polars cannot compare objects, so such a column is set aside and the rows hold places in
     it.
     """
@@ -99,7 +142,7 @@ def _values(
         )
     else:
         columns = [column_of(program.column, values)]
-    objects = {column.name: column for column in columns if column.dtype == pl.Object}
+    objects = {column.name: column.to_list() for column in columns if column.dtype == pl.Object}
     attributes = {c.name: pl.Series(np.arange(len(c))) if c.name in objects else c for c in columns}
     return replace(
         _versions(source, rows), dst=np.zeros(len(rows), np.int32), attributes=attributes
@@ -124,26 +167,18 @@ def _edges(graph: Topology, source: Source) -> Versions:
     return edges if source.directed else edges[edges.src <= edges.dst]
 
 
-def portable(table: pl.DataFrame) -> dict[str, Any]:
-    """The columns in a form that can be pickled, which Polars' columns of objects cannot."""
-    return {c.name: c.to_list() if c.dtype == pl.Object else c for c in table}
-
-
-def joined_up(tables: list[dict[str, Any]]) -> pl.DataFrame:
-    """Tables from `portable` as one. Their types may differ, as each follows its own values."""
-    tables = [table for table in tables if len(next(iter(table.values())))] or tables[:1]
+def _joined(tables: list[pl.DataFrame]) -> pl.DataFrame:
+    """The tables as one. Their columns and types may differ, as each follows its own values."""
+    tables = [table for table in tables if table.height] or tables[:1]
     columns = []
-    for name in dict.fromkeys(name for table in tables for name in table):
+    for name in dict.fromkeys(name for table in tables for name in table.columns):
         pieces = [
-            table.get(name, pl.Series(name, [None] * len(next(iter(table.values())))))
+            table.get_column(name, default=pl.Series(name, [None] * table.height))
             for table in tables
         ]
-        if all(isinstance(piece, pl.Series) for piece in pieces):
-            columns.append(
-                pl.concat(
-                    [piece.to_frame() for piece in pieces], how="vertical_relaxed"
-                ).to_series()
-            )
-        else:
+        if any(piece.dtype == pl.Object for piece in pieces):
             columns.append(column_of(name, [value for piece in pieces for value in piece]))
+        else:
+            frames = [piece.to_frame() for piece in pieces]
+            columns.append(pl.concat(frames, how="vertical_relaxed").to_series())
     return pl.DataFrame(columns)

@@ -1,10 +1,10 @@
 """From a request and one state of a store to tables."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
@@ -57,8 +57,24 @@ _REDUCERS: dict[str, Any] = {
 }
 
 
+class Computation(Protocol):
+    """A question that is computed in pieces, here or on workers, and then put together."""
+
+    @property
+    def selection(self) -> Selection: ...
+
+    @property
+    def chained(self) -> bool:
+        """Whether all snapshots must be computed together, in order."""
+
+    def partials(self, numbers: Longs, threads: int, stats: Stats) -> Iterator[tuple[int, Any]]:
+        """Partial results that can be pickled, each after the number of snapshots it covers."""
+
+    def tables(self, partials: Iterable[Any]) -> Iterator[pl.DataFrame]: ...
+
+
 @dataclass(frozen=True)
-class Computation:
+class AlgorithmComputation:
     """An algorithm with its reduction, ready to run on any of the selected snapshots."""
 
     request: Request
@@ -66,23 +82,27 @@ class Computation:
     plan: Plan
     reducer: Reducer
 
-    def counted_digests(
-        self, numbers: Longs, threads: int, stats: Stats
-    ) -> Iterator[tuple[int, Any]]:
-        """Each digest, after the number of snapshots that it covers."""
+    @property
+    def chained(self) -> bool:
+        return self.plan.chained
+
+    def tables(self, partials: Iterable[Any]) -> Iterator[pl.DataFrame]:
+        return self.reducer.tables(partials)
+
+    def partials(self, numbers: Longs, threads: int, stats: Stats) -> Iterator[tuple[int, Any]]:
         for piece in chunks(self.selection.source, numbers):
             chunk = Chunk(self.selection.source, piece, threads)
             if self.request.explain:
                 stats.add(Stats(self.plan.prepare(chunk).strategy))
                 return
-            yield from compute(self.plan, chunk, partial(self._digest, chunk), stats)
+            yield from compute(self.plan, chunk, partial(self._partial, chunk), stats)
 
-    def _digest(self, chunk: Chunk, vertex_values: VertexValues) -> tuple[int, Any]:
-        return len(vertex_values.positions), self.reducer.digest(chunk, vertex_values)
+    def _partial(self, chunk: Chunk, vertex_values: VertexValues) -> tuple[int, Any]:
+        return len(vertex_values.positions), self.reducer.partial_of(chunk, vertex_values)
 
 
 Executor = Callable[[Computation, Stats], Iterator[Any]]
-"""Gives the digests of all of a computation's snapshots."""
+"""Gives the partials of all of a computation's snapshots."""
 
 
 def selection_of(reading: Reading, request: Request) -> Selection:
@@ -104,6 +124,10 @@ def selection_of(reading: Reading, request: Request) -> Selection:
 
 def computation_of(selection: Selection, request: Request) -> Computation:
     question, reduction = request.question, request.reduction
+    if question.name == "classic":
+        from gstar.query.classic import ClassicComputation
+
+        return ClassicComputation(request, selection)
     options = REDUCTIONS[reduction.name].checked(reduction.arguments)
     arguments = (
         {} if question.name == "run" else ALGORITHMS[question.name].checked(question.arguments)
@@ -127,7 +151,7 @@ def computation_of(selection: Selection, request: Request) -> Computation:
         options["weight"] = arguments.get("weight")
     if kind.main_line or plan.main_line:
         selection = selection.main_line()
-    return Computation(request, selection, plan, kind(selection, plan.columns, **options))
+    return AlgorithmComputation(request, selection, plan, kind(selection, plan.columns, **options))
 
 
 def _plan_of_program(selection: Selection, program: object) -> Plan:
@@ -165,15 +189,13 @@ def _answer(
     elif question.name in LISTINGS:
         LISTINGS[question.name].checked(question.arguments)
         stats.strategy = "versions"
-        yield from reduced(getattr(listings, question.name)(selection), request.reduction)
+        yield from getattr(listings, question.name)(selection).reduced(request.reduction)
     else:
         computation = computation_of(selection, request)
         stats.snapshots = len(computation.selection.numbers)
-        digests = run(computation, stats)
+        partials = run(computation, stats)
         yield from (
-            computation.reducer.tables(digests)
-            if not request.explain
-            else [pl.DataFrame(list(digests))]
+            computation.tables(partials) if not request.explain else [pl.DataFrame(list(partials))]
         )
 
 
@@ -198,15 +220,6 @@ def segments_met(reading: Reading, selection: Selection) -> int:
     for table in (graph.edge_table, graph.vertex_table):
         tally.add(table.runs_of(numbers), numbers)
     return tally.segments()
-
-
-def reduced(listing: listings.Listing, reduction: Step) -> Iterator[pl.DataFrame]:
-    options = REDUCTIONS[reduction.name].checked(reduction.arguments)
-    if not hasattr(listing, reduction.name):
-        raise InputError(
-            f"{reduction.name} applies to the result of an algorithm, and not to this one."
-        )
-    yield from getattr(listing, reduction.name)(**options)
 
 
 def _table(selection: Selection, question: Step) -> pl.DataFrame:

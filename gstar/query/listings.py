@@ -18,6 +18,8 @@ from gstar.model.intervals import leaders, spread, totals
 from gstar.model.matching import ends_of, keys_of, stable_order
 from gstar.model.source import Selection, Source
 from gstar.model.versions import Versions
+from gstar.operations.reductions import REDUCTIONS
+from gstar.operations.requests import Step
 from gstar.query.reducers.reducer import batch_rows, slices, value_column
 from gstar.query.reducers.sorting import KEY, by_key
 from gstar.query.reducers.summary import fits_floats, summary_of_integers, summary_table
@@ -35,6 +37,14 @@ class Listing:
     keys: tuple[str, ...]
     read: Callable[[Longs], Versions]
     frame: Callable[[Versions], pl.DataFrame]
+
+    def reduced(self, reduction: Step) -> Iterator[pl.DataFrame]:
+        options = REDUCTIONS[reduction.name].checked(reduction.arguments)
+        if not hasattr(self, reduction.name):
+            raise InputError(
+                f"{reduction.name} applies to the result of an algorithm, and not to this one."
+            )
+        yield from getattr(self, reduction.name)(**options)
 
     def _chunks(self, ordered: bool = True) -> Iterator[ChunkRows]:
         source, numbers = self.selection.source, self.selection.numbers

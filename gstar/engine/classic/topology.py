@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gstar.engine.adjacency import arcs
+from gstar.engine.adjacency import arcs_of
 from gstar.engine.chunk import Chunk
 from gstar.engine.classic.program import ClassicProgram
 from gstar.engine.classic.shared import Shared, classes, own, runs, span, union, without
@@ -41,11 +41,11 @@ class Topology:
             id: [(snapshots, (program.initial(id), False))] for id, snapshots in present.items()
         }
         """Each vertex's value, and whether it has halted."""
-        ways = arcs(chunk.edges(program.weight), chunk.directed)
-        ways = ways[np.argsort(chunk.ids.rank[ways.dst], kind="stable")]
+        arcs = arcs_of(chunk.edges(program.weight), chunk.directed)
+        arcs = arcs[np.argsort(chunk.ids.rank[arcs.dst], kind="stable")]
         versions: dict[Id, Shared[tuple[Id, float]]] = defaultdict(list)
         for src, dst, first, stop, weight in zip(
-            *(c.tolist() for c in (*ways.pairs, ways.first, ways.stop, ways.weights)), strict=True
+            *(c.tolist() for c in (*arcs.pairs, arcs.first, arcs.stop, arcs.weights)), strict=True
         ):
             versions[ids[src]].append((span(first, stop), (ids[dst], weight)))
         self.edges: dict[Id, Shared[Edges]] = defaultdict(lambda: [(self.everywhere, {})])
@@ -79,18 +79,18 @@ class Topology:
         ]
         self.edges[id] = without(self.edges[id], snapshots) + touched
 
-    def _ways(
+    def _arcs(
         self, requests: dict[Any, Shared[Any]]
     ) -> Iterable[tuple[tuple[Id, Id], Shared[Any]]]:
         """In an undirected graph, a request holds for both directions."""
         both: dict[tuple[Id, Id], Shared[Any]] = defaultdict(list)
         for edge, asked in requests.items():
-            for way in {edge} if self._directed else dict.fromkeys([edge, edge[::-1]]):
-                both[way] += asked
+            for arc in {edge} if self._directed else dict.fromkeys([edge, edge[::-1]]):
+                both[arc] += asked
         return both.items()
 
     def mutate(self, requests: Requests) -> None:
-        for (src, dst), asked in self._ways(requests["remove_edge"]):
+        for (src, dst), asked in self._arcs(requests["remove_edge"]):
             self._edit(src, union(asked), partial(_less, [dst]))
         self._remove_vertices({id: union(asked) for id, asked in requests["remove_vertex"].items()})
         for id, asked in requests["add_vertex"].items():
@@ -108,7 +108,7 @@ class Topology:
                 for members, values in classes(union(asked), existing + asked)
             ]
             self.states[id] = without(self.states.get(id, []), union(asked)) + added
-        for (src, dst), asked in self._ways(requests["add_edge"]):
+        for (src, dst), asked in self._arcs(requests["add_edge"]):
             for members, values in classes(self.ensure(dst, self.ensure(src, union(asked))), asked):
                 self._add_edge(src, dst, members, values)
 

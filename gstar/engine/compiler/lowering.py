@@ -43,7 +43,7 @@ class Lowered:
     def __init__(
         self, program: Program, ids: Ids, weighted: bool, distributed: bool = False
     ) -> None:
-        self._distributed = distributed
+        self.distributed = distributed
         self.program, self._tracer = program, Tracer(program)
         self._check_settings()
         self.neutral, self._combine, self.merge = COMBINES[program.combine]
@@ -118,7 +118,7 @@ class Lowered:
     @property
     def relaxes(self) -> bool:
         """Whether values may be improved in any order."""
-        return self.program.monotone and self.program.iterations is None and not self._distributed
+        return self.program.monotone and self.program.iterations is None and not self.distributed
 
     def rules(self, width: int, narrow: bool) -> Rules:
         """With `narrow`, what is read for each edge is held in float32."""
@@ -187,9 +187,7 @@ class Lowered:
         sent: Any = message != number(self.neutral)
         return {
             "start": Routine(become(initial, initial)),
-            "open": Routine(
-                (), "lanes", load(inbox) if self._distributed else number(self.neutral)
-            ),
+            "open": Routine((), "lanes", load(inbox) if self.distributed else number(self.neutral)),
             "expect": Routine(prefetches=list(places.values())),
             "gather": Routine(
                 (), "lanes", self._combine(CARRY, select(MASK, message, self.neutral))

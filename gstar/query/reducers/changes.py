@@ -16,7 +16,7 @@ from gstar.query.reducers.sorting import KEY, by_key
 
 
 class Changes(Reducer):
-    def digest(self, chunk: Chunk, vertex_values: VertexValues) -> tuple[int, Ints, Floats]:
+    def partial_of(self, chunk: Chunk, vertex_values: VertexValues) -> tuple[int, Ints, Floats]:
         count = len(vertex_values.positions)
         return (
             count,
@@ -24,11 +24,11 @@ class Changes(Reducer):
             np.stack([c[:, :count] for c in vertex_values.columns], axis=2),
         )
 
-    def tables(self, digests: Iterable[tuple[int, Ints, Floats]]) -> Iterator[pl.DataFrame]:
+    def tables(self, partials: Iterable[tuple[int, Ints, Floats]]) -> Iterator[pl.DataFrame]:
         floats = [float] * len(self.columns)
         turns = (
             pl.DataFrame([self.ids.rank[codes], *others], orient="col").rename({"column_0": KEY})
-            for codes, *others in batched(self._turns(digests), np.int32, np.int32, *floats)
+            for codes, *others in batched(self._turns(partials), np.int32, np.int32, *floats)
         )
         for table in by_key(turns):
             yield from self._lives(*(column.to_numpy() for column in table))
@@ -45,12 +45,12 @@ class Changes(Reducer):
             table = pl.DataFrame([self.ids.decode(self.ids.in_order[ranks[rows]]), *shown])
             yield table.with_columns(first=numbers[begins[rows]], last=numbers[ends[rows] - 1])
 
-    def _turns(self, digests: Iterable[tuple[int, Ints, Floats]]) -> Iterator[tuple[Any, ...]]:
+    def _turns(self, partials: Iterable[tuple[int, Ints, Floats]]) -> Iterator[tuple[Any, ...]]:
         """Each moment at which a vertex takes new values; NaN where it loses its row."""
         current = np.full((len(self.ids), len(self.columns)), np.nan)
         seen = np.zeros(len(self.ids), np.int64)
         held, position = np.empty(0, np.int32), 0
-        for count, codes, values in digests:
+        for count, codes, values in partials:
             turns = np.zeros(values.shape[:2], np.bool_)
             _mark_turns(codes, values, current, turns, seen, position + count)
             rows, lanes = np.divmod(np.flatnonzero(turns), count)

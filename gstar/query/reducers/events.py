@@ -40,18 +40,18 @@ class GroupEvents(Reducer):
             raise InputError(f"events() follows communities or components, not a {self.column}.")
         self._weight = weight
 
-    def digest(self, chunk: Chunk, vertex_values: VertexValues) -> list[_Lane]:
+    def partial_of(self, chunk: Chunk, vertex_values: VertexValues) -> list[_Lane]:
         lanes = zip(vertex_values.positions, self.lanes(chunk, vertex_values), strict=True)
         edges = chunk.edges(self._weight)
         if edges.weight is not None and (room := headroom(edges.weight)) < 0:
             edges = replace(edges, weight=np.ldexp(edges.weight, room))
         return [(*lane, _modularity(edges, at, *lane[1:])) for at, lane in lanes]
 
-    def tables(self, digests: Iterable[list[_Lane]]) -> Iterator[pl.DataFrame]:
+    def tables(self, partials: Iterable[list[_Lane]]) -> Iterator[pl.DataFrame]:
         pairs: list[pl.DataFrame] = []
         scores = np.full(len(self.selection.numbers), np.nan)
         before, count = None, 0
-        lanes = (lane for lanes in digests for lane in lanes)
+        lanes = (lane for lanes in partials for lane in lanes)
         for at, (number, codes, labels, score) in enumerate(lanes):
             if count >= reducer.BATCH_ROWS:
                 yield from self._described(pairs, scores)

@@ -1,4 +1,7 @@
-"""The shape of a reduction: a digest of each batch's values, and tables made from them in order."""
+"""The shape of a reduction: a partial result for each batch, and tables made from them in order.
+
+For `top(3)`, a *partial* holds just the three leading vertices of each snapshot in the batch.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
@@ -33,20 +36,20 @@ class Reducer(ABC):
         self.names_groups = columns[self.column] in ("group", "vertex")
 
     @abstractmethod
-    def digest(self, chunk: Chunk, vertex_values: VertexValues) -> Any:
+    def partial_of(self, chunk: Chunk, vertex_values: VertexValues) -> Any:
         """What is needed of the values, as plain data. It runs on any thread, or on a worker."""
 
     @property
     def merges(self) -> bool:
-        """Whether digests of different vertices can be `merged` into that of all."""
+        """Whether partials of different vertices can be `merged` into that of all."""
         return False
 
-    def merged(self, digests: list[Any]) -> Any:
-        (digest,) = digests
-        return digest
+    def merged(self, partials: list[Any]) -> Any:
+        (partial,) = partials
+        return partial
 
     @abstractmethod
-    def tables(self, digests: Iterable[Any]) -> Iterator[pl.DataFrame]:
+    def tables(self, partials: Iterable[Any]) -> Iterator[pl.DataFrame]:
         """At least one table."""
 
     def shown(self, name: str, values: Floats) -> pl.Series:

@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from gstar.compiled import kernel
-from gstar.engine.adjacency import arcs, group
+from gstar.engine.adjacency import arcs_of, group
 from gstar.engine.chunk import Chunk, chunks
 from gstar.engine.schedule import ColumnKind, VertexValues
 from gstar.model.arrays import Floats, Ints, Longs
@@ -48,8 +48,8 @@ class PathTo(Reducer):
         """In-edges, and whether each position has a source and has the target."""
         with self._lock:
             if self._prepared is None or self._prepared[0] is not chunk:
-                ways, rows = arcs(chunk.edges(self._weight), chunk.directed), chunk.vertices
-                senders = group(ways.dst, ways.src, ways, chunk.size)
+                arcs, rows = arcs_of(chunk.edges(self._weight), chunk.directed), chunk.vertices
+                senders = group(arcs.dst, arcs.src, arcs, chunk.size)
                 ends = (self._sources, self._target)
                 self._prepared = (
                     chunk,
@@ -58,7 +58,7 @@ class PathTo(Reducer):
                 )
             return self._prepared[1:]
 
-    def digest(self, chunk: Chunk, vertex_values: VertexValues) -> list[Route]:
+    def partial_of(self, chunk: Chunk, vertex_values: VertexValues) -> list[Route]:
         senders, has_source, has_target = self._prepare(chunk)
         routes = []
         for lane, at in enumerate(vertex_values.positions):
@@ -85,8 +85,8 @@ class PathTo(Reducer):
             routes.append(Route("ok" if codes else "unreachable", distance, codes))
         return routes
 
-    def tables(self, digests: Iterable[list[Route]]) -> Iterator[pl.DataFrame]:
-        routes = [route for digest in digests for route in digest]
+    def tables(self, partials: Iterable[list[Route]]) -> Iterator[pl.DataFrame]:
+        routes = [route for partial in partials for route in partial]
         yield self.selection.dated(self._table(self.selection.numbers.tolist(), routes))
 
     def _table(self, numbers: list[int], routes: Sequence[Route]) -> pl.DataFrame:
@@ -112,8 +112,8 @@ class PathTo(Reducer):
 class RouteChanges(PathTo):
     main_line = True
 
-    def tables(self, digests: Iterable[list[Route]]) -> Iterator[pl.DataFrame]:
-        routes = [route for digest in digests for route in digest]
+    def tables(self, partials: Iterable[list[Route]]) -> Iterator[pl.DataFrame]:
+        routes = [route for partial in partials for route in partial]
         lengths = self._lengths(routes)
         changes, old = [], Route("", math.nan, [])
         for at, new in enumerate(routes):
@@ -142,9 +142,9 @@ class RouteChanges(PathTo):
         used = np.array([a << 32 | b for r in routes for a, b in pairwise(r.codes)], np.int64)
         lives: dict[int, list[tuple[int, int, float]]] = {}
         for piece in chunks(source, numbers):
-            ways = arcs(Chunk(source, piece).edges(self._weight), source.directed)
-            ways, start = ways[np.isin(ways.keys, used)], numbers.searchsorted(piece[0])
-            columns = ways.keys, ways.first + start, ways.stop + start, ways.weights
+            arcs = arcs_of(Chunk(source, piece).edges(self._weight), source.directed)
+            arcs, start = arcs[np.isin(arcs.keys, used)], numbers.searchsorted(piece[0])
+            columns = arcs.keys, arcs.first + start, arcs.stop + start, arcs.weights
             for key, *life in zip(*(column.tolist() for column in columns), strict=True):
                 lives.setdefault(key, []).append(tuple(life))
 

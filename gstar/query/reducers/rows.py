@@ -25,14 +25,14 @@ class AllRows(Reducer):
         ranks = self.ids.rank[vertex_values.vertices]
         return slice(None) if (ranks[1:] > ranks[:-1]).all() else stable_order(ranks)
 
-    def digest(self, chunk: Chunk, vertex_values: VertexValues) -> Grid:
+    def partial_of(self, chunk: Chunk, vertex_values: VertexValues) -> Grid:
         rows, count = self._wanted(vertex_values), len(vertex_values.positions)
         columns = (column[rows, :count].T.copy() for column in vertex_values.columns)
         return chunk.numbers[vertex_values.positions], vertex_values.vertices[rows].copy(), *columns
 
-    def tables(self, digests: Iterable[Grid]) -> Iterator[pl.DataFrame]:
+    def tables(self, partials: Iterable[Grid]) -> Iterator[pl.DataFrame]:
         floats = [float] * len(self.columns)
-        pieces = (rows for grid in digests for rows in _rows_of(grid))
+        pieces = (rows for grid in partials for rows in _rows_of(grid))
         for numbers, codes, *values in batched(pieces, np.int64, np.int32, *floats):
             keys = [pl.Series("snapshot", numbers), self.ids.decode(codes)]
             yield self.selection.dated(

@@ -24,7 +24,7 @@ _EMPTY, _NO_ROWS = np.repeat([0, np.inf, -np.inf, 0], _ACROSS), np.full(_ACROSS,
 
 
 class Summary(Reducer):
-    def digest(self, chunk: Chunk, vertex_values: VertexValues) -> Floats:
+    def partial_of(self, chunk: Chunk, vertex_values: VertexValues) -> Floats:
         """By [measure, share of the rows, lane]."""
         values = vertex_values.columns[self.index]
         if self.names_groups:
@@ -41,12 +41,12 @@ class Summary(Reducer):
     def merges(self) -> bool:
         return not self.names_groups
 
-    def merged(self, digests: list[Floats]) -> Floats:
-        return np.concatenate(digests, axis=1)
+    def merged(self, partials: list[Floats]) -> Floats:
+        return np.concatenate(partials, axis=1)
 
-    def tables(self, digests: Iterable[Floats]) -> Iterator[pl.DataFrame]:
+    def tables(self, partials: Iterable[Floats]) -> Iterator[pl.DataFrame]:
         totals = np.empty((4, 0))
-        for _, alike in groupby(digests, lambda digest: digest.shape[1]):
+        for _, alike in groupby(partials, lambda partial: partial.shape[1]):
             count, least, most, total = np.concatenate(list(alike), axis=2)
             totals = np.hstack([totals, [count.sum(0), least.min(0), most.max(0), total.sum(0)]])
         whole = self.columns[self.column] != "float"

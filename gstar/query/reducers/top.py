@@ -40,7 +40,7 @@ class Top(Reducer):
         super().__init__(selection, columns, column)
         self._k, self._sign = k, -1 if lowest else 1
 
-    def digest(self, chunk: Chunk, vertex_values: VertexValues) -> tuple[Any, ...]:
+    def partial_of(self, chunk: Chunk, vertex_values: VertexValues) -> tuple[Any, ...]:
         numbers = chunk.numbers[vertex_values.positions.start :]
         if self.names_groups:
             labels, sizes = group_sizes(vertex_values.columns[self.index], len(self.ids))
@@ -62,17 +62,17 @@ class Top(Reducer):
     def merges(self) -> bool:
         return not self.names_groups
 
-    def merged(self, digests: list[tuple[Any, ...]]) -> tuple[Any, ...]:
-        numbers, _, codes, *values = map(np.concatenate, zip(*digests, strict=True))
+    def merged(self, partials: list[tuple[Any, ...]]) -> tuple[Any, ...]:
+        numbers, _, codes, *values = map(np.concatenate, zip(*partials, strict=True))
         order = np.lexsort((self.ids.rank[codes], -self._sign * values[self.index], numbers))
         ranks = np.arange(len(order)) - numbers[order].searchsorted(numbers[order]) + 1
         kept = order[ranks <= self._k]
         return numbers[kept], ranks[ranks <= self._k], codes[kept], *(v[kept] for v in values)
 
-    def tables(self, digests: Iterable[tuple[Any, ...]]) -> Iterator[pl.DataFrame]:
+    def tables(self, partials: Iterable[tuple[Any, ...]]) -> Iterator[pl.DataFrame]:
         floats = [float] * (1 if self.names_groups else len(self.columns))
         for numbers, ranks, keys, *values in batched(
-            digests, np.int64, np.int64, np.int32, *floats
+            partials, np.int64, np.int64, np.int32, *floats
         ):
             if self.names_groups:
                 shown = [self.shown(self.column, values[0]), pl.Series("size", keys, pl.Int64)]
@@ -93,7 +93,7 @@ class Movers(Reducer):
             raise InputError(f"A {self.column} has no rank, so it has no movers. Use events().")
         self._k = k
 
-    def digest(
+    def partial_of(
         self, chunk: Chunk, vertex_values: VertexValues
     ) -> list[tuple[int, Ints, Floats, Ints]]:
         return [
@@ -101,9 +101,9 @@ class Movers(Reducer):
             for n, codes, values in self.lanes(chunk, vertex_values)
         ]
 
-    def tables(self, digests: Iterable[Any]) -> Iterator[pl.DataFrame]:
+    def tables(self, partials: Iterable[Any]) -> Iterator[pl.DataFrame]:
         kinds = np.int64, np.int32, float, np.int64, np.int64, np.int64
-        for numbers, codes, values, ranks, earlier, rise in batched(self._risers(digests), *kinds):
+        for numbers, codes, values, ranks, earlier, rise in batched(self._risers(partials), *kinds):
             table = pl.DataFrame({"snapshot": numbers}).with_columns(
                 self.ids.decode(codes),
                 self.shown(self.column, values),
@@ -114,9 +114,9 @@ class Movers(Reducer):
             )
             yield self.selection.dated(table)
 
-    def _risers(self, digests: Iterable[Any]) -> Iterator[tuple[Any, ...]]:
+    def _risers(self, partials: Iterable[Any]) -> Iterator[tuple[Any, ...]]:
         previous, held = np.zeros(len(self.ids), np.int32), None
-        for number, codes, values, ranks in (lane for lanes in digests for lane in lanes):
+        for number, codes, values, ranks in (lane for lanes in partials for lane in lanes):
             if held is not None:
                 earlier = previous[codes]
                 rise = np.where(earlier, earlier, len(held) + 1) - ranks
