@@ -88,7 +88,9 @@ def measure(case: Case, jobs: list[str], peers: list[str], threads: list[int]) -
     timings = _time_peers(case, jobs, peers, threads) if peers else {}
     measurements = []
     for name in jobs:
-        job, ours, error = JOBS[name], [], None
+        job = JOBS[name]
+        ours = []
+        error = None
         for count in threads if job.all_cores else threads[:1]:
             ours.append(fresh(count, time_ours, case, name, count))
             _say(f"{case.workload.name}: {name} took {ours[-1].seconds:.3f} s on {count} thread(s)")

@@ -26,7 +26,8 @@ def our_error(
     case: Case, job_name: str, tables: list[pl.DataFrame], expected: Mapping[int, Floats]
 ) -> float:
     """The largest error on the sampled snapshots: in whole vectors, and in the timed tables."""
-    job, errors = JOBS[job_name], []
+    job = JOBS[job_name]
+    errors = []
     with gstar.open(case.workload.store) as store:
         sampled = store[GRAPH].select(",".join(f"G{number}" for number in expected))
         rows = job.ours(sampled, case.workload).to_polars()
@@ -54,7 +55,8 @@ def _by_vertex(rows: pl.DataFrame, job: TimedJob, ids: pl.Series) -> Floats:
 
 
 def _top_error(job: TimedJob, found: Floats, expected: Floats) -> float:
-    listed, best = found != np.inf, np.sort(expected[expected != np.inf])[-TOP:]
+    listed = found != np.inf
+    best = np.sort(expected[expected != np.inf])[-TOP:]
     if listed.sum() != len(best):
         return math.inf
     own_values = error(job, found[listed], expected[listed])

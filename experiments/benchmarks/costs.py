@@ -34,7 +34,8 @@ def loads(scale: float, with_raphtory: bool) -> list[LoadCost]:
 
 
 def _gstar_load(events: Path) -> LoadCost:
-    sample, target = events.with_name("sample.csv"), events.with_name("store.gstar")
+    sample = events.with_name("sample.csv")
+    target = events.with_name("store.gstar")
     pl.read_csv(events, n_rows=1000).write_csv(sample)
     with gstar.open(events.with_name("sample.gstar")) as store:  # compiles the loader's kernels
         store.load(GRAPH, sample, every=1)
@@ -47,7 +48,8 @@ def _gstar_load(events: Path) -> LoadCost:
 
 
 def _raphtory_load(events: Path) -> LoadCost:
-    graph, table = import_module("raphtory").Graph(), pl.read_csv(events)
+    graph = import_module("raphtory").Graph()
+    table = pl.read_csv(events)
     target = events.with_name("raphtory")
     start = time.perf_counter()
     graph.load_edges(table, "time", "src", "dst", properties=["weight"])

@@ -23,8 +23,10 @@ _FIRST_MONDAY = 4 * 86_400
 
 def paper(scale: float) -> pl.DataFrame:
     """500 cumulative snapshots of 20,000 new edges each: a power law, with vertices arriving."""
-    random, step = np.random.default_rng(SEED), _scaled(20_000, scale)
-    count, vertices = 500 * step, _scaled(1_000_000, scale)
+    random = np.random.default_rng(SEED)
+    step = _scaled(20_000, scale)
+    count = 500 * step
+    vertices = _scaled(1_000_000, scale)
     src, dst = _power_law(random, count, lambda draw: vertices * np.minimum(1, draw / count))
     return _cumulative(random, src, dst, step)
 
@@ -38,7 +40,8 @@ def tree(scale: float) -> pl.DataFrame:
 
 def churn(scale: float) -> pl.DataFrame:
     """256 snapshots of 2M edges on 200,000 vertices; a random 1% is replaced each time."""
-    random, live = np.random.default_rng(SEED), _scaled(2_000_000, scale)
+    random = np.random.default_rng(SEED)
+    live = _scaled(2_000_000, scale)
     _, first, stop = _replacements(random, live, _scaled(live, 0.01), snapshots=256)
     src, dst = _power_law(random, len(first), lambda _: _scaled(200_000, scale))
     order = random.permutation(len(first))  # the likeliest pairs were drawn first
@@ -48,7 +51,8 @@ def churn(scale: float) -> pl.DataFrame:
 
 def roads(scale: float) -> pl.DataFrame:
     """96 snapshots of a 1000 x 1000 grid; 2% of the fractional weights change each time."""
-    random, side = np.random.default_rng(SEED), 1 + _scaled(999, math.sqrt(scale))
+    random = np.random.default_rng(SEED)
+    side = 1 + _scaled(999, math.sqrt(scale))
     grid = np.arange(side * side).reshape(side, side)
     src = np.concatenate([grid[:, :-1].ravel(), grid[:-1].ravel()])
     dst = np.concatenate([grid[:, 1:].ravel(), grid[1:].ravel()])
@@ -58,7 +62,8 @@ def roads(scale: float) -> pl.DataFrame:
 
 def tiny(scale: float) -> pl.DataFrame:
     """10,000 cumulative snapshots of 10 new edges each."""
-    random, count = np.random.default_rng(SEED), 10 * _scaled(10_000, scale)
+    random = np.random.default_rng(SEED)
+    count = 10 * _scaled(10_000, scale)
     return _cumulative(random, *_power_law(random, count, lambda draw: 9 + draw / 5), 10)
 
 
@@ -80,7 +85,8 @@ def dense(scale: float) -> pl.DataFrame:
 
 
 def _afresh(snapshots: int, edges: int, vertices: int) -> pl.DataFrame:
-    random, first = np.random.default_rng(SEED), np.repeat(np.arange(1, snapshots + 1), edges)
+    random = np.random.default_rng(SEED)
+    first = np.repeat(np.arange(1, snapshots + 1), edges)
     src, dst = ((vertices * random.random(len(first)) ** 1.5).astype(np.int64) for _ in range(2))
     table = _table(src, dst, random.integers(1, 101, len(first)), first, first + 1)
     return table.unique(["src", "dst", "first"], keep="first", maintain_order=True)
@@ -174,5 +180,6 @@ def _replacements(
         chosen = random.choice(slots, changes, replace=False)
         new = slots + changes * (snapshot - 2) + np.arange(changes)
         stop[holder[chosen]] = first[new] = snapshot
-        slot[new], holder[chosen] = chosen, new
+        slot[new] = chosen
+        holder[chosen] = new
     return slot, first, stop

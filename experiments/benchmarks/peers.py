@@ -78,7 +78,8 @@ def _networkx(networkx: Any, s: EdgeList) -> Any:
 
 
 def _raphtory(raphtory: Any, snapshot: EdgeList) -> Any:
-    s, graph = both_ways(snapshot), raphtory.Graph()
+    s = both_ways(snapshot)
+    graph = raphtory.Graph()
     time = pl.lit(0, pl.Int64)
     graph.load_nodes(pl.DataFrame({"id": np.arange(len(s))}).with_columns(time=time), "time", "id")
     edges = pl.DataFrame({"src": s.src, "dst": s.dst, "weight": s.weight}).with_columns(time=time)

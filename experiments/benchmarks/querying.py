@@ -38,7 +38,9 @@ def _rows(connection: duckdb.DuckDBPyConnection, sql: str) -> list[tuple[object,
 
 
 def figures(scale: float) -> dict[str, str]:
-    workload, found, plain = prepare("paper", scale), {}, duckdb.connect()
+    workload = prepare("paper", scale)
+    found = {}
+    plain = duckdb.connect()
     plain.execute("SET enable_progress_bar = false")
     plain.register("history", workload.history.collect())
     plain.execute("CREATE TABLE edges AS FROM history")

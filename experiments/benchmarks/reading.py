@@ -82,10 +82,8 @@ def _files(rows: pl.DataFrame, folder: Path) -> dict[str, tuple[Path, dict[str, 
 def figures(scale: float) -> dict[str, str]:
     found: dict[str, list[str]] = {}
     for share in (1 / 500, scale / 5):
-        rows, names = (
-            histories.paper(share).select("src", "dst", "weight", time="first"),
-            map(str, itertools.count()),
-        )
+        rows = histories.paper(share).select("src", "dst", "weight", time="first")
+        names = map(str, itertools.count())
         with tempfile.TemporaryDirectory() as folder, gstar.open(Path(folder, "store")) as store:
             for label, (path, options) in _files(rows, Path(folder)).items():
                 reports = [store.load(next(names), path, **options).report for _ in range(2)]

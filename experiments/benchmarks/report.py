@@ -43,7 +43,8 @@ class Measurement:
         peers: list[PeerTiming],
         error: float | None,
     ) -> "Measurement":
-        w, peers = case.workload, [replace(timing, answers={}) for timing in peers]
+        w = case.workload
+        peers = [replace(timing, answers={}) for timing in peers]
         sizes = (len(case.numbers), w.vertices, w.edges[-1])
         return cls(w.name, job, *sizes, w.source, ours, peers, error)
 
@@ -153,10 +154,8 @@ def _workload_row(m: Measurement) -> Sequence[object]:
 def _ratio_rows(m: Measurement) -> Iterable[Sequence[object]]:
     for ours in m.ours:
         if peers := m.contenders(ours.threads):
-            peer, whole = (
-                min(peers, key=m.counted),
-                min(t.seconds + t.building_seconds for t in peers),
-            )
+            peer = min(peers, key=m.counted)
+            whole = min(t.seconds + t.building_seconds for t in peers)
             yield (
                 *(m.job, m.workload, ours.threads, _time(ours.seconds)),
                 f"{peer.peer} {_time(m.counted(peer))}",

@@ -21,7 +21,8 @@ from experiments.benchmarks.clock import against, seconds, shown
 from experiments.benchmarks.workloads import GRAPH, prepare
 from gstar.formats.wire import ARROW
 
-TOKEN, JSON = "benchmark", "application/json"
+TOKEN = "benchmark"
+JSON = "application/json"
 
 
 @contextmanager
@@ -57,7 +58,8 @@ def _send(address: str, path: str, media: str, bodies: Sequence[bytes | None]) -
 
 
 def figures(scale: float) -> dict[str, str]:
-    rows, found = histories.paper(scale / 10).select("src", "dst", "weight"), {}
+    rows = histories.paper(scale / 10).select("src", "dst", "weight")
+    found = {}
     bodies = {
         JSON: [
             msgspec.json.encode({"add_edges": batch.rows()}) for batch in rows.iter_slices(10_000)
@@ -78,10 +80,8 @@ def figures(scale: float) -> dict[str, str]:
             for index, (media, batches) in enumerate(bodies.items()):
                 graph = remote.create(f"g{index}")
                 _send(address, "/graphs/warm/updates", media, batches[:1])
-                staging, sealing = (
-                    sum(_send(address, f"/graphs/g{index}/updates", media, batches)),
-                    seconds(graph.commit, 1, False),
-                )
+                staging = sum(_send(address, f"/graphs/g{index}/updates", media, batches))
+                sealing = seconds(graph.commit, 1, False)
                 found[f"Edges a second as {media}"] = (
                     f"{rows.height / staging:,.0f}; {rows.height / (staging + sealing):,.0f} with "
                     "sealing"
@@ -137,15 +137,14 @@ def _meanwhile(address: str, batch: bytes, work: object) -> str:
             while not busy.done():
                 ingest.extend(_send(address, "/graphs/warm/updates", JSON, [batch] * 5))
 
-        writer, start = pool.submit(write), time.perf_counter()
+        writer = pool.submit(write)
+        start = time.perf_counter()
         while not health or not busy.done():
             health += _send(address, "/healthz", JSON, [None])
             time.sleep(0.02)
         busy.result(), writer.result()
-    rate, usual = (
-        len(ingest) / (time.perf_counter() - start),
-        sorted(health)[len(health) * 95 // 100],
-    )
+    rate = len(ingest) / (time.perf_counter() - start)
+    usual = sorted(health)[len(health) * 95 // 100]
     return (
         f"/healthz {shown(usual)} at p95, {shown(max(health))} at worst; {rate:,.0f} batches/s, "
         f"slowest {shown(max(ingest, default=0))}"

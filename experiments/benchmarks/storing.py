@@ -42,10 +42,8 @@ def _commits(folder: Path, scale: float) -> dict[str, str]:
     found = {}
     for share in (scale / 100, scale):
         workload = prepare("paper", share)
-        path, size = (
-            shutil.copytree(workload.store, folder / str(share)),
-            f"{workload.edges[-1]:,} edges",
-        )
+        path = shutil.copytree(workload.store, folder / str(share))
+        size = f"{workload.edges[-1]:,} edges"
         found[f"Open and close, {size}"] = shown(seconds(lambda: gstar.open(path).close(), 9))  # noqa: B023
         with gstar.open(path) as store:
             graph = store[GRAPH]
@@ -100,7 +98,8 @@ def _load(path: Path) -> tuple[float, int | None]:
 
 def _loads(folder: Path, scale: float) -> dict[str, str]:
     """The large input is ten copies of the paper workload, on different vertices."""
-    events, found = prepare("paper", scale).history.select("src", "dst", "weight", time="first"), {}
+    events = prepare("paper", scale).history.select("src", "dst", "weight", time="first")
+    found = {}
     for copies in (1, 10):
         with (path := folder / f"{copies}.csv").open("wb") as file:
             for copy in range(copies):

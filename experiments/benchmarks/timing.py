@@ -65,7 +65,8 @@ class PeerTiming:
 
 def time_ours(case: Case, job_name: str, threads: int) -> OurTiming:
     """From a freshly opened store to the result table. A run that had to compile is not counted."""
-    job, selector = JOBS[job_name], f"G{case.numbers[0]}..G{case.numbers[-1]}"
+    job = JOBS[job_name]
+    selector = f"G{case.numbers[0]}..G{case.numbers[-1]}"
 
     def run(snapshots: str) -> tuple[gstar.Result, pl.DataFrame]:
         with gstar.open(case.workload.store, threads=threads) as store:
@@ -108,7 +109,8 @@ def time_peer(
 ) -> dict[str, PeerTiming]:
     """The peer's timing for each job. Jobs share the graphs and calls that they have in common."""
     peer = PEERS[peer_name]
-    module, (numbers, even) = peer.module(), samples(case, peer)
+    module = peer.module()
+    (numbers, even) = samples(case, peer)
     factor = case.edges(case.numbers) / case.edges(numbers)
     timings = {name: PeerTiming(peer_name, threads, numbers, even) for name in job_names}
     for number in numbers:

@@ -170,7 +170,8 @@ def prepare(name: str, scale: float = 1.0, *, rebuild: bool = False) -> Prepared
         with gstar.open(folder / "store.gstar") as store, tempfile.TemporaryDirectory() as files:
             history = WORKLOADS[name].fill(store, scale, Path(files))
         history.write_parquet(folder / "history.parquet")
-        edges, source = _live_counts(history), _source(history, WORKLOADS[name])
+        edges = _live_counts(history)
+        source = _source(history, WORKLOADS[name])
         prepared = Prepared(name, str(folder), edges[1:-1].tolist(), len(_ends(history)), source)
         record.write_bytes(msgspec.json.encode(prepared))
     return msgspec.json.decode(record.read_bytes(), type=Prepared)

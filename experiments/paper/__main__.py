@@ -53,10 +53,8 @@ def _verdicts(finding: Finding) -> list[str]:
 
 
 def _section(finding: Finding, first: bool) -> str:
-    x, figure = (
-        [row[finding.x] for row in finding.rows],
-        go.Figure(layout={"template": "plotly_white", "height": 380}),
-    )
+    x = [row[finding.x] for row in finding.rows]
+    figure = go.Figure(layout={"template": "plotly_white", "height": 380})
     for name in finding.plotted:
         y = [row[name] for row in finding.rows]
         if isinstance(x[0], str):
@@ -85,7 +83,8 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=list(EXPERIMENTS), default=list(EXPERIMENTS))
     parser.add_argument("--ray-address", help="HOST:PORT of a Ray cluster that has gstar installed")
     parser.add_argument("--output", type=Path, default=Path("report"), help="a folder")
-    options, findings = parser.parse_args(), []
+    options = parser.parse_args()
+    findings = []
     with runtime.connected(options.ray_address):
         cores = int(runtime.ray().cluster_resources()["CPU"]) if options.ray_address else CORES
         setting = Setting(options.scale, cores, options.ray_address)

@@ -18,7 +18,10 @@ SAMPLED = (50, 150, 250, 350, 450)
 
 
 def deduplication(setting: Setting) -> Iterator[Finding]:
-    history, shared, alone, groups = prepare("paper", setting.scale).history, [], [], []
+    history = prepare("paper", setting.scale).history
+    shared = []
+    alone = []
+    groups = []
     with tempfile.TemporaryDirectory() as folder, gstar.open(folder) as store:
         for count in COUNTS:
             events = history.filter(pl.col("first") <= count).select(
@@ -67,7 +70,8 @@ def deduplication(setting: Setting) -> Iterator[Finding]:
 
 
 def sharing(setting: Setting) -> Iterator[Finding]:
-    rows, gains = [], []
+    rows = []
+    gains = []
     for workload in ("paper", "tree"):
         with gstar.open(prepare(workload, setting.scale).store, threads=1) as store:
             for name, ask in ALGORITHMS.items():

@@ -29,7 +29,8 @@ def splitting(setting: Setting) -> Iterator[Finding]:
                 ("hash", store.load("hashed", Path(folder, "last.parquet"))),
             ):
                 result = graph.pagerank()
-                taken, cut = seconds(result.summary), int(graph.segments()["cut"].sum())
+                taken = seconds(result.summary)
+                cut = int(graph.segments()["cut"].sum())
                 sent = result.stats.counts.get("messages_sent", 0)
                 rows.append(
                     {
@@ -97,7 +98,9 @@ def _mixed(store: gstar.Store) -> dict[str, Any]:
 
 
 def replication(setting: Setting) -> Iterator[Finding]:
-    rows, workers, whole = [], max(setting.cores, 3), False
+    rows = []
+    workers = max(setting.cores, 3)
+    whole = False
     for layout in ("narrow,narrow", "wide,wide", "narrow,wide"):
         with setting.cluster("paper", workers, layout=layout) as store:
             rows.append({"replicas": layout, **_mixed(store)})

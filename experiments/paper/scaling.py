@@ -83,11 +83,9 @@ class Simulator:
 
 
 def speed_up_and_placement(setting: Setting) -> Iterator[Finding]:
-    counts, simulator, measured = (
-        [n for n in PAPER_SPEED_UP if n <= max(setting.cores, 2)],
-        Simulator(setting),
-        {},
-    )
+    counts = [n for n in PAPER_SPEED_UP if n <= max(setting.cores, 2)]
+    simulator = Simulator(setting)
+    measured = {}
     for workers in counts:
         for layout in ("narrow", "wide")[: 1 + (workers > 1)]:
             with setting.cluster("paper", workers, layout=layout) as store:
@@ -100,14 +98,13 @@ def speed_up_and_placement(setting: Setting) -> Iterator[Finding]:
 def _speed_up(
     name: str, simulator: Simulator, measured: dict[tuple[str, int], dict[Query, float]]
 ) -> Finding:
-    query, rows = (name, ".."), []
+    query = (name, "..")
+    rows = []
     for workers, published in PAPER_SPEED_UP.items():
         row: dict[str, Any] = {"workers": workers, "paper (SSSP)": published}
         for layout in ("narrow", "wide"):
-            simulated, real = (
-                simulator.seconds(query, layout, workers),
-                measured.get((layout, workers), {}).get(query),
-            )
+            simulated = simulator.seconds(query, layout, workers)
+            real = measured.get((layout, workers), {}).get(query)
             row[f"{layout}, measured"] = real and measured["narrow", 1][query] / real
             row[f"{layout}, SIMULATED"] = simulator.seconds(query, layout, 1) / simulated
             row[f"{layout}, simulator's error in seconds"] = real and f"{simulated / real - 1:+.0%}"
@@ -165,7 +162,8 @@ def _placement(
 
 
 def _illustration() -> Finding:
-    prices, rows = Costs(load=2, scan=1, latency=17, transmit=0, sharing=0), []
+    prices = Costs(load=2, scan=1, latency=17, transmit=0, sharing=0)
+    rows = []
     sizes = {Segment(GRAPH, group, part): 1 for group in range(100) for part in range(100)}
     for count, layout, published in ((1, 1, 300), (1, 100, 20), (100, 1, 300), (100, 100, 2000)):
         pattern = Pattern(GRAPH, "pagerank", dict.fromkeys(range(count), 1), supersteps=1)

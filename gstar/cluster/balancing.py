@@ -35,10 +35,8 @@ def _table(rows: Sequence[tuple[Any, ...]], **kinds: Any) -> pl.DataFrame:
 
 
 def situation(reading: Reading, pool: WorkerPool, workload: Workload) -> planner.Situation:
-    state, room = (
-        inventory(reading),
-        {number: DISK_SHARE * m.free for number, m in list(pool.live.items())},
-    )
+    state = inventory(reading)
+    room = {number: DISK_SHARE * m.free for number, m in list(pool.live.items())}
     return planner.Situation(
         placement_of(reading), state.rows, state.sizes, pool.settings.nodes, room, workload.costs
     )
@@ -83,10 +81,13 @@ def moves(now: planner.Situation, workload: Workload, layouts: Sequence[str]) ->
 
 
 def workers(reading: Reading, pool: WorkerPool) -> pl.DataFrame:
-    placed, state, rows = placement_of(reading), inventory(reading), []
+    placed = placement_of(reading)
+    state = inventory(reading)
+    rows = []
     wanted = state.held_by(placed)
     for number, node in sorted(pool.settings.nodes.items()):
-        handle, count = pool.live.get(number), sum(number in copies for copies in placed.values())
+        handle = pool.live.get(number)
+        count = sum(number in copies for copies in placed.values())
         health = (
             "dead" if not handle else "alive" if wanted[number] <= handle.blocks else "incomplete"
         )
@@ -97,10 +98,8 @@ def workers(reading: Reading, pool: WorkerPool) -> pl.DataFrame:
 
 
 def placement(reading: Reading, layouts: Sequence[str]) -> pl.DataFrame:
-    graphs, sizes = (
-        {name: StoredGraph(reading, name) for name in reading.catalogue.graphs},
-        inventory(reading).sizes,
-    )
+    graphs = {name: StoredGraph(reading, name) for name in reading.catalogue.graphs}
+    sizes = inventory(reading).sizes
     rows = [
         (
             s.graph,

@@ -49,13 +49,15 @@ def inventory(reading: Reading) -> Inventory:
 
 def _of_graph(reading: Reading, name: str) -> Inventory:
     graph = StoredGraph(reading, name)
-    size, found = graph.reading.catalogue.group_size, Inventory()
+    size = graph.reading.catalogue.group_size
+    found = Inventory()
     every = [
         Segment(graph.name, g, p)
         for g in range(-(-graph.tip // size))
         for p in range(graph.manifest.parts)
     ]
-    found.blocks, found.rows = {segment: set() for segment in every}, dict.fromkeys(every, 1)
+    found.blocks = {segment: set() for segment in every}
+    found.rows = dict.fromkeys(every, 1)
     for run in graph.edge_table.runs():
         columns = tiles.blocks_of(graph.reading, run)[1:]
         for group in groups_of_run(run, size, graph.tip):

@@ -68,11 +68,13 @@ def open_cluster(
             "The store has local workers. Gather it with workers=0, then spread it over the Ray "
             "cluster."
         )
-    count, layouts = workers or len(settings.nodes), _layouts(settings.layouts, replicas, layout)
+    count = workers or len(settings.nodes)
+    layouts = _layouts(settings.layouts, replicas, layout)
     if count < len(layouts):
         raise InputError(f"{len(layouts)} replicas need at least as many `workers`, not {count}.")
     relaid = bool(kept) and any(a != b for a, b in zip(layouts, settings.layouts, strict=False))
-    settings.layouts, settings.ray_address = layouts, ray_address or settings.ray_address
+    settings.layouts = layouts
+    settings.ray_address = ray_address or settings.ray_address
     with ExitStack() as stack:
         coordinate(database.path, stack)
         with database.alone("spread it"):

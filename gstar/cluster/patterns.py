@@ -56,7 +56,9 @@ class Workload:
     """It is kept in a file beside the database, since losing it loses no data."""
 
     def __init__(self, path: Path) -> None:
-        self._path, self._lock, self._learnt = path, threading.Lock(), _Learnt()
+        self._path = path
+        self._lock = threading.Lock()
+        self._learnt = _Learnt()
         with suppress(OSError, msgspec.MsgspecError):
             self._learnt = msgspec.json.decode(path.read_bytes(), type=_Learnt)
         self.costs = self._learnt.costs
@@ -115,10 +117,8 @@ class Workload:
                 costs.sharing, max(measured.load / measured.rows - costs.load, 0)
             )
             expected = costs.latency * measured.exchanges + costs.transmit * measured.crossings
-            surprise, share = (
-                measured.transmit / expected - 1,
-                costs.latency * measured.exchanges / expected,
-            )
+            surprise = measured.transmit / expected - 1
+            share = costs.latency * measured.exchanges / expected
             costs.latency *= 1 + max(surprise * share, -0.9)
             costs.transmit *= 1 + max(surprise * (1 - share), -0.9)
 

@@ -48,7 +48,8 @@ def completed(
     placement: Placement, sizes: Mapping[Segment, int], settings: Settings, live: Iterable[int]
 ) -> Placement:
     """A place on live workers for every segment. Copies that have one stay where they are."""
-    ring, result = sorted(live), {}
+    ring = sorted(live)
+    result = {}
     graphs = {name: at for at, name in enumerate(sorted({segment.graph for segment in sizes}))}
     group_bytes: dict[tuple[str, int], int] = {}
     for segment, size in sizes.items():

@@ -22,7 +22,8 @@ from gstar.model.arrays import Floats
 HORIZON = 100
 LEAST_GAIN = 0.03
 """A smaller share of the pair's time is within the noise of the measured costs."""
-_PAIRED_WORKERS, _MOVES_A_SIDE = 6, 64
+_PAIRED_WORKERS = 6
+_MOVES_A_SIDE = 64
 
 
 @dataclass
@@ -66,8 +67,11 @@ def plan(situation: Situation, replica: int, patterns: Sequence[Pattern]) -> Ite
 
 class _Search:
     def __init__(self, situation: Situation, replica: int, patterns: Sequence[Pattern]) -> None:
-        self._situation, self._replica, self._patterns = situation, replica, patterns
-        self._holders, workers = situation.holders(replica), max(situation.nodes) + 1
+        self._situation = situation
+        self._replica = replica
+        self._patterns = patterns
+        self._holders = situation.holders(replica)
+        workers = max(situation.nodes) + 1
         self._groups = model.rows_by_group(self._holders, situation.rows, workers)
         self._chances = np.array([pattern.probability for pattern in patterns])
         self._seconds = np.array(
@@ -86,7 +90,8 @@ class _Search:
 
     def _moves(self, source: int, target: int) -> list[Move]:
         """The first moves nothing."""
-        situation, by_group = self._situation, {}  # type: ignore[var-annotated]
+        situation = self._situation
+        by_group = {}
         for segment, worker in self._holders.items():
             asked = any(
                 p.graph == segment.graph and segment.group in p.batches for p in self._patterns
@@ -107,11 +112,10 @@ class _Search:
         change = np.zeros_like(self._seconds)
         if move.segments:
             graph, group, _ = move.segments[0]
-            before, costs = self._groups[graph, group], self._situation.costs
-            after, rows = (
-                before.copy(),
-                sum(self._situation.rows[segment] for segment in move.segments),
-            )
+            before = self._groups[graph, group]
+            costs = self._situation.costs
+            after = before.copy()
+            rows = sum(self._situation.rows[segment] for segment in move.segments)
             after[[move.source, move.target]] += -rows, rows
             for at, pattern in enumerate(self._patterns):
                 if pattern.graph == graph:
@@ -121,7 +125,9 @@ class _Search:
         return change
 
     def _best_between(self, a: int, b: int) -> Improvement | None:
-        situation, there, back = self._situation, self._moves(a, b), self._moves(b, a)
+        situation = self._situation
+        there = self._moves(a, b)
+        back = self._moves(b, a)
         after = (
             self._seconds
             + np.array([*map(self._change, there)])[:, None]

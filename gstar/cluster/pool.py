@@ -36,14 +36,17 @@ class WorkerHandle:
 
 class WorkerPool:
     def __init__(self, settings: Settings, store: Path, threads: int) -> None:
-        self.settings, self._store, self._threads = settings, store, threads
+        self.settings = settings
+        self._store = store
+        self._threads = threads
         self.live: dict[int, WorkerHandle] = {}
         self.room = threading.Semaphore(256)
         """Bounds the orders under way, so that workers always have threads left for pings."""
 
     def start(self, numbers: Iterable[int]) -> None:
         """Each on its own node. One that cannot start stays dead."""
-        nodes, starting = runtime.nodes(), {}
+        nodes = runtime.nodes()
+        starting = {}
         for number in numbers:
             local = self.settings.ray_address is None
             folder = self._store / "workers" if local else Path(self.settings.folder)
@@ -91,7 +94,9 @@ class WorkerPool:
         handles = {number: self.live.get(number) for number in arguments}
         if not all(handles.values()):
             raise WorkerLostError
-        ray, answers, pings = runtime.ray(), {}, {}  # type: ignore[var-annotated]
+        ray = runtime.ray()
+        answers = {}
+        pings = {}
         waiting = {
             getattr(m.actor, method).remote(*arguments[n]): (n, m) for n, m in handles.items() if m
         }

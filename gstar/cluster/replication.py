@@ -33,7 +33,8 @@ SHIPMENT_BYTES = 32 << 20
 
 class _Shelf:
     def __init__(self, transaction: Any, replicator: "Replicator") -> None:
-        self.transaction, self._replicator = transaction, replicator
+        self.transaction = transaction
+        self._replicator = replicator
         self.receipts: dict[bytes, bytes | None] = {}
 
     def get(self, key: bytes) -> Any:
@@ -71,7 +72,8 @@ def shipments(blocks: Iterable[Block]) -> Iterator[list[Block]]:
 
 class Replicator(Hooks):
     def __init__(self, pool: WorkerPool) -> None:
-        self.pool, self._attempts = pool, itertools.count()
+        self.pool = pool
+        self._attempts = itertools.count()
         self.excluded: set[int] = set()
         """Workers that are being drained."""
         self._doubtful: set[bytes] = set()
@@ -97,7 +99,8 @@ class Replicator(Hooks):
 
     def fetch(self, blocks: Iterable[Block]) -> dict[Block, bytes]:
         """Those that some live worker has whole."""
-        wanted, found = set(blocks), {}  # type: ignore[var-annotated]
+        wanted = set(blocks)
+        found = {}
         for number, handle in list(self.pool.live.items()):
             if asked := (wanted - found.keys()) & handle.blocks:
                 with suppress(WorkerLostError):
@@ -111,7 +114,9 @@ class Replicator(Hooks):
                 return self._replicate(writing)
 
     def _replicate(self, writing: Writing) -> None:
-        settings, shelf, live = self.pool.settings, writing.shelf, dict(self.pool.live)
+        settings = self.pool.settings
+        shelf = writing.shelf
+        live = dict(self.pool.live)
         assert isinstance(shelf, _Shelf)
         if len(usable := live.keys() - self.excluded) < len(settings.layouts):
             raise UnavailableError(
@@ -170,7 +175,8 @@ class Replicator(Hooks):
 
     def collect(self, reading: Reading) -> None:
         """Delete the copies that nothing needs. Writers must be kept out meanwhile."""
-        state, live = inventory(reading), dict(self.pool.live)
+        state = inventory(reading)
+        live = dict(self.pool.live)
         wanted = state.held_by(placement_of(reading))
         scarce = set().union(
             *(blocks - live[n].blocks if n in live else blocks for n, blocks in wanted.items())
@@ -183,7 +189,8 @@ class Replicator(Hooks):
                 new = blocks - self._garbage.get(number, set())
                 for pin, spared in list(self._readers.items()):
                     spared |= {block for block in new if serial_of(block) <= pin.serial}
-            self._garbage, in_use = spare, set().union(*self._readers.values())
+            self._garbage = spare
+            in_use = set().union(*self._readers.values())
         for number, blocks in spare.items():
             if doomed := blocks - in_use:
                 live[number].blocks -= doomed

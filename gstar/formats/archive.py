@@ -65,7 +65,8 @@ def read(name: str, path: Path) -> tuple[Header, pl.DataFrame, pl.DataFrame] | N
     if stored is None:
         return None
     try:
-        header, rows = msgspec.json.decode(stored, type=Header), pl.read_parquet(path, glob=False)
+        header = msgspec.json.decode(stored, type=Header)
+        rows = pl.read_parquet(path, glob=False)
 
         def side(kind: str, *own: str) -> pl.DataFrame:
             attributes = [

@@ -47,7 +47,8 @@ def read(
                 f"{name} is bipartite: its two columns number different vertices, each from 1. "
                 "Give one side a prefix, or set `columns` to read both as one set of ids."
             )
-        parsed.format, parsed.directed = "konect", konect[1] == "asym"
+        parsed.format = "konect"
+        parsed.directed = konect[1] == "asym"
     elif snap := re.match(r"#\s*(un)?directed graph", first, re.IGNORECASE):
         parsed.directed = not snap[1]
     return parsed
@@ -135,7 +136,8 @@ def _has_plain_digits(codes: NDArray[np.uint8]) -> bool:
     odd = len(codes) > 1 and (codes[0] == 43 or (codes[0] == 48 and 48 <= codes[1] <= 57))
     for at in range(len(codes) - 2):
         before, here, after = codes[at], codes[at + 1], codes[at + 2]
-        opens, goes_on = (before < 48) | (before > 57), (after >= 48) & (after <= 57)
+        opens = (before < 48) | (before > 57)
+        goes_on = (after >= 48) & (after <= 57)
         odd |= (here == 43) | ((here == 48) & ((before == 45) | (opens & goes_on)))
     return not odd
 

@@ -24,7 +24,8 @@ def read(source: Input) -> Parsed:
         raise InputError(f"{source.name} is not valid XML: {error}.") from None
     if graph is None:
         raise InputError(f"{source.name} has no <graph> element, so it is not GEXF.")
-    default, notes = graph.get("defaultedgetype", "undirected"), set[str]()
+    default = graph.get("defaultedgetype", "undirected")
+    notes = set[str]()
     kinds = {edge.get("type", default) for edge in graph.iterfind(".//{*}edge")} or {default}
     edges = []
     for edge, row in _rows(graph, "edge", notes):
@@ -33,8 +34,10 @@ def read(source: Input) -> Parsed:
             edges.append({"src": edge.get("target"), "dst": edge.get("source"), **row})
     parsed = whole("gexf", _table(edges, "src", "dst"), "edge")
     vertices = [{"vertex": node.get("id"), **row} for node, row in _rows(graph, "node", notes)]
-    parsed.vertices, parsed.notes = _table(vertices, "vertex"), sorted(notes)
-    parsed.directed, parsed.closed_end = "directed" in kinds, True
+    parsed.vertices = _table(vertices, "vertex")
+    parsed.notes = sorted(notes)
+    parsed.directed = "directed" in kinds
+    parsed.closed_end = True
     return parsed
 
 
@@ -57,10 +60,8 @@ def _rows(graph: Element, kind: str, notes: set[str]) -> Iterator[tuple[Element,
         weights: list[tuple[str | None, Spell]] = []
         seen: dict[str, str | None] = {}
         for given in element.iterfind("{*}attvalues/{*}attvalue"):
-            name, value = (
-                titles.get(key := given.get("for") or given.get("id"), key or ""),
-                given.get("value"),
-            )
+            name = titles.get(key := given.get("for") or given.get("id"), key or "")
+            value = given.get("value")
             if kind == "edge" and name.lower() == "weight":
                 weights.append((value, _spell(given)))
             elif seen.setdefault(name, value) != value:
@@ -132,7 +133,8 @@ def write(out: IO[bytes], edges: pl.DataFrame, vertices: pl.DataFrame, directed:
                 else {"id": index, "source": key[0], "target": key[1]}
             )
             element = SubElement(parent, kind, {name: str(value) for name, value in names.items()})
-            values, spells = SubElement(element, "attvalues"), SubElement(element, "spells")
+            values = SubElement(element, "attvalues")
+            spells = SubElement(element, "spells")
             for version in versions:
                 spell = {"start": str(version.pop("first")), "end": str(version.pop("last"))}
                 SubElement(spells, "spell", spell)

@@ -63,14 +63,16 @@ def hama(name: str, blocks: Iterable[str], skipped: int) -> Parsed:
 def dimacs(name: str, blocks: Iterable[str], skipped: int) -> Parsed:
     """`p sp N M`, then `a src dst weight` for each arc. Of parallel arcs the shortest counts."""
     lines = _lines(blocks, skipped).with_columns(cells=pl.col("text").str.extract_all(r"\S+"))
-    kind, size = pl.col("cells").list.first(), pl.col("cells").list.len()
+    kind = pl.col("cells").list.first()
+    size = pl.col("cells").list.len()
     lines = lines.filter(kind != "c")
     problem = re.fullmatch(
         r"\s*p\s+\w+\s+([0-9]{1,18})\s+([0-9]{1,18})\s*", lines["text"][0] if lines.height else ""
     )
     if not problem:
         raise InputError(f"{name} does not start with `p sp VERTICES ARCS`, as a DIMACS file does.")
-    names, arcs = ["src", "dst", "weight"], lines[1:]
+    names = ["src", "dst", "weight"]
+    arcs = lines[1:]
     _refuse_first(name, arcs.filter((kind != "a") | (size != 4)), "an arc, `a SRC DST WEIGHT`")
     if arcs.height != int(problem[2]):
         raise InputError(
@@ -101,7 +103,8 @@ def matrix_market(source: Input) -> Parsed:
     parsed = whole(
         "mtx", edges if directed else edges.filter(pl.col("src") >= pl.col("dst")), "entry"
     )
-    parsed.directed, parsed.vertices = directed, _counted(source.name, rows)
+    parsed.directed = directed
+    parsed.vertices = _counted(source.name, rows)
     return parsed
 
 
@@ -118,7 +121,8 @@ def graphml(source: Input) -> Parsed:
     parsed = whole("graphml", _table(edges, "src", "dst").drop("id", strict=False), "edge")
     usual = graph.graph.get("node_default", {})
     vertices = [{**usual, **data, "vertex": vertex} for vertex, data in graph.nodes(data=True)]
-    parsed.vertices, parsed.directed = _table(vertices, "vertex"), graph.is_directed()
+    parsed.vertices = _table(vertices, "vertex")
+    parsed.directed = graph.is_directed()
     return parsed
 
 

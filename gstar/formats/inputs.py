@@ -46,7 +46,10 @@ class Meter:
     """Counts the bytes of a load, after decompression, against a limit."""
 
     def __init__(self, limit: int | None = None) -> None:
-        self.limit, self.unpacked, self.done, self.total = limit, 0, 0, 0
+        self.limit = limit
+        self.unpacked = 0
+        self.done = 0
+        self.total = 0
 
     def add(self, count: int) -> None:
         self.unpacked += count
@@ -56,7 +59,8 @@ class Meter:
 
 class _Metered(io.RawIOBase):
     def __init__(self, stream: IO[bytes], seen: Callable[[memoryview], None]) -> None:
-        self._stream, self._seen = stream, seen
+        self._stream = stream
+        self._seen = seen
 
     def readable(self) -> bool:
         return True
@@ -83,7 +87,8 @@ class Input:
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
-        opener, hasher = _OPENERS.get(PurePath(self.name).suffix.lower()), xxhash.xxh3_128()
+        opener = _OPENERS.get(PurePath(self.name).suffix.lower())
+        hasher = xxhash.xxh3_128()
         with _readable(self.name), self.path.open("rb") as raw:
 
             def seen(content: memoryview) -> None:
@@ -140,7 +145,8 @@ def files_of(
     named: Iterable[str | Path | Upload], stack: ExitStack
 ) -> tuple[list[Upload], list[str]]:
     """The files behind paths, patterns, folders and `-`, and the names that were passed over."""
-    found, ignored = [], []
+    found = []
+    ignored = []
     for item in named:
         if isinstance(item, Upload):
             found.append(item)
@@ -195,7 +201,8 @@ def gather(
                             meter,
                         )
                     )
-    meter.unpacked, meter.total = 0, sum(one.path.stat().st_size for one in inputs)
+    meter.unpacked = 0
+    meter.total = sum(one.path.stat().st_size for one in inputs)
     return sorted(inputs, key=lambda one: natural(one.name)), ignored
 
 

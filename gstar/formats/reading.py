@@ -34,7 +34,8 @@ def format_of(source: Input, options: LoadOptions) -> str | None:
 
 def read(source: Input, options: LoadOptions, least: int = 2) -> Parsed:
     """`least` is how many columns a row needs."""
-    format, skipped = format_of(source, options), options.skip_rows or 0
+    format = format_of(source, options)
+    skipped = options.skip_rows or 0
     if format in _WHOLE_GRAPHS:
         return _WHOLE_GRAPHS[format](source)
     if format in ("parquet", "excel", "json", "jsonl"):

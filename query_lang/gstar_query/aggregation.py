@@ -57,7 +57,8 @@ class Partial:
 
     def sql(self, versions: str, exact: bool) -> str:
         """The partials by `_position`. `exact` says that every sum is of integers."""
-        keys, names = self._quoted(), self.names()
+        keys = self._quoted()
+        names = self.names()
         parts = [
             (name, name[1:].rstrip("0123456789"), f"_value{name.lstrip('_countsmiax')}")
             for name in names

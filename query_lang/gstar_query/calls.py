@@ -85,12 +85,11 @@ def find_calls(statement: Statement, functions: Mapping[str, Function]) -> Itera
 
 
 def _call(statement: Statement, node: exp.Table, function: Function) -> Call:
-    name, start = _name(node.this), node.this.meta["start"]
-    names, arguments, offsets = (
-        iter(("graph", *function.positional)),
-        {},
-        {"": statement.sql.origin(start)},
-    )
+    name = _name(node.this)
+    start = node.this.meta["start"]
+    names = iter(("graph", *function.positional))
+    arguments = {}
+    offsets = {"": statement.sql.origin(start)}
     for argument in node.this.expressions:
         if isinstance(argument, exp.Kwarg | exp.PropertyEQ | exp.EQ):
             key, value = argument.this.name.lower(), argument.expression
@@ -113,7 +112,8 @@ def _call(statement: Statement, node: exp.Table, function: Function) -> Call:
                 else "needs name => value here"
             )
             raise PlanError(f"{name} {problem}.{hint}", place)
-        arguments[key], offsets[key] = _constant(statement, value), place
+        arguments[key] = _constant(statement, value)
+        offsets[key] = place
     graph = arguments.pop("graph", None)
     if not isinstance(graph, str):
         raise statement.error(

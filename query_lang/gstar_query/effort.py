@@ -10,7 +10,8 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token
 
-_STEPS_A_TOKEN, _SPARE_STEPS = 6, 50_000
+_STEPS_A_TOKEN = 6
+_SPARE_STEPS = 50_000
 
 
 def parse_tokens(tokens: list[Token], text: str, dialect: str) -> list[exp.Expr]:

@@ -18,7 +18,8 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
 def locate(text: str, offset: int) -> tuple[int, int, str]:
     """The line and column, from 1, and that line with a caret under it."""
     start = text.rfind("\n", 0, offset) + 1
-    column, line = offset - start, text[start:].partition("\n")[0].replace("\t", " ")
+    column = offset - start
+    line = text[start:].partition("\n")[0].replace("\t", " ")
     shown = max(column - 60, 0)
     return (
         text.count("\n", 0, offset) + 1,

@@ -13,7 +13,8 @@ from sqlglot.tokenizer_core import Token, TokenType
 from gstar_query.effort import parse_tokens
 from gstar_query.errors import PlanError
 
-MAX_LENGTH, MAX_NESTING = 100_000, 32
+MAX_LENGTH = 100_000
+MAX_NESTING = 32
 _OPENS = (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE)
 _CLOSES = (TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE)
 _MARK = "gstar:"
@@ -65,9 +66,11 @@ def parse(
     if broken := re.search("[\0\ud800-\udfff]", text):
         line = text.count("\n", 0, broken.start()) + 1
         raise PlanError(f"Line {line} holds {broken[0]!r}, which is not text. Remove it.")
-    sql, explain = Edited(text), None
+    sql = Edited(text)
+    explain = None
     if prefix := re.match(r"(?is)(?:\s|--[^\n]*\n)*+explain\s+(analy[sz]e\s+)?", text):
-        sql, explain = sql.replaced([(0, prefix.end(), "")]), "analyze" if prefix[1] else "plan"
+        sql = sql.replaced([(0, prefix.end(), "")])
+        explain = "analyze" if prefix[1] else "plan"
     try:
         sql, bound = _named_parameters(sql, params)
         tokens = sqlglot.tokenize(sql.text, "duckdb")
@@ -113,14 +116,12 @@ def _named_parameters(sql: Edited, params: Any) -> tuple[Edited, dict[str, Any]]
         if isinstance(params, Mapping)
         else {str(n): v for n, v in enumerate(params or (), 1)}
     )
-    tokens, edits, bound, used, depth, marks = (
-        sqlglot.tokenize(sql.text, "duckdb"),
-        [],
-        {},
-        set(),
-        0,
-        0,
-    )
+    tokens = sqlglot.tokenize(sql.text, "duckdb")
+    edits = []
+    bound = {}
+    used = set()
+    depth = 0
+    marks = 0
     if tokens and tokens[0].text.upper() not in ("SELECT", "WITH", "FROM", "VALUES", "("):
         raise PlanError(_ONLY_SELECT, sql.origin(tokens[0].start))
     for token, following in zip(tokens, [*tokens[1:], None], strict=False):

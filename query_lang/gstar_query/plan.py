@@ -54,7 +54,8 @@ def make_plan(
     push: bool = True,
 ) -> QueryPlan:
     statement = parse(text, params, functions)
-    tree, calls = statement.tree, list(find_calls(statement, functions))
+    tree = statement.tree
+    calls = list(find_calls(statement, functions))
     taken = {cte.alias.lower() for cte in tree.find_all(exp.CTE)}
     same: dict[str, list[Call]] = {}
     for call in calls:
@@ -150,9 +151,11 @@ def _push(scan: Scan, tables: list[exp.Table], function: Function) -> None:
             else None
         )
 
-    scan.snapshot_filter, scan.vertex_filter = either(TIME), either(frozenset({"vertex"}))
+    scan.snapshot_filter = either(TIME)
+    scan.vertex_filter = either(frozenset({"vertex"}))
     if len(tables) == 1:
-        select, alias = selects[0], tables[0].alias_or_name
+        select = selects[0]
+        alias = tables[0].alias_or_name
         unfiltered = len(pushdown.filters(select, alias, TIME)) == len(pushdown.conjuncts(select))
         scan.top = pushdown.top(select, function.values, unfiltered)
         if function.versioned:

@@ -78,11 +78,9 @@ def top(select: exp.Select, values: Collection[str], unfiltered: bool) -> TopCla
     plain &= not any(star.args.get(part) for star in stars for part in ("replace", "rename"))
     if not unfiltered or not plain or not safety.is_query(select) or select.find(exp.AggFunc):
         return None
-    windows, qualify, limit = (
-        list(select.find_all(exp.Window)),
-        select.args.get("qualify"),
-        select.args.get("limit"),
-    )
+    windows = list(select.find_all(exp.Window))
+    qualify = select.args.get("qualify")
+    limit = select.args.get("limit")
     if qualify:
         test = qualify.this
         window = test.this if isinstance(test, exp.LTE | exp.LT | exp.EQ) else None
@@ -103,14 +101,16 @@ def top(select: exp.Select, values: Collection[str], unfiltered: bool) -> TopCla
             return None
         if [_name(part) for part in window.args.get("partition_by") or []] != ["snapshot"]:
             return None
-        order, count = window.args.get("order"), test.expression
+        order = window.args.get("order")
+        count = test.expression
     elif (
         isinstance(limit, exp.Limit)
         and not windows
         and not select.args.get("offset")
         and not limit.args.get("limit_options")
     ):
-        order, count = select.args.get("order"), limit.expression
+        order = select.args.get("order")
+        count = limit.expression
     else:
         return None
     keys = order.expressions if order else []

@@ -86,13 +86,17 @@ def _only_reads(method: str, path: str) -> bool:
 
 class Gate:
     def __init__(self, app: ASGIApp, tokens: Tokens, service: Service) -> None:
-        self._app, self._tokens, self._service = app, tokens, service
+        self._app = app
+        self._tokens = tokens
+        self._service = service
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
-        started, path, app = time.perf_counter(), scope["path"], self._app
+        started = time.perf_counter()
+        path = scope["path"]
+        app = self._app
 
         async def observed(message: Message) -> None:
             if message["type"] == "http.response.start":

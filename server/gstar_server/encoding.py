@@ -99,7 +99,8 @@ def _json(tables: Iterator[pl.DataFrame]) -> Iterator[bytes]:
 
 
 def _arrow(tables: Iterator[pl.DataFrame], stats: Callable[[], Stats]) -> Iterator[bytes]:
-    sink, first = io.BytesIO(), wire.to_arrow(next(tables))
+    sink = io.BytesIO()
+    first = wire.to_arrow(next(tables))
     writer = pa.ipc.new_stream(sink, first.schema)
 
     def drained() -> bytes:

@@ -31,18 +31,19 @@ class Service:
     def __init__(self, store: Store) -> None:
         if not isinstance(store.backend, LocalBackend):
             raise InputError("A server needs a store's folder, not a URL.")
-        self.backend, self.work, self.metrics = store.backend, Work(), Metrics()
+        self.backend = store.backend
+        self.work = Work()
+        self.metrics = Metrics()
         self.open_requests: Counter[str] = Counter()
         """How many requests with each Idempotency-Key are being answered."""
         self._spooled = scratch.Allowance(limits.WAITING_BYTES)
         self._large_batches = asyncio.Semaphore(limits.LARGE_BATCHES)
         self._threads = ThreadPoolExecutor(limits.WRITES + 8, "gstar-call")
         self._splitter = ThreadPoolExecutor(1, "gstar-split")
-        self._writes, self._stopping = 0, threading.Event()
-        self.backend.schedule, self.backend.unpacked_limit = (
-            self._splitter.submit,
-            limits.UPLOAD_BYTES,
-        )
+        self._writes = 0
+        self._stopping = threading.Event()
+        self.backend.schedule = self._splitter.submit
+        self.backend.unpacked_limit = limits.UPLOAD_BYTES
         self.metrics.queries.set_function(lambda: len(self.work.unfinished()))
         self.metrics.disk.set_function(self.backend.database.disk_bytes)
         chores = (

@@ -27,7 +27,8 @@ class Streamed(Response):
 
     def __init__(self, work: Work, job: Job, question: Question, media: str) -> None:
         super().__init__()
-        self._job, self._media = job, media
+        self._job = job
+        self._media = media
         self._pieces: asyncio.Queue[bytes | None] = asyncio.Queue()
         self._room = threading.Semaphore(_PIECES_AHEAD)
         self._loop = asyncio.get_running_loop()
@@ -68,7 +69,8 @@ class Streamed(Response):
             self._job.watch.cancel()
 
     async def _send(self, scope: Scope, receive: Receive, send: Send) -> None:
-        job, first = self._job, await self._pieces.get()
+        job = self._job
+        first = await self._pieces.get()
         piece = None if first is None else await self._pieces.get()
         if piece is None:
             whole = (

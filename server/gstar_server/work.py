@@ -77,9 +77,12 @@ class Pacer:
     """A job's place: first among those that are starting, later among the long ones."""
 
     def __init__(self, job: Job, starting: threading.Semaphore, long: threading.Semaphore) -> None:
-        self._job, self._long, self._lock = job, long, threading.Lock()
+        self._job = job
+        self._long = long
+        self._lock = threading.Lock()
         self._held = starting if starting.acquire(timeout=2 * limits.SHORT_SECONDS) else None
-        job.state, self._began = "running", time.monotonic()
+        job.state = "running"
+        self._began = time.monotonic()
 
     def pace(self) -> None:
         watch = progress.current() or self._job.watch

@@ -114,7 +114,8 @@ class Connection:
         repeatable = method == "GET" or not path.startswith("/cluster/")
         passing = _NOT_BEGUN + _MAYBE_BEGUN if repeatable else _NOT_BEGUN
         streams = request["headers"]["Accept"] == wire.ARROW
-        pauses, maybe_begun = list(PAUSES), False
+        pauses = list(PAUSES)
+        maybe_begun = False
         while True:
             try:
                 built = self._http.build_request(method, path, **request)
@@ -241,7 +242,8 @@ def encoded(body: Any) -> bytes:
 
 class _Body(io.RawIOBase):
     def __init__(self, pieces: Iterator[bytes]) -> None:
-        self._pieces, self._left = pieces, memoryview(b"")
+        self._pieces = pieces
+        self._left = memoryview(b"")
 
     def readable(self) -> bool:
         return True
@@ -249,5 +251,6 @@ class _Body(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         self._left = self._left or memoryview(next(self._pieces, b""))
         count = min(len(buffer), len(self._left))
-        buffer[:count], self._left = self._left[:count], self._left[count:]
+        buffer[:count] = self._left[:count]
+        self._left = self._left[count:]
         return count

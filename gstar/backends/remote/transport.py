@@ -83,7 +83,8 @@ class Transport(httpx.BaseTransport):
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
         assert isinstance(request.stream, httpx.SyncByteStream)
-        url, patience = request.url, request.extensions["patience"]
+        url = request.url
+        patience = request.extensions["patience"]
         sent = httpcore.Request(
             request.method,
             httpcore.URL(
@@ -103,7 +104,8 @@ class Transport(httpx.BaseTransport):
 
 class _Body(httpx.SyncByteStream):
     def __init__(self, answer: httpcore.Response, patience: Patience) -> None:
-        self._answer, self._patience = answer, patience
+        self._answer = answer
+        self._patience = patience
 
     def __iter__(self) -> Iterator[bytes]:
         pieces = self._answer.iter_stream()
@@ -143,7 +145,8 @@ class _Stream(httpcore.NetworkStream):
 
     def write(self, buffer: bytes, timeout: float | None = None) -> None:
         """A write that times out cannot be taken up again, so it first waits for room."""
-        patience, room = _patience.get(), select.poll()
+        patience = _patience.get()
+        room = select.poll()
         room.register(self.get_extra_info("socket"), select.POLLOUT)
         for start in range(0, len(buffer), _WRITE_BYTES):
             progress.check()

@@ -36,7 +36,9 @@ class Changes(Reducer):
     def _lives(self, ranks: Ints, begins: Ints, *values: Floats) -> Iterator[pl.DataFrame]:
         """From all the turns of some vertices."""
         order = stable_order(ranks, begins)
-        ranks, begins, numbers = ranks[order], begins[order], self.selection.numbers
+        ranks = ranks[order]
+        begins = begins[order]
+        numbers = self.selection.numbers
         ends = np.full(len(ranks), len(numbers))
         ends[:-1] = np.where(ranks[1:] == ranks[:-1], begins[1:], len(numbers))
         held = np.flatnonzero(~np.isnan(values[0][order]))
@@ -49,7 +51,8 @@ class Changes(Reducer):
         """Each moment at which a vertex takes new values; NaN where it loses its row."""
         current = np.full((len(self.ids), len(self.columns)), np.nan)
         seen = np.zeros(len(self.ids), np.int64)
-        held, position = np.empty(0, np.int32), 0
+        held = np.empty(0, np.int32)
+        position = 0
         for count, codes, values in partials:
             turns = np.zeros(values.shape[:2], np.bool_)
             _mark_turns(codes, values, current, turns, seen, position + count)
@@ -58,7 +61,8 @@ class Changes(Reducer):
             gone = held[seen[held] != position + count]
             current[gone] = np.nan
             yield gone, np.full(len(gone), position), *current[gone].T
-            held, position = codes, position + count
+            held = codes
+            position = position + count
 
 
 @kernel
@@ -71,4 +75,5 @@ def _mark_turns(
             for column in range(values.shape[2]):
                 new, old = values[row, lane, column], current[code, column]
                 if new != old and (new == new or old == old):
-                    turns[row, lane], current[code, column] = True, new
+                    turns[row, lane] = True
+                    current[code, column] = new

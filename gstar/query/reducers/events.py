@@ -50,12 +50,14 @@ class GroupEvents(Reducer):
     def tables(self, partials: Iterable[list[_Lane]]) -> Iterator[pl.DataFrame]:
         pairs: list[pl.DataFrame] = []
         scores = np.full(len(self.selection.numbers), np.nan)
-        before, count = None, 0
+        before = None
+        count = 0
         lanes = (lane for lanes in partials for lane in lanes)
         for at, (number, codes, labels, score) in enumerate(lanes):
             if count >= reducer.BATCH_ROWS:
                 yield from self._described(pairs, scores)
-                pairs, count = [], 0
+                pairs = []
+                count = 0
             now = np.full(len(self.ids), -1)
             now[codes] = labels
             if before is not None:
@@ -103,7 +105,8 @@ def _events(pairs: pl.DataFrame) -> pl.DataFrame:
         ("new", "old", "birth", "merge"),
         ("old", "new", "death", "split"),
     ):
-        tied, size = pl.col(f"{other}_tied"), pl.col(f"{side}_size").first()
+        tied = pl.col(f"{other}_tied")
+        size = pl.col(f"{side}_size").first()
         common = shared.filter(tied).sum()
         groups = (
             pairs.drop_nulls(side)
@@ -134,7 +137,8 @@ def _pairs(old: Longs, new: Longs) -> pl.DataFrame:
 def _modularity(edges: Versions, at: int, codes: Ints, labels: Floats) -> float:
     """Newman's modularity at a position, ignoring direction; NaN without edges."""
     size = codes.max(initial=0) + 1
-    group, strength = np.zeros(size, np.int32), np.zeros(size)
+    group = np.zeros(size, np.int32)
+    strength = np.zeros(size)
     group[codes] = labels
     weights = NO_WEIGHTS if edges.weight is None else edges.weight
     inside, total = _weigh(*edges.pairs, edges.first, edges.stop, weights, at, group, strength)

@@ -29,7 +29,8 @@ class Reducer(ABC):
     def __init__(
         self, selection: Selection, columns: Mapping[str, ColumnKind], column: str | None = None
     ):
-        self.selection, self.columns = selection, dict(columns)
+        self.selection = selection
+        self.columns = dict(columns)
         self.ids = selection.source.ids()
         self.column = value_column(column, list(columns))
         self.index = list(columns).index(self.column)
@@ -96,13 +97,16 @@ def batched(pieces: Iterable[tuple[Any, ...]], *kinds: Any) -> Iterator[list[NDA
             yield [np.asarray(array[rows], kind) for array, kind in zip(arrays, kinds, strict=True)]
 
     waiting: list[tuple[Any, ...]] = []
-    count, sent = 0, False
+    count = 0
+    sent = False
     for piece in pieces:
         waiting.append(piece)
         count += len(piece[0])
         if count >= batch_rows():
             yield from cut(waiting)
-            waiting, count, sent = [], 0, True
+            waiting = []
+            count = 0
+            sent = True
     if count or not sent:
         yield from cut(waiting)
 

@@ -39,7 +39,8 @@ class PathTo(Reducer):
         weight: str | None = None,
     ) -> None:
         super().__init__(selection, columns)
-        self._target, self._weight = self.ids.code(target), weight
+        self._target = self.ids.code(target)
+        self._weight = weight
         self._sources = self.ids.encode(one_or_more(source))
         self._lock = threading.Lock()
         self._prepared: Any = None
@@ -48,7 +49,8 @@ class PathTo(Reducer):
         """In-edges, and whether each position has a source and has the target."""
         with self._lock:
             if self._prepared is None or self._prepared[0] is not chunk:
-                arcs, rows = arcs_of(chunk.edges(self._weight), chunk.directed), chunk.vertices
+                arcs = arcs_of(chunk.edges(self._weight), chunk.directed)
+                rows = chunk.vertices
                 senders = group(arcs.dst, arcs.src, arcs, chunk.size)
                 ends = (self._sources, self._target)
                 self._prepared = (
@@ -115,7 +117,8 @@ class RouteChanges(PathTo):
     def tables(self, partials: Iterable[list[Route]]) -> Iterator[pl.DataFrame]:
         routes = [route for partial in partials for route in partial]
         lengths = self._lengths(routes)
-        changes, old = [], Route("", math.nan, [])
+        changes = []
+        old = Route("", math.nan, [])
         for at, new in enumerate(routes):
             holds = old.status == new.status
             if holds and new.codes:
@@ -138,12 +141,14 @@ class RouteChanges(PathTo):
 
     def _lengths(self, routes: Sequence[Route]) -> Any:
         """A function from a routed edge and a position to its length there; inf if absent."""
-        source, numbers = self.selection.source, self.selection.numbers
+        source = self.selection.source
+        numbers = self.selection.numbers
         used = np.array([a << 32 | b for r in routes for a, b in pairwise(r.codes)], np.int64)
         lives: dict[int, list[tuple[int, int, float]]] = {}
         for piece in chunks(source, numbers):
             arcs = arcs_of(Chunk(source, piece).edges(self._weight), source.directed)
-            arcs, start = arcs[np.isin(arcs.keys, used)], numbers.searchsorted(piece[0])
+            arcs = arcs[np.isin(arcs.keys, used)]
+            start = numbers.searchsorted(piece[0])
             columns = arcs.keys, arcs.first + start, arcs.stop + start, arcs.weights
             for key, *life in zip(*(column.tolist() for column in columns), strict=True):
                 lives.setdefault(key, []).append(tuple(life))
@@ -199,7 +204,8 @@ def _route(
     def distance(vertex: int) -> Any:
         return distances[vertex if codes[-1] < len(codes) else np.searchsorted(codes, vertex), lane]
 
-    onward, level = {target: target}, [target]
+    onward = {target: target}
+    level = [target]
     while level:
         start = -1
         for source in sources:
@@ -213,7 +219,8 @@ def _route(
         found = {target: target}
         for vertex in level:
             for edge in range(offsets[vertex], offsets[vertex + 1]):
-                sender, length = others[edge] + 0, weights[edge] if len(weights) else 1.0
+                sender = others[edge] + 0
+                length = weights[edge] if len(weights) else 1.0
                 alive = first[edge] <= at < stop[edge]
                 tight = alive and distance(sender) + length == distance(vertex)
                 better = tight and (sender not in found or rank[vertex] < rank[found[sender]])

@@ -26,7 +26,8 @@ class AllRows(Reducer):
         return slice(None) if (ranks[1:] > ranks[:-1]).all() else stable_order(ranks)
 
     def partial_of(self, chunk: Chunk, vertex_values: VertexValues) -> Grid:
-        rows, count = self._wanted(vertex_values), len(vertex_values.positions)
+        rows = self._wanted(vertex_values)
+        count = len(vertex_values.positions)
         columns = (column[rows, :count].T.copy() for column in vertex_values.columns)
         return chunk.numbers[vertex_values.positions], vertex_values.vertices[rows].copy(), *columns
 

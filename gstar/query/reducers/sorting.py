@@ -82,7 +82,8 @@ def _merged(pages: list[_Page], file: IO[bytes]) -> Iterator[pl.DataFrame]:
         if count >= RUN_ROWS // 8:
             rows = _joined(waiting)
             complete = rows[KEY] < page.first_key  # no page still to come has these keys
-            waiting, count = [rows.filter(~complete)], 0
+            waiting = [rows.filter(~complete)]
+            count = 0
             yield rows.filter(complete)
         file.seek(page.offset)
         waiting.append(pl.read_ipc_stream(file.read(page.size)))

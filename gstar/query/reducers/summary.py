@@ -20,7 +20,8 @@ from gstar.query.reducers.reducer import Reducer
 _ACROSS = 16
 _CACHED_ROWS = 2048
 """So many rows stay in the cache while each lane is counted."""
-_EMPTY, _NO_ROWS = np.repeat([0, np.inf, -np.inf, 0], _ACROSS), np.full(_ACROSS, np.nan)
+_EMPTY = np.repeat([0, np.inf, -np.inf, 0], _ACROSS)
+_NO_ROWS = np.full(_ACROSS, np.nan)
 
 
 class Summary(Reducer):
@@ -29,7 +30,8 @@ class Summary(Reducer):
         values = vertex_values.columns[self.index]
         if self.names_groups:
             values = group_sizes(values, len(self.ids))[1]
-        cells, running = values.reshape(-1), _EMPTY.copy()
+        cells = values.reshape(-1)
+        running = _EMPTY.copy()
         rows, left = divmod(len(cells), _ACROSS)
         for piece, count in ((cells, rows), (np.append(cells[rows * _ACROSS :], _NO_ROWS), 1))[
             : 1 + bool(left)
@@ -56,7 +58,8 @@ class Summary(Reducer):
 def summary_table(numbers: Longs, totals: Floats, whole: bool) -> pl.DataFrame:
     """From [count, min, max, sum] by snapshot."""
     count, least, most, total = totals
-    kind, empty = pl.Int64 if whole else pl.Float64, count == 0
+    kind = pl.Int64 if whole else pl.Float64
+    empty = count == 0
 
     def unless_empty(values: Floats) -> pl.Series:
         return pl.Series(np.where(empty, np.nan, values), nan_to_null=True)
@@ -89,7 +92,8 @@ def summary_of_integers(numbers: Longs, rows: Versions, values: pl.Series) -> pl
 
     if fits_floats(values, len(values)):
         return summarised(values)
-    table, distinct = summarised(values.rank("dense") - 1), values.drop_nulls().unique().sort()
+    table = summarised(values.rank("dense") - 1)
+    distinct = values.drop_nulls().unique().sort()
     lives = pl.DataFrame({"first": rows.first, "stop": rows.stop, "value": values.cast(pl.Int128)})
     born, ended = (
         dict(lives.group_by(end).agg(pl.sum("value")).rows()) for end in ("first", "stop")
@@ -110,7 +114,8 @@ def group_sizes(labels: Floats, limit: int) -> tuple[Longs, Floats]:
     slots = np.zeros(limit, np.int32)
     while (count := _number_labels(labels, slots)) < 0:
         slots = np.zeros(2 * len(slots) + 1, np.int32)
-    sizes, used = np.zeros((count, labels.shape[1])), np.empty(count, np.int64)
+    sizes = np.zeros((count, labels.shape[1]))
+    used = np.empty(count, np.int64)
     for start in range(0, len(labels), _CACHED_ROWS):
         _count_labels(labels[start : start + _CACHED_ROWS], slots, sizes, used)
     order = np.argsort(used)
@@ -119,7 +124,8 @@ def group_sizes(labels: Floats, limit: int) -> tuple[Longs, Floats]:
 
 @kernel
 def _number_labels(labels: Floats, slots: Ints) -> int:
-    count, previous = 0, -1.0
+    count = 0
+    previous = -1.0
     for label in labels.reshape(-1):
         if label != previous and label == label:
             if label >= len(slots):
@@ -134,14 +140,16 @@ def _number_labels(labels: Floats, slots: Ints) -> int:
 @kernel
 def _count_labels(labels: Floats, slots: Ints, sizes: Floats, used: Longs) -> None:
     for lane in range(labels.shape[1]):
-        previous, length = np.nan, 0
+        previous = np.nan
+        length = 0
         for row in range(len(labels) + 1):
             label = labels[row, lane] if row < len(labels) else -1.0
             if label != previous and label == label:
                 if length:
                     sizes[slots[int(previous)] - 1, lane] += length
                     used[slots[int(previous)] - 1] = previous
-                previous, length = label, 0
+                previous = label
+                length = 0
             length += label == previous
 
 

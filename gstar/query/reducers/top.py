@@ -22,7 +22,8 @@ def best(
 ) -> tuple[Longs, Longs, Longs]:
     """The lane, row and rank of the k highest values of each lane. Low `ties[code]` wins a tie."""
     shape = values.shape[1], max(1, min(k, len(values)))
-    keys, rows = np.full(shape, -np.inf), np.full(shape, -1)
+    keys = np.full(shape, -np.inf)
+    rows = np.full(shape, -1)
     _best(values, codes, ties, sign, keys, rows, np.full(shape, 2**31))
     lanes, places = np.nonzero(rows >= 0)
     return lanes, rows[lanes, places], places + 1
@@ -38,7 +39,8 @@ class Top(Reducer):
         lowest: bool,
     ) -> None:
         super().__init__(selection, columns, column)
-        self._k, self._sign = k, -1 if lowest else 1
+        self._k = k
+        self._sign = -1 if lowest else 1
 
     def partial_of(self, chunk: Chunk, vertex_values: VertexValues) -> tuple[Any, ...]:
         numbers = chunk.numbers[vertex_values.positions.start :]
@@ -115,7 +117,8 @@ class Movers(Reducer):
             yield self.selection.dated(table)
 
     def _risers(self, partials: Iterable[Any]) -> Iterator[tuple[Any, ...]]:
-        previous, held = np.zeros(len(self.ids), np.int32), None
+        previous = np.zeros(len(self.ids), np.int32)
+        held = None
         for number, codes, values, ranks in (lane for lanes in partials for lane in lanes):
             if held is not None:
                 earlier = previous[codes]
@@ -127,7 +130,8 @@ class Movers(Reducer):
                     *(a[rows] for a in (codes, values, ranks, earlier, rise)),
                 )
                 previous[held] = 0
-            previous[codes], held = ranks, codes
+            previous[codes] = ranks
+            held = codes
 
 
 def _ranks(values: Floats) -> Ints:

@@ -197,7 +197,8 @@ def _taken() -> Process:
 @contextmanager
 def lent(cancelled: Callable[[], bool], tenant: str, *arguments: Any) -> Iterator[Process]:
     """A process that holds `tenant(*arguments)`, named as "module:class", and then closes it."""
-    process, finished = _taken(), threading.Event()
+    process = _taken()
+    finished = threading.Event()
     guard = threading.Thread(target=_guard, args=(process, cancelled, finished), daemon=True)
     _lent.add(process)
     guard.start()
@@ -218,7 +219,8 @@ def lent(cancelled: Callable[[], bool], tenant: str, *arguments: Any) -> Iterato
 def _guard(process: Process, cancelled: Callable[[], bool], finished: threading.Event) -> None:
     shared_bytes = _shared_bytes()
     while not finished.wait(_CHECK_SECONDS):
-        held, everyone = process.measure(), [other.held for other in list(_lent)]
+        held = process.measure()
+        everyone = [other.held for other in list(_lent)]
         if cancelled():
             process.kill(CancelledError("The work was cancelled."))
         elif held > MEMORY_BYTES or (sum(everyone) > shared_bytes and held == max(everyone)):

@@ -55,7 +55,8 @@ def _translated(added: int = 0) -> Iterator[None]:
             detail = json.JSONDecoder().raw_decode(text[text.index("{") :])[0]
             message = detail["exception_message"]
         except (ValueError, KeyError):
-            detail, message = {}, text
+            detail = {}
+            message = text
         if "max_temp_directory_size" in message and detail.get("exception_type") == "Out of Memory":
             raise LimitError(
                 f"The query needs over {SPILL_LIMIT} of temporary disk. Filter or aggregate more."
@@ -155,7 +156,8 @@ def _read(relation: duckdb.DuckDBPyRelation) -> Iterator[pl.DataFrame]:
 
 
 def _unique(names: list[str]) -> list[str]:
-    taken, unique = set(names), dict[str, None]()
+    taken = set(names)
+    unique = dict[str, None]()
     for name in names:
         if name in unique:
             name = next(
@@ -170,7 +172,8 @@ class _ArrowSource:
     """A table, or a feed of such tables, which starts again each time DuckDB starts to read."""
 
     def __init__(self, table: pl.DataFrame, feed: int | None) -> None:
-        self._table, self._feed = table, feed
+        self._table = table
+        self._feed = feed
 
     def __arrow_c_schema__(self) -> Any:
         return self._table.schema.__arrow_c_schema__()

@@ -156,7 +156,8 @@ def _supply(reader: Reader, session: Session) -> None:
 @contextmanager
 def _limited(seconds: float) -> Iterator[tuple[progress.Watch, Callable[[], bool]]]:
     """A watch for the scans, and a test for the sandbox's guard, which cancels it when late."""
-    caller, deadline = progress.current(), time.monotonic() + seconds
+    caller = progress.current()
+    deadline = time.monotonic() + seconds
     watch = progress.Watch(caller.listener if caller else None, caller)
 
     def cancelled() -> bool:

@@ -12,7 +12,8 @@ def lines(
 ) -> Iterator[str]:
     """`outcome` is the rows and seconds of the whole query, if it was run."""
     for reader in readers:
-        scan, stats = reader.scan, reader.stats
+        scan = reader.scan
+        stats = reader.stats
         arguments = "".join(f", {name} => {value!r}" for name, value in scan.arguments.items())
         yield (
             f"scan {scan.function}({scan.graph!r}{arguments})"

@@ -17,4 +17,5 @@ class SqlError(GStarError):
 
     def __init__(self, message: str, byte: int | None) -> None:
         super().__init__(message, byte)
-        self.message, self.byte = message, byte
+        self.message = message
+        self.byte = byte

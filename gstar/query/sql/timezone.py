@@ -18,11 +18,13 @@ def in_zone(
     """In the zone of the first table that has one; or at a fixed offset, where DuckDB and tzdata
     disagree on one of its boundaries.
     """
-    zone, instants = "UTC", np.empty(0, np.int64)
+    zone = "UTC"
+    instants = np.empty(0, np.int64)
     for table in snapshots:
         if named := getattr(table["end"].dtype, "time_zone", None):
             bounds = pl.concat([table["start"], table["end"]]).drop_nulls()
-            zone, instants = named, bounds.dt.epoch("us").unique().sort().to_numpy()
+            zone = named
+            instants = bounds.dt.epoch("us").unique().sort().to_numpy()
             break
     with connect(zone) as session:
         if zone == "UTC" or _agrees(session, instants, zone):

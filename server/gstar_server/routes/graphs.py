@@ -41,8 +41,10 @@ async def list_graphs(request: Request) -> Response:
 @router.post("/graphs", **route(GraphInfo, NewGraph, 201, [ONCE]))
 async def create_graph(request: Request) -> Response:
     """An empty graph. It may seal by itself after so many staged updates, or seconds."""
-    service, content = service_of(request), await bodies.read(request)
-    new, once = bodies.decoded(content, NewGraph), bodies.once(request, content)
+    service = service_of(request)
+    content = await bodies.read(request)
+    new = bodies.decoded(content, NewGraph)
+    once = bodies.once(request, content)
     with service.writing():
         return await service.call(
             lambda: service.backend.create(**msgspec.structs.asdict(new), once=once), 201
@@ -71,7 +73,8 @@ async def drop_snapshots(g: str, snapshots: str, request: Request) -> Response:
 
 
 async def _drop(graph: str, snapshots: str | None, request: Request) -> Response:
-    service, once = service_of(request), bodies.once(request)
+    service = service_of(request)
+    once = bodies.once(request)
     with service.writing():
         return await service.call(lambda: service.backend.drop(graph, snapshots, once))
 
@@ -112,7 +115,8 @@ async def seal_snapshot(
     """Seal what is staged, then the body, as a snapshot. A scenario leaves staged updates
     waiting.
     """
-    service, media = service_of(request), bodies.media_type(request)
+    service = service_of(request)
+    media = bodies.media_type(request)
 
     def seal(content: bytes) -> Commit:
         body = seal_of(content) if media == JSON else Seal()
@@ -120,7 +124,8 @@ async def seal_snapshot(
         if len(batches) != 1:
             raise InputError("A snapshot takes one batch in its body. Stage the others first.")
         base = parent if body.parent is None else str(body.parent)
-        batch, once = replace(batches[0], clear=clear), bodies.once(request, content)
+        batch = replace(batches[0], clear=clear)
+        once = bodies.once(request, content)
         made = service.backend.commit(
             g, batch, name if body.name is None else body.name, base, once
         )

@@ -42,7 +42,8 @@ class Jobs(msgspec.Struct):
 
 @router.post("/jobs", **route(JobInfo, NewJob, 202))
 async def start_job(request: Request) -> Response:
-    service, new = service_of(request), await bodies.document(request, NewJob)
+    service = service_of(request)
+    new = await bodies.document(request, NewJob)
     if bool(new.sql) == bool(new.algorithm):
         raise InputError("A job needs either sql, or a graph and an algorithm.")
     question = new.question(service)

@@ -58,7 +58,8 @@ async def load(
 
     The answer is the load's report. A dry run answers 200 with report, rows and snapshots.
     """
-    service, options = service_of(request), _options(request)
+    service = service_of(request)
+    options = _options(request)
 
     def work(parts: list[tuple[str, UploadFile]]) -> LoadReport | DryRun:
         with tempfile.TemporaryDirectory(prefix="gstar-upload-", dir=scratch.folder()) as folder:

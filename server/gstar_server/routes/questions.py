@@ -36,7 +36,8 @@ def _answer(request: Request, asked: requests.Request) -> Response:
 
 @router.post("/query", **route(body=Query))
 async def query(request: Request) -> Response:
-    service, asked = service_of(request), await bodies.document(request, Query)
+    service = service_of(request)
+    asked = await bodies.document(request, Query)
     return service.answer(request, asked.sql, asked.question(service))
 
 
