@@ -1,4 +1,8 @@
-"""Compares gstar's answers with a reference's, outside the timed part."""
+"""Compares gstar's answers with a reference's, outside the timed part.
+
+An answer is a float for each vertex. Infinity stands for a vertex without a row, such as one that
+is not reached.
+"""
 
 import math
 from collections.abc import Mapping

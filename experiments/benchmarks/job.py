@@ -71,7 +71,7 @@ def loopless(snapshot: EdgeList) -> EdgeList:
 
 
 def simple(snapshot: EdgeList) -> EdgeList:
-    """Undirected, without loops or repeats."""
+    """Undirected, without loops or repeats. A pair is packed as lower << 32 | higher."""
     s = loopless(snapshot)
     keys = (
         pl.Series(np.minimum(s.src, s.dst) << 32 | np.maximum(s.src, s.dst))

@@ -57,7 +57,7 @@ def _of_graph(reading: Reading, name: str) -> Inventory:
         for p in range(graph.manifest.parts)
     ]
     found.blocks = {segment: set() for segment in every}
-    found.rows = dict.fromkeys(every, 1)
+    found.rows = dict.fromkeys(every, 1)  # so that an empty segment's worker still counts
     for run in graph.edge_table.runs():
         columns = tiles.blocks_of(graph.reading, run)[1:]
         for group in groups_of_run(run, size, graph.tip):

@@ -1,4 +1,9 @@
-"""Which worker holds each replica of each segment."""
+"""Which worker holds each replica of each segment.
+
+The live workers form a *ring*, in order of their numbers. A layout names a place on it: by the
+segment's group if narrow, and by its part if wide. The copy goes to the first worker from there on
+that has no other copy. `segment[:2]`, the graph and group, stands for a whole group.
+"""
 
 import math
 from collections.abc import Collection, Iterable, Mapping
@@ -9,6 +14,8 @@ import msgspec
 LAYOUTS = ("narrow", "wide")
 NARROW_BYTES = 1 << 30
 """The narrow layout gives a group one more worker for each so many bytes."""
+_NOWHERE = -1
+"""The worker of a copy that has no place yet."""
 
 
 class Segment(NamedTuple):
@@ -56,14 +63,13 @@ def completed(
         group_bytes[segment[:2]] = group_bytes.get(segment[:2], 0) + size
     for segment in sizes:
         copies = list(placement.get(segment, ()))[: len(settings.layouts)]
-        copies += [-1] * (len(settings.layouts) - len(copies))
+        copies += [_NOWHERE] * (len(settings.layouts) - len(copies))
         for replica, layout in enumerate(settings.layouts):
             if copies[replica] not in ring:
                 width = max(1, math.ceil(group_bytes[segment[:2]] / NARROW_BYTES))
                 narrow = (graphs[segment.graph] + segment.group) * width + segment.part % width
-                start = (narrow if layout == "narrow" else segment.part) + settings.layouts[
-                    :replica
-                ].count(layout)
+                earlier_alike = settings.layouts[:replica].count(layout)
+                start = (narrow if layout == "narrow" else segment.part) + earlier_alike
                 copies[replica] = choose(
                     ring, start, [w for w in copies if w in ring], settings.nodes
                 )

@@ -5,6 +5,12 @@
 A step moves a segment, or all that a worker has of one group, or swaps two such. It must repay its
 copying within HORIZON queries and fit on the disks. It must also lower one measure of the whole
 cluster, a norm close to the busiest worker's time, so no placement can come round again.
+
+    _seconds[pattern, worker]             the estimated time as things are
+    after[there, back, pattern, worker]   the same, after one move from a to b and one from b to a
+    benefit, allowed[there, back]         of that pair of moves
+
+Move 0 on each side moves nothing, so that single moves and swaps are judged in one array.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -23,6 +29,7 @@ HORIZON = 100
 LEAST_GAIN = 0.03
 """A smaller share of the pair's time is within the noise of the measured costs."""
 _PAIRED_WORKERS = 6
+"""Pairs are drawn from so many of the busiest workers, and as many of the idlest."""
 _MOVES_A_SIDE = 64
 
 
@@ -91,7 +98,7 @@ class _Search:
     def _moves(self, source: int, target: int) -> list[Move]:
         """The first moves nothing."""
         situation = self._situation
-        by_group = {}
+        by_group: dict[tuple[str, int], list[Segment]] = {}
         for segment, worker in self._holders.items():
             asked = any(
                 p.graph == segment.graph and segment.group in p.batches for p in self._patterns

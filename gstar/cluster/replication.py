@@ -100,7 +100,7 @@ class Replicator(Hooks):
     def fetch(self, blocks: Iterable[Block]) -> dict[Block, bytes]:
         """Those that some live worker has whole."""
         wanted = set(blocks)
-        found = {}
+        found: dict[Block, bytes] = {}
         for number, handle in list(self.pool.live.items()):
             if asked := (wanted - found.keys()) & handle.blocks:
                 with suppress(WorkerLostError):

@@ -16,6 +16,7 @@ from gstar.formats.parsed import EXTRA, LINE, Parsed, numbered
 from gstar.model.updates import check_empty_cells
 from gstar.operations.loading import LoadOptions
 
+_SPACE, _NEWLINE, _QUOTE, _PLUS, _MINUS, _ZERO, _NINE = b' \n"+-09'
 MAX_COLUMNS = 2000
 _KONECT = re.compile(r"%\s*(sym|asym|bip)\b")
 
@@ -123,22 +124,24 @@ def _tidied(content: bytes, separator: str) -> bytes:
         mark = separator.encode()
         return content.replace(mark + b' "', mark + b'"') if b'"' in content else content
     codes = np.frombuffer(content.replace(b"\t", b" "), np.uint8)
-    spare = codes == 32
-    spare[1:] &= (codes[:-1] == 32) | (codes[:-1] == 10)
+    spare = codes == _SPACE
+    spare[1:] &= (codes[:-1] == _SPACE) | (codes[:-1] == _NEWLINE)
     if b'"' in content:
-        spare &= np.cumsum(codes == 34, dtype=np.uint8) % 2 == 0
+        spare &= np.cumsum(codes == _QUOTE, dtype=np.uint8) % 2 == 0
     return (codes[~spare] if spare.any() else codes).tobytes()
 
 
 @kernel
 def _has_plain_digits(codes: NDArray[np.uint8]) -> bool:
     """Whether reading integers loses nothing: no 007, +7 or -0."""
-    odd = len(codes) > 1 and (codes[0] == 43 or (codes[0] == 48 and 48 <= codes[1] <= 57))
+    odd = len(codes) > 1 and (
+        codes[0] == _PLUS or (codes[0] == _ZERO and _ZERO <= codes[1] <= _NINE)
+    )
     for at in range(len(codes) - 2):
         before, here, after = codes[at], codes[at + 1], codes[at + 2]
-        opens = (before < 48) | (before > 57)
-        goes_on = (after >= 48) & (after <= 57)
-        odd |= (here == 43) | ((here == 48) & ((before == 45) | (opens & goes_on)))
+        opens = (before < _ZERO) | (before > _NINE)
+        goes_on = (after >= _ZERO) & (after <= _NINE)
+        odd |= (here == _PLUS) | ((here == _ZERO) & ((before == _MINUS) | (opens & goes_on)))
     return not odd
 
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 import polars as pl
 
 LINE, EXTRA = "\0line", "\0extra"
-"""Columns besides the file's own: where each row is, and any cell beyond the last column."""
+"""Columns besides the file's own: where each row is, and any cell beyond the last column.
+The NUL keeps these names apart from the file's, since text that holds one is refused."""
 
 
 @dataclass

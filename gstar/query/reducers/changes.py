@@ -1,4 +1,17 @@
-"""A result in its deduplicated form: each value once, with the snapshots in which it holds."""
+"""A result in its deduplicated form: each value once, with the snapshots in which it holds.
+
+A *turn* is a position in the selection at which a vertex takes new values. A turn to NaN means that
+it loses its row. Each other turn becomes a row, which lasts until the vertex's next turn:
+
+    values of a   G1 0.5   G2 0.5   G3 0.7   G4 none
+    turns         (0, 0.5)          (2, 0.7) (3, NaN)
+    rows          0.5 in G1..G2     0.7 in G3..G3
+
+    values[row, lane, column]   one batch; `codes[row]` is the vertex
+    current[code, column]       the vertex's values at its latest turn; NaN before the first
+    seen[code]                  the position after the last batch that had the vertex
+    turns[row, lane]            whether that is a turn
+"""
 
 from collections.abc import Iterable, Iterator
 from typing import Any

@@ -4,6 +4,10 @@ A group *flows* into each group of the next snapshot that takes at least half of
 *stems* from each that gave it at least half of its own. Several flowing into one is a merge;
 several stemming from one is a split. A group with neither tie is a birth or a death. `overlap` is
 the Jaccard index of the two sides' members.
+
+`before[code]` and `now[code]` are a vertex's group in two successive snapshots, or -1 where it is
+absent. To count the pairs with one sort, each is packed as (old + 1) << 32 | (new + 1), in which 0
+is absent. For modularity, `group[code]` is the label and `strength[code]` the weighted degree.
 """
 
 from collections.abc import Iterable, Iterator, Mapping

@@ -1,6 +1,10 @@
 """The shape of a reduction: a partial result for each batch, and tables made from them in order.
 
 For `top(3)`, a *partial* holds just the three leading vertices of each snapshot in the batch.
+
+Values arrive as float64 arrays by [row, lane]. A row is a vertex, known by its code, and a lane is
+one snapshot of the batch. NaN means that the vertex has no value there, so `x == x` tests for one.
+A column of kind "vertex" holds each vertex's rank, which is its place among the ids in order.
 """
 
 from abc import ABC, abstractmethod

@@ -2,6 +2,18 @@
 
 Of several shortest routes this takes one with the fewest edges, and then by vertex id, so that the
 route does not depend on how the distances were computed.
+
+An edge is *tight* if its sender's distance plus its length is its receiver's distance. The search
+goes breadth first over such edges, until a level holds a source:
+
+    offsets[v]..offsets[v + 1]   the edges into v: their sender in `others`, and `first` and `stop`
+    weights[edge]                its length; an empty array means that all are 1
+    distances[row, lane]         of the vertex `codes[row]`; NaN if it is not reached
+    onward[v]                    the vertex after v on its way to the target
+    found[v]                     the same, for the level being built
+
+`onward` and `found` start with the target, which leads to itself and tells Numba their type.
+To look up its lengths over time, an edge is packed as src << 32 | dst, like `Versions.keys`.
 """
 
 import math

@@ -1,4 +1,8 @@
-"""Puts more rows in order than memory should hold, by merging sorted runs from a nameless file."""
+"""Puts more rows in order than memory should hold, by merging sorted runs from a nameless file.
+
+Each run is sorted and written as pages. The merge reads the pages of all runs by their first key,
+so rows with a key below that of the next page are complete.
+"""
 
 import tempfile
 from collections.abc import Iterable, Iterator

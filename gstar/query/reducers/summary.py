@@ -1,4 +1,16 @@
-"""The count, min, max, mean and sum of each snapshot."""
+"""The count, min, max, mean and sum of each snapshot.
+
+A batch's values are read _ACROSS cells at a time, whatever its number of lanes, into as many
+running totals of each measure: count, min, max and sum. A narrow batch so has several totals for
+each lane, each of a share of the rows, which `tables` merges. NaN is no value, and pads the end.
+
+For communities and components, the values summarised are the groups' sizes:
+
+    labels[row, lane]   the vertex's group, a whole number from 0; NaN if it has none
+    slots[label]        1 + the label's row in `sizes`; 0 until the label is seen
+    sizes[slot, lane]   the group's members
+    used[slot]          the group's label
+"""
 
 from collections.abc import Iterable, Iterator
 from itertools import accumulate, groupby
@@ -21,6 +33,7 @@ _ACROSS = 16
 _CACHED_ROWS = 2048
 """So many rows stay in the cache while each lane is counted."""
 _EMPTY = np.repeat([0, np.inf, -np.inf, 0], _ACROSS)
+"""The count, min, max and sum of no values."""
 _NO_ROWS = np.full(_ACROSS, np.nan)
 
 
@@ -124,6 +137,7 @@ def group_sizes(labels: Floats, limit: int) -> tuple[Longs, Floats]:
 
 @kernel
 def _number_labels(labels: Floats, slots: Ints) -> int:
+    """Fills `slots`, and gives the count of labels; -1 if `slots` is too short for one."""
     count = 0
     previous = -1.0
     for label in labels.reshape(-1):
@@ -139,6 +153,7 @@ def _number_labels(labels: Floats, slots: Ints) -> int:
 
 @kernel
 def _count_labels(labels: Floats, slots: Ints, sizes: Floats, used: Longs) -> None:
+    """Adds each run of equal labels at once. -1, which is no label, ends the last run."""
     for lane in range(labels.shape[1]):
         previous = np.nan
         length = 0

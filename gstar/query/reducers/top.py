@@ -1,4 +1,15 @@
-"""The highest values of each snapshot, and the vertices whose rank rose most."""
+"""The highest values of each snapshot, and the vertices whose rank rose most.
+
+Each lane keeps its k best rows in a heap with the worst on top, so most rows cost one comparison.
+The heap is three arrays by [lane, place], and is sorted in place at the end, best first:
+
+    keys   the value, negated if the lowest are wanted   -inf in an empty place
+    ties   the vertex's rank by id; the lower one wins   2**31
+    rows   the value's row                               -1
+
+For movers, `previous[code]` is the vertex's rank in the snapshot before. Ranks start at 1, and 0
+means that it had no row: it then counts as rising from just below the last.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -139,6 +150,7 @@ def _ranks(values: Floats) -> Ints:
     if (np.abs(values) < 2**62).all() and (values == np.rint(values)).all():
         keys = values.astype(np.int64)
     else:
+        # Round to the high half of the float: its sign, its exponent and 20 bits of the fraction.
         keys = (sortable(values) + 2**31) >> 32
     order = stable_order(-keys)
     places = np.arange(1, len(keys) + 1, dtype=np.int32)
