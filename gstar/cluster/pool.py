@@ -96,7 +96,7 @@ class WorkerPool:
             raise WorkerLostError
         ray = runtime.ray()
         answers = {}
-        pings: dict[Any, Any] = {}
+        pings: dict[int, Any] = {}
         waiting = {
             getattr(m.actor, method).remote(*arguments[n]): (n, m) for n, m in handles.items() if m
         }

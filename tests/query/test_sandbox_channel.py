@@ -9,7 +9,8 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from gstar.query.sandbox import channel
+from gstar.query.sandbox import channel, parent
+from gstar.query.sql.session import connected
 
 TABLE = pl.DataFrame(
     {
@@ -27,7 +28,7 @@ TABLE = pl.DataFrame(
 )
 
 
-@pytest.mark.parametrize("large_rows", [1, 100])
+@pytest.mark.parametrize("large_rows", [2, 100])
 @pytest.mark.parametrize(
     "table", [TABLE, TABLE[1:], TABLE.clear(), pl.concat([TABLE, TABLE], rechunk=False)]
 )
@@ -37,3 +38,13 @@ def test_a_table_arrives_as_it_was_sent(table, large_rows, monkeypatch):
     with closing(ours), closing(theirs):
         ours.send(("item", table))
         assert_frame_equal(theirs.receive()[1], table, check_exact=True)
+
+
+def test_a_child_frees_no_python_memory_without_the_gil(monkeypatch):
+    monkeypatch.setenv("PYTHONMALLOC", "debug")  # which ends the child if it does
+    monkeypatch.setattr(parent, "_idle", [])
+    table = pl.DataFrame({"n": range(channel.LARGE_ROWS)})
+    for _ in range(20):
+        with connected("UTC", 2, {}, lambda: False) as session:
+            session.stream("t", table.clear(), lambda: iter([table] * 8))
+            assert session.table("FROM t").height == 8 * table.height

@@ -1,8 +1,8 @@
 """Messages between the parent and a child, as pickles on a socket.
 
 Polars pickles a table by encoding it, which copies every value several times on each side. So a
-large column of numbers without nulls crosses as a NumPy array instead: the socket reads it from
-the sender's table, and fills the memory that the receiver's table then uses.
+large column of numbers without nulls crosses as a NumPy array instead: the socket reads it straight
+from the sender's table, and the receiver copies it once.
 """
 
 import pickle
@@ -43,10 +43,27 @@ class Channel:
 class _Pickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, pl.DataFrame) and value.width and value.height >= LARGE_ROWS:
-            return pl.DataFrame, ({column.name: _sendable(column) for column in value},)
+            return _received, ({column.name: _sendable(column) for column in value},)
         return NotImplemented
 
 
 def _sendable(column: pl.Series) -> Any:
     is_plain = column.dtype in _PLAIN_NUMBERS and not column.has_nulls()
     return column.to_numpy() if is_plain else column
+
+
+def _received(columns: dict[str, Any]) -> pl.DataFrame:
+    return pl.DataFrame(
+        {
+            name: values if isinstance(values, pl.Series) else _copied(values)
+            for name, values in columns.items()
+        }
+    )
+
+
+def _copied(array: Any) -> pl.Series:
+    """In memory that Polars owns. DuckDB may free a column without the GIL while Polars believes
+    that it is held, and freeing a NumPy array then corrupts Python's heap.
+    """
+    borrowed = pl.Series(array)
+    return borrowed[:1].append(borrowed[1:]).rechunk()
