@@ -17,7 +17,7 @@ class MaximumValue(gstar.ClassicProgram):
     def initial(self, id: Id) -> Any:
         return id
 
-    def compute(self, vertex: Any, messages: list[Any]) -> None:
+    def compute(self, vertex: gstar.ClassicVertex, messages: list[Any]) -> None:
         if vertex.superstep == 0 or messages[0] > vertex.value:
             vertex.value = max([vertex.value, *messages])
             vertex.send_to_neighbours(vertex.value)
@@ -35,7 +35,7 @@ class Routes(gstar.ClassicProgram):
     def initial(self, id: Id) -> Any:
         return math.inf, None
 
-    def compute(self, vertex: Any, messages: list[Any]) -> None:
+    def compute(self, vertex: gstar.ClassicVertex, messages: list[Any]) -> None:
         offers = [(0.0, None)] if vertex.superstep == 0 and vertex.id == self.source else messages
         if offers and offers[0][0] < vertex.value[0]:
             vertex.value = offers[0]
@@ -53,7 +53,7 @@ class PageRank(gstar.ClassicProgram):
     column, combine = "score", sum
     aggregators = dict.fromkeys(("change", "dangling"), gstar.Aggregator(operator.add, 0.0))
 
-    def compute(self, vertex: Any, messages: list[Any]) -> None:
+    def compute(self, vertex: gstar.ClassicVertex, messages: list[Any]) -> None:
         if vertex.superstep > 1 and vertex.aggregated("change") < 1e-9:
             vertex.vote_to_halt()
             return
@@ -76,7 +76,7 @@ class BipartiteMatching(gstar.ClassicProgram):
     def __init__(self, left: set[Id]) -> None:
         self.left = left
 
-    def compute(self, vertex: Any, messages: list[Any]) -> None:
+    def compute(self, vertex: gstar.ClassicVertex, messages: list[Any]) -> None:
         phase, free = vertex.superstep % 4, vertex.value is None
         if phase == 0 and free and vertex.id in self.left:
             vertex.send_to_neighbours(vertex.id)
@@ -113,7 +113,7 @@ class SemiClustering(gstar.ClassicProgram):
     def initial(self, id: Id) -> Any:
         return []
 
-    def compute(self, vertex: Any, messages: list[Any]) -> None:
+    def compute(self, vertex: gstar.ClassicVertex, messages: list[Any]) -> None:
         offered = {c for sent in messages for c in sent} or {SemiCluster(0, (), 0, 0)}
         open_to_me = (
             c for c in offered if len(c.members) < self.size and vertex.id not in c.members
@@ -123,7 +123,7 @@ class SemiClustering(gstar.ClassicProgram):
         mine = {*vertex.value, *(c for c in ranked if vertex.id in c.members)}
         vertex.value = sorted(mine, reverse=True)[: self.kept]
 
-    def _joined(self, cluster: SemiCluster, vertex: Any) -> SemiCluster:
+    def _joined(self, cluster: SemiCluster, vertex: gstar.ClassicVertex) -> SemiCluster:
         inside = sum(weight for other, weight in vertex.edges.items() if other in cluster.members)
         inner = cluster.inner + inside
         boundary = cluster.boundary + sum(vertex.edges.values()) - 2 * inside
@@ -144,7 +144,7 @@ class Peeling(gstar.ClassicProgram):
     def __init__(self, k: int) -> None:
         self.k = k
 
-    def compute(self, vertex: Any, messages: list[Any]) -> None:
+    def compute(self, vertex: gstar.ClassicVertex, messages: list[Any]) -> None:
         vertex.value = len(vertex.edges)
         if vertex.value < self.k:
             vertex.remove_vertex(vertex.id)

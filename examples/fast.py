@@ -15,13 +15,13 @@ class WidestPath(gstar.Program):
     def __init__(self, source: int | str) -> None:
         self.source = source
 
-    def initial(self, vertex: Any) -> Any:
+    def initial(self, vertex: gstar.Vertex) -> Any:
         return math.inf if vertex.among(self.source) else -math.inf
 
-    def message(self, value: Any, edge: Any) -> Any:
+    def message(self, value: Any, edge: gstar.Edge) -> Any:
         return min(value, edge.weight)
 
-    def result(self, value: Any, vertex: Any) -> Any:
+    def result(self, value: Any, vertex: gstar.Vertex) -> Any:
         return value if value > -math.inf else None
 
 
@@ -33,13 +33,13 @@ class Katz(gstar.Program):
     def __init__(self, alpha: float, tol: float = 1e-9) -> None:
         self.alpha, self.tol = alpha, tol
 
-    def apply(self, value: Any, inbox: Any, vertex: Any) -> Any:
+    def apply(self, value: Any, inbox: Any, vertex: gstar.Vertex) -> Any:
         return 1 + self.alpha * inbox
 
-    def aggregate(self, value: Any, previous: Any, vertex: Any) -> Mapping[str, Any]:
+    def aggregate(self, value: Any, previous: Any, vertex: gstar.Vertex) -> Mapping[str, Any]:
         return {"change": abs(value - previous)}
 
-    def done(self, graph: Any) -> Any:
+    def done(self, graph: gstar.GraphTotals) -> Any:
         return graph.change < self.tol
 
 
@@ -54,13 +54,13 @@ class Cascade(gstar.Program):
     def __init__(self, seeds: list[int | str]) -> None:
         self.seeds = seeds
 
-    def initial(self, vertex: Any) -> Any:
+    def initial(self, vertex: gstar.Vertex) -> Any:
         return Adoption(vertex.among(self.seeds), 0)
 
-    def message(self, value: Adoption, edge: Any) -> Any:
+    def message(self, value: Adoption, edge: gstar.Edge) -> Any:
         return value.adopted
 
-    def apply(self, value: Adoption, inbox: Any, vertex: Any) -> Any:
+    def apply(self, value: Adoption, inbox: Any, vertex: gstar.Vertex) -> Any:
         if value.adopted or inbox == 0 or 2 * inbox < vertex.in_degree:
             return value
         return Adoption(True, vertex.graph.superstep)

@@ -1,6 +1,13 @@
 """gstar: a store for graphs that change over time.
 
 Start with `gstar.open`. Names are imported on first use, so that the command line starts quickly.
+
+The examples in help() follow `import polars as pl` and `store = gstar.open("demo.gstar")`. The
+command `gstar demo demo.gstar` makes that store. Its graph "toy" has three snapshots:
+
+    G1    a -> b    a -> c    b -> d
+    G2    adds c -> e
+    G3    adds d -> f
 """
 
 from importlib import import_module
@@ -19,17 +26,18 @@ from gstar.errors import (
     QueryError,
     StoreError,
     UnavailableError,
+    suggestion,
 )
 from gstar.progress import Watch
 
 if TYPE_CHECKING:
-    from gstar.api.graph import Graph
+    from gstar.api.graph import Graph, LoadedGraph
     from gstar.api.opening import open
     from gstar.api.result import Result
     from gstar.api.store import Store
     from gstar.api.view import View
-    from gstar.engine.classic.program import Aggregator, ClassicProgram
-    from gstar.engine.program import Program
+    from gstar.engine.classic.program import Aggregator, ClassicProgram, ClassicVertex
+    from gstar.engine.program import Edge, GraphTotals, Program, Vertex
     from gstar.operations.loading import LoadOptions
 
 __version__ = "0.1.0"
@@ -37,14 +45,18 @@ __all__ = [
     "Aggregator",
     "CancelledError",
     "ClassicProgram",
+    "ClassicVertex",
     "ConflictError",
     "ConvergenceError",
     "DamageError",
+    "Edge",
     "GStarError",
     "Graph",
+    "GraphTotals",
     "InputError",
     "LimitError",
     "LoadOptions",
+    "LoadedGraph",
     "NotFoundError",
     "Program",
     "ProgramError",
@@ -53,6 +65,7 @@ __all__ = [
     "Store",
     "StoreError",
     "UnavailableError",
+    "Vertex",
     "View",
     "Watch",
     "open",
@@ -61,20 +74,28 @@ __all__ = [
 _HOMES = {
     "Aggregator": "engine.classic.program",
     "ClassicProgram": "engine.classic.program",
+    "ClassicVertex": "engine.classic.program",
+    "Edge": "engine.program",
     "Graph": "api.graph",
+    "GraphTotals": "engine.program",
     "LoadOptions": "operations.loading",
+    "LoadedGraph": "api.graph",
     "Program": "engine.program",
     "Result": "api.result",
     "Store": "api.store",
+    "Vertex": "engine.program",
     "View": "api.view",
     "open": "api.opening",
 }
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'gstar' has no attribute {name!r}")
-    return getattr(import_module(f"gstar.{_HOMES[name]}"), name)
+if not TYPE_CHECKING:  # or a type checker would accept any name
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            hint = suggestion(name, __all__)
+            raise AttributeError(f"module 'gstar' has no attribute {name!r}.{hint}")
+        return getattr(import_module(f"gstar.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -13,6 +13,21 @@ class Watch:
     """Inside `with Watch(listener).active():`, work reports to `listener(stage, done, total)`.
 
     Any thread may call `cancel`; the work then raises CancelledError within about a second.
+
+    Parameters
+    ----------
+    listener
+        Called with the stage, the work done and its total, if that is known.
+    parent
+        A watch whose cancellation also cancels this one.
+
+    Examples
+    --------
+    >>> stages = set()
+    >>> with gstar.Watch(lambda stage, done, total: stages.add(stage)).active():
+    ...     _ = store["toy"].sssp("a").summary()
+    >>> "Computing" in stages
+    True
     """
 
     def __init__(self, listener: Listener | None = None, parent: "Watch | None" = None) -> None:
@@ -29,10 +44,12 @@ class Watch:
         return self._cancelled or bool(self.parent and self.parent.cancelled)
 
     def cancel(self) -> None:
+        """Stop the work that this watch follows."""
         self._cancelled = True
 
     @contextmanager
     def active(self) -> Iterator["Watch"]:
+        """Follow the work that is done inside the `with` block."""
         token = _watch.set(self)
         try:
             yield self

@@ -6,11 +6,12 @@ from typing import Any, Protocol
 from gstar.api.view import View
 from gstar.backends.protocol import Backend
 from gstar.errors import InputError
-from gstar.model.selectors import Selector, as_text
+from gstar.model.selectors import as_text
 from gstar.model.updates import Updates
 from gstar.operations.outcomes import Commit, Staged
 from gstar.operations.reports import LoadReport
 from gstar.operations.requests import Request
+from gstar.operations.types import Selector
 
 
 class Frame(Protocol):
@@ -25,6 +26,15 @@ Vertices = Iterable[Any] | Frame | None
 
 
 class Graph(View):
+    """A stored graph: a view of all its snapshots that can also be written.
+
+    Examples
+    --------
+    >>> g = store["toy"]
+    >>> g
+    <graph 'toy' in ...demo.gstar: 3 snapshots; G3 has 6 vertices and 5 edges>
+    """
+
     def __init__(self, backend: Backend, name: str) -> None:
         super().__init__(backend, Request(name))
 
@@ -42,10 +52,34 @@ class Graph(View):
         """Make a snapshot, atomically and durably.
 
         It is the head of the main line, with any staged updates, after removing edges, removing
-        vertices, adding vertices and adding edges. With `parent` it starts from that snapshot and
-        is a scenario, which leaves the head and the staged updates alone. With `clear` it starts
-        empty. An edge is (src, dst), (src, dst, weight) or (src, dst, weight, {attributes}); a
-        vertex is an id or (id, {attributes}). DataFrames with those column names work too.
+        vertices, adding vertices and adding edges. Each of the four takes tuples, dicts or a
+        DataFrame.
+
+        Parameters
+        ----------
+        add_edges
+            Each is (src, dst), (src, dst, weight) or (src, dst, weight, {attributes}).
+        remove_edges
+            Each is (src, dst).
+        add_vertices
+            Each is an id, or (id, {attributes}).
+        remove_vertices
+            Ids. Their edges go too.
+        name
+            A name by which to select the snapshot.
+        parent
+            Start from this snapshot and make a scenario, which leaves the head and the staged
+            updates alone.
+        clear
+            Start empty.
+
+        Examples
+        --------
+        >>> g = store.create("roads")
+        >>> g.commit([("A", "B", 4), ("B", "C", 1)]).edges
+        2
+        >>> g.commit(remove_edges=[("A", "B")], name="closed", parent="G1").scenario
+        True
         """
         rows = {"add_edges": add_edges, "remove_edges": remove_edges}
         updates = Updates.of(
@@ -60,7 +94,21 @@ class Graph(View):
     ) -> Commit:
         """Make a snapshot equal to a NetworkX graph, storing only what differs.
 
-        With `parent` it is a scenario.
+        Parameters
+        ----------
+        graph
+            A DiGraph, or a Graph if this graph is undirected.
+        name
+            A name by which to select the snapshot.
+        parent
+            Make a scenario of this snapshot.
+
+        Examples
+        --------
+        >>> import networkx
+        >>> g = store.create("ring", directed=False)
+        >>> g.commit_networkx(networkx.cycle_graph(5)).edges
+        5
         """
         if (
             not hasattr(graph, "is_multigraph")
@@ -82,19 +130,50 @@ class Graph(View):
         add_vertices: Vertices = None,
         remove_vertices: Vertices = None,
     ) -> Staged:
-        """Store updates durably, to become part of the next main-line commit."""
+        """Store updates durably, to become part of the next main-line commit.
+
+        It takes the first four parameters of `commit`.
+
+        Examples
+        --------
+        >>> g = store.create("roads")
+        >>> g.stage([("A", "B")]).waiting
+        1
+        >>> g.commit([("B", "C")]).edges
+        2
+        """
         rows = {"add_vertices": add_vertices, "remove_vertices": remove_vertices}
         return self._backend.stage(
             self.name, [Updates.of(add_edges=add_edges, remove_edges=remove_edges, **rows)]
         )
 
     def drop_snapshots(self, snapshots: Selector) -> None:
-        """Delete snapshots. The others keep their numbers and contents."""
+        """Delete snapshots. The others keep their numbers and contents.
+
+        Parameters
+        ----------
+        snapshots
+            The snapshots to delete, such as G1..G10.
+
+        Examples
+        --------
+        >>> g = store.create("roads")
+        >>> _ = g.commit([("A", "B")]), g.commit([("B", "C")])
+        >>> g.drop_snapshots("G1")
+        >>> g.snapshots().select("snapshot", "edges").rows()
+        [(2, 2)]
+        """
         self._backend.drop(self.name, as_text(snapshots))
 
 
 class LoadedGraph(Graph):
-    """The graph that `Store.load` returns. Its `report` says how the input was read."""
+    """The graph that `Store.load` returns. Its `report` says how the input was read.
+
+    Examples
+    --------
+    >>> store.load("mail", pl.DataFrame({"src": [1, 2], "dst": [2, 3]})).report.edges
+    2
+    """
 
     def __init__(self, backend: Backend, name: str, report: LoadReport) -> None:
         super().__init__(backend, name)

@@ -1,11 +1,11 @@
 """Chooses what stands behind a store: a folder, a cluster or a server."""
 
 import signal
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from os import PathLike, fspath
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from gstar import forks
 from gstar.api.store import Store
@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 # Importing Polars makes system calls resume after Ctrl-C, which would then never end a wait.
 signal.siginterrupt(signal.SIGINT, True)
 
+Layout = (
+    Literal["narrow", "wide", "narrow,wide", "wide,narrow"] | Sequence[Literal["narrow", "wide"]]
+)
 _RANGES = {
     "segment_bytes": (1024, 1 << 40),
     "group_size": (1, 1 << 20),
@@ -36,24 +39,52 @@ def open(
     threads: int | None = None,
     workers: int | None = None,
     replicas: int | None = None,
-    layout: str | None = None,
+    layout: Layout | None = None,
     ray_address: str | None = None,
     partitioner: Callable[[Any], Any] | None = None,
     token: str | None = None,
 ) -> Store:
-    """Open the store in a folder, creating it if absent, or the one served at a URL.
+    """Open the store in a folder, or the one served at a URL.
 
-    The store remembers `segment_bytes` (32 MiB), `group_size` (64) and the cluster's settings:
-    `workers` (0 gathers a cluster back), `replicas`, `layout` and `ray_address`. `partitioner` maps
-    a new vertex's id to a key; equal keys are stored together. `threads` defaults to all cores.
-    `token` is for a URL, and defaults to GSTAR_TOKEN.
+    The store remembers the sizes of segments and groups, and the cluster's settings.
+
+    Parameters
+    ----------
+    path
+        A folder, or a server's URL.
+    create
+        Whether to create the store if the folder holds none.
+    segment_bytes
+        Split a segment beyond this size. Default: 32 MiB.
+    group_size
+        Snapshots to a group. Default: 64.
+    threads
+        How many threads to compute with. Default: all cores.
+    workers
+        Spread the store over this many workers. 0 gathers it back.
+    replicas
+        Copies of each segment.
+    layout
+        narrow, wide, or one for each replica: narrow,wide.
+    ray_address
+        Join this Ray cluster instead of starting one.
+    partitioner
+        Maps a new vertex's id to a key. Vertices with equal keys are stored together.
+    token
+        The server's token. Default: GSTAR_TOKEN.
+
+    Examples
+    --------
+    >>> with gstar.open("city.gstar") as city:
+    ...     city.graphs()
+    []
     """
     forks.check()
     sizes = {"segment_bytes": segment_bytes, "group_size": group_size, "threads": threads}
     spread = {
         "workers": workers,
         "replicas": replicas,
-        "layout": layout,
+        "layout": ",".join(map(str, layout)) if isinstance(layout, list | tuple) else layout,
         "ray_address": ray_address,
     }
     given = {name: value for name, value in (sizes | spread).items() if value is not None}

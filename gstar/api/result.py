@@ -3,14 +3,16 @@
 import time
 from collections.abc import Iterable
 from contextlib import closing
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
 import polars as pl
 
 from gstar.backends.protocol import Backend, TableStream
+from gstar.errors import InputError
 from gstar.formats import output
 from gstar.model import zones
 from gstar.operations.algorithms import ALGORITHMS
@@ -18,9 +20,12 @@ from gstar.operations.outcomes import Stats
 from gstar.operations.reductions import Reductions
 from gstar.operations.registry import resolving
 from gstar.operations.requests import Request, Step
+from gstar.operations.types import VertexId, VertexIds
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from pandas import DataFrame as PandasFrame
+else:
+    PandasFrame = Any  # pandas is optional
 
 
 def collected(tables: Iterable[pl.DataFrame]) -> pl.DataFrame:
@@ -30,7 +35,15 @@ def collected(tables: Iterable[pl.DataFrame]) -> pl.DataFrame:
 
 @resolving(pl=pl)
 class Result(Reductions):
-    """Nothing is computed until a method asks, and each call computes afresh, in bounded memory."""
+    """The values of a question in every selected snapshot.
+
+    Nothing is computed until a method asks, and each call computes afresh, in bounded memory.
+
+    Examples
+    --------
+    >>> store["toy"].sssp("a").summary()["max"].to_list()
+    [2.0, 2.0, 3.0]
+    """
 
     def __init__(self, backend: Backend, request: Request) -> None:
         self._backend, self._request = backend, request
@@ -38,39 +51,140 @@ class Result(Reductions):
         """The work behind the latest call."""
 
     def batches(self, reduction: str = "rows", **arguments: Any) -> TableStream:
-        """The rows, or those of the named reduction, as a series of DataFrames."""
+        """Stream the rows, or those of a reduction, as a series of DataFrames.
+
+        Parameters
+        ----------
+        reduction
+            The name of a method such as "changes" or "top".
+        arguments
+            That method's arguments.
+
+        Examples
+        --------
+        >>> g = store["toy"]
+        >>> sum(batch.height for batch in g.sssp("a").batches("top", k=2))
+        6
+        """
         self.stats = stats = Stats()
         started = time.perf_counter()
         request = msgspec.structs.replace(self._request, reduction=Step(reduction, arguments))
-        yield from self._backend.tables(request, stats)
-        stats.seconds = time.perf_counter() - started
+        try:
+            yield from self._backend.tables(request, stats)
+        finally:
+            stats.seconds = time.perf_counter() - started
 
     def _reduced(self, step: Step) -> pl.DataFrame:
         return collected(self.batches(step.name, **step.arguments))
 
+    def head(self, n: int = 5) -> pl.DataFrame:
+        """Give the first rows. The work stops once they are found.
+
+        Parameters
+        ----------
+        n
+            How many.
+
+        Examples
+        --------
+        >>> g = store["toy"]
+        >>> g.sssp("a").head(2)
+        shape: (2, 3)
+        ┌──────────┬────────┬──────────┐
+        │ snapshot ┆ vertex ┆ distance │
+        │ ---      ┆ ---    ┆ ---      │
+        │ i64      ┆ str    ┆ f64      │
+        ╞══════════╪════════╪══════════╡
+        │ 1        ┆ a      ┆ 0.0      │
+        │ 1        ┆ b      ┆ 1.0      │
+        └──────────┴────────┴──────────┘
+        """
+        if isinstance(n, bool) or not isinstance(n, Integral) or n < 0:
+            raise InputError(f"n of head must be a whole number from 0, not {n!r}.")
+        tables, wanted = [], int(n)
+        with closing(self.batches()) as batches:
+            for batch in batches:
+                tables.append(batch.head(min(wanted, batch.height)))
+                wanted -= tables[-1].height
+                if not wanted:
+                    break
+        return collected(tables)
+
     def to_polars(self) -> pl.DataFrame:
+        """Give every row, as a Polars DataFrame.
+
+        Examples
+        --------
+        >>> g = store["toy"]
+        >>> g.sssp("a").to_polars().shape
+        (15, 3)
+        """
         return self.rows()
 
-    def to_pandas(self) -> "pd.DataFrame":
-        """Needs pandas and pyarrow, which the `pandas` extra installs."""
+    def to_pandas(self) -> PandasFrame:
+        """Give every row, as a pandas DataFrame. It needs the `pandas` extra.
+
+        Examples
+        --------
+        >>> g = store["toy"]
+        >>> g.sssp("a").to_pandas().shape
+        (15, 3)
+        """
         return self.rows().to_pandas()
 
-    def write(self, path: str | PathLike[str], format: str | None = None) -> None:
-        """Write every row as csv, json, jsonl or parquet, by the file's ending."""
+    def write(
+        self,
+        path: str | PathLike[str],
+        format: Literal["csv", "json", "jsonl", "parquet"] | None = None,
+    ) -> None:
+        """Write every row to a file, without holding them all.
+
+        Parameters
+        ----------
+        path
+            The file to write.
+        format
+            Default: by the file's ending.
+
+        Examples
+        --------
+        >>> g = store["toy"]
+        >>> g.sssp("a").write("distances.csv")
+        >>> pl.read_csv("distances.csv").shape
+        (15, 3)
+        """
         path = Path(path).expanduser()
-        format = output.format_for(path, format)
+        chosen = output.format_for(path, format)
         with (
             output.replacing(path) as draft,
             draft.open("wb") as out,
             closing(self.batches()) as tables,
         ):
-            output.write(tables, format, out)
+            output.write(tables, chosen, out)
 
-    def plot(self, kind: str = "auto", k: int = 8, vertices: Any = None) -> Any:
-        """A Plotly figure over time.
+    def plot(
+        self,
+        kind: Literal["auto", "summary", "lines", "ranks"] = "auto",
+        k: int = 8,
+        vertices: VertexId | VertexIds | None = None,
+    ) -> Any:
+        """Chart the result over time, as a Plotly figure.
 
-        `kind` is "summary"; "lines", the values of `vertices` or of the k leading ones; or "ranks",
-        their places. "auto" gives lines for scores and a summary otherwise.
+        Parameters
+        ----------
+        kind
+            "summary"; "lines", the values of the leading vertices; or "ranks", their places. "auto"
+            gives lines for scores and a summary otherwise.
+        k
+            How many vertices lead.
+        vertices
+            Draw the lines of these instead.
+
+        Examples
+        --------
+        >>> g = store["toy"]
+        >>> [line.name for line in g.pagerank().plot(vertices=["a", "d"]).data]
+        ['a', 'd']
         """
         from gstar.api import charts
 
@@ -82,9 +196,7 @@ class Result(Reductions):
         return f"{self._request.question.name} of {self._request.graph}"
 
     def __repr__(self) -> str:
-        return (
-            f"<lazy {self._title()}: use to_polars(), summary(), top(k), changes() or write(path)>"
-        )
+        return f"<lazy {self._title()}: use head(), to_polars(), summary(), top(k) or write(path)>"
 
     def _repr_html_(self) -> str:
         from gstar.api.display import card

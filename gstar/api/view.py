@@ -3,44 +3,79 @@
 from collections.abc import Callable, Iterator
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 import polars as pl
 
-from gstar.api.display import card
+from gstar.api.display import card, extent
 from gstar.api.result import Result, collected
 from gstar.backends.protocol import Backend
+from gstar.engine.classic.graphx import GraphX, Triplet
+from gstar.engine.classic.program import ClassicProgram
 from gstar.engine.program import Program
-from gstar.errors import InputError, ProgramError
+from gstar.errors import GStarError, InputError, ProgramError
 from gstar.model import selectors
 from gstar.model.frames import column_of, columns_of
-from gstar.model.selectors import Selector
 from gstar.operations.algorithms import Algorithms
 from gstar.operations.outcomes import GraphInfo, Stats
 from gstar.operations.registry import resolving
 from gstar.operations.requests import Request, Step
 from gstar.operations.tables import Tables
+from gstar.operations.types import Selector
 from gstar.operations.views import Views
 
 
 @resolving(Result=Result, pl=pl)
 class View(Algorithms, Tables, Views):
-    """A view, like a result, keeps to the snapshots that existed when it was made."""
+    """A graph, or a slice of one, as something to ask.
+
+    It is a series of snapshots: it has a length, takes a selector as an index, and iterates. Like a
+    result, a view keeps to the snapshots that existed when it was made. `help(gstar)` describes the
+    store of these examples.
+
+    Examples
+    --------
+    >>> g = store["toy"]
+    >>> len(g), len(g["G2..G3"])
+    (3, 2)
+    >>> [len(snapshot.edges().rows()) for snapshot in g]
+    [3, 4, 5]
+    """
 
     def __init__(self, backend: Backend, request: Request) -> None:
         self._backend, self._request = backend, request
 
     @property
     def name(self) -> str:
+        """The name of the stored graph.
+
+        Examples
+        --------
+        >>> store["toy"].name
+        'toy'
+        """
         return self._request.graph
 
     @property
     def directed(self) -> bool:
+        """Whether edges have a direction.
+
+        Examples
+        --------
+        >>> store["toy"].directed
+        True
+        """
         return self.describe().directed
 
     def describe(self) -> GraphInfo:
-        """Facts about the stored graph: its attributes, staged updates and so on."""
+        """Give facts about the stored graph: its attributes, staged updates and so on.
+
+        Examples
+        --------
+        >>> store["toy"].describe().last_snapshot
+        3
+        """
         return self._backend.describe(self.name)
 
     def _pinned(self, **changes: Any) -> Request:
@@ -63,8 +98,24 @@ class View(Algorithms, Tables, Views):
         view._table(Step("outline"))  # a mistake shows here, not at the first question
         return view
 
-    def run(self, program: Any) -> Result:
-        """Run a `Program` or a `ClassicProgram` on every snapshot."""
+    def run(self, program: Program | ClassicProgram) -> Result:
+        """Run a vertex program on every snapshot.
+
+        Parameters
+        ----------
+        program
+            An instance of a `Program` or a `ClassicProgram`.
+
+        Examples
+        --------
+        >>> g = store["toy"]
+        >>> class OutDegree(gstar.ClassicProgram):
+        ...     def compute(self, vertex, messages):
+        ...         vertex.value = len(vertex.edges)
+        ...         vertex.vote_to_halt()
+        >>> g.run(OutDegree()).trajectory("c")["value"].to_list()
+        [0, 1, 1]
+        """
         return self._lazy(
             Step("run" if isinstance(program, Program) else "classic", {"program": program})
         )
@@ -72,19 +123,42 @@ class View(Algorithms, Tables, Views):
     def pregel(
         self,
         initial_message: Any,
-        vprog: Callable[..., Any],
-        send_msg: Callable[..., Any],
+        vprog: Callable[[Any, Any, Any], Any],
+        send_msg: Callable[[Triplet], Any],
         merge_msg: Callable[[Any, Any], Any],
         *,
         initial: Any = None,
         max_iterations: int | None = None,
-        active_direction: str = "out",
+        active_direction: Literal["out", "in", "either", "both"] = "out",
     ) -> Result:
-        """Pregel with GraphX's signature. `initial` is each vertex's first value, or a function
-        of its id.
-        """
-        from gstar.engine.classic.graphx import GraphX
+        """Run Pregel with GraphX's signature on every snapshot.
 
+        Parameters
+        ----------
+        initial_message
+            What every vertex receives first.
+        vprog
+            Makes a vertex's new value of its id, its value and its message.
+        send_msg
+            Yields (id, message) for an edge, which has src, dst, src_value, dst_value and weight.
+        merge_msg
+            Merges two messages.
+        initial
+            Each vertex's first value, or a function of its id.
+        max_iterations
+            Stop after this many iterations.
+        active_direction
+            Which end of an edge must have had a message for `send_msg` to run.
+
+        Examples
+        --------
+        >>> g = store["toy"]
+        >>> def deeper(edge):
+        ...     yield edge.dst, edge.src_value + 1
+        >>> depths = g["G3"].pregel(0, lambda id, value, message: message, deeper, max)
+        >>> depths.rows()["value"].to_list()
+        [0, 1, 1, 2, 2, 3]
+        """
         return self.run(
             GraphX(
                 initial_message,
@@ -97,10 +171,26 @@ class View(Algorithms, Tables, Views):
             )
         )
 
-    def mutated(self, program: Any) -> dict[str, Any]:
-        """The last snapshot as a `ClassicProgram` leaves it, as arguments for `commit`.
+    def mutated(self, program: ClassicProgram) -> dict[str, Any]:
+        """Give the last snapshot as a program leaves it, as arguments for `commit`.
 
         An edge or a vertex that is there before and after keeps its attributes.
+
+        Parameters
+        ----------
+        program
+            A `ClassicProgram` that adds or removes edges or vertices.
+
+        Examples
+        --------
+        >>> g = store["toy"]
+        >>> class DropLeaves(gstar.ClassicProgram):
+        ...     def compute(self, vertex, messages):
+        ...         if not vertex.edges:
+        ...             vertex.remove_vertex(vertex.id)
+        ...         vertex.vote_to_halt()
+        >>> store.create("pruned").commit(**g.mutated(DropLeaves())).vertices
+        4
         """
         from gstar.engine.classic import outcome
 
@@ -143,8 +233,19 @@ class View(Algorithms, Tables, Views):
         return self.select(snapshots)
 
     def map(self, function: Callable[["View"], Any]) -> pl.DataFrame:
-        """Call `function` with each snapshot as a view. A dict gives several columns, else
-        `value`.
+        """Call a function with each snapshot, and make a table of what it returns.
+
+        Parameters
+        ----------
+        function
+            Takes one snapshot, as a view. A dict gives several columns; anything else gives
+            `value`.
+
+        Examples
+        --------
+        >>> g = store["toy"]
+        >>> g.map(lambda snapshot: snapshot.to_networkx().order())["value"].to_list()
+        [4, 5, 6]
         """
         if not self._backend.runs_python:
             raise ProgramError(
@@ -165,7 +266,19 @@ class View(Algorithms, Tables, Views):
         return view
 
     def to_networkx(self, snapshot: Selector | None = None) -> Any:
-        """One snapshot, by default the last, as a NetworkX graph with weights and attributes."""
+        """Give one snapshot as a NetworkX graph, with weights and attributes.
+
+        Parameters
+        ----------
+        snapshot
+            Which one. Default: the last.
+
+        Examples
+        --------
+        >>> g = store["toy"]
+        >>> list(g.to_networkx("G1").edges)
+        [('a', 'b'), ('a', 'c'), ('b', 'd')]
+        """
         from gstar.api import interchange
 
         return interchange.to_networkx(self._one(snapshot))
@@ -173,22 +286,66 @@ class View(Algorithms, Tables, Views):
     def to_scipy(
         self, snapshot: Selector | None = None, weight: str = "weight"
     ) -> tuple[Any, pl.Series]:
-        """One snapshot as a sparse adjacency matrix, and the id of each row."""
+        """Give one snapshot as a sparse adjacency matrix, and the id of each row.
+
+        Parameters
+        ----------
+        snapshot
+            Which one. Default: the last.
+        weight
+            The edge attribute that fills the matrix.
+
+        Examples
+        --------
+        >>> g = store["toy"]
+        >>> matrix, ids = g.to_scipy("G1")
+        >>> matrix.nnz, ids.to_list()
+        (3, ['a', 'b', 'c', 'd'])
+        """
         from gstar.api import interchange
 
         return interchange.to_scipy(self._one(snapshot), weight)
 
-    def export(self, path: str | PathLike[str], format: str | None = None) -> None:
-        """Write all snapshots as parquet, csv or gexf, or the last as graphml, by the file's
-        ending.
+    def export(
+        self,
+        path: str | PathLike[str],
+        format: Literal["parquet", "csv", "graphml", "gexf"] | None = None,
+    ) -> None:
+        """Write all snapshots as parquet, csv or gexf, or the last as graphml.
+
+        Parameters
+        ----------
+        path
+            The file to write.
+        format
+            Default: by the file's ending.
+
+        Examples
+        --------
+        >>> g = store["toy"]
+        >>> g.export("toy.parquet")
+        >>> len(store.load("copy", "toy.parquet"))
+        3
         """
         from gstar.api import interchange
 
         interchange.export(View(self._backend, self._pinned()), Path(path).expanduser(), format)
 
     def plot(self, snapshot: Selector | None = None, limit: int = 300) -> Any:
-        """A Plotly drawing of one snapshot. Of a larger one it shows the `limit` of highest
-        degree.
+        """Draw one snapshot, as a Plotly figure.
+
+        Parameters
+        ----------
+        snapshot
+            Such as G3, a name or a date. Default: the last.
+        limit
+            Show at most this many vertices, those of highest degree.
+
+        Examples
+        --------
+        >>> g = store["toy"]
+        >>> type(g.plot("G1")).__name__
+        'Figure'
         """
         from gstar.api import charts
 
@@ -199,7 +356,17 @@ class View(Algorithms, Tables, Views):
             f".{step.name}({', '.join(repr(v) for v in step.arguments.values() if v is not None)})"
             for step in self._request.views
         )
-        return f"<graph {self.name!r}{steps} in {self._backend.place}>"
+        try:
+            facts = f": {extent(self._outline_with_sizes())}"
+        except GStarError:  # the store is closed or out of reach, or the graph is dropped
+            facts = ""
+        return f"<graph {self.name!r}{steps} in {self._backend.place}{facts}>"
+
+    def _outline_with_sizes(self) -> pl.DataFrame:
+        """The snapshots, with their sizes only if those are known without reading edges."""
+        if all(step.name == "select" for step in self._request.views):
+            return self.snapshots()
+        return self._table(Step("outline")).drop("vertices", "edges", strict=False)
 
     def _repr_html_(self) -> str:
         table = self.snapshots()

@@ -11,13 +11,13 @@ import polars as pl
 
 from gstar import progress
 from gstar.backends import upkeep
-from gstar.backends.protocol import TableStream
+from gstar.backends.protocol import Preview, TableStream
 from gstar.errors import CancelledError, ConflictError, InputError, StoreError
 from gstar.model import selectors
 from gstar.model.updates import Updates
 from gstar.operations.loading import LoadOptions
 from gstar.operations.outcomes import Commit, GraphInfo, Staged, Stats
-from gstar.operations.reports import LoadReport, Preview
+from gstar.operations.reports import LoadReport
 from gstar.operations.requests import Request
 from gstar.query import execute
 from gstar.storage import receipts, splitting, staging

@@ -1,6 +1,7 @@
 """What the public classes need from a store, whether it is local, on a cluster or behind HTTP."""
 
 from collections.abc import Generator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Protocol
 
@@ -9,11 +10,22 @@ import polars as pl
 from gstar.model.updates import Updates
 from gstar.operations.loading import LoadOptions
 from gstar.operations.outcomes import Commit, GraphInfo, Staged, Stats
-from gstar.operations.reports import LoadReport, Preview
+from gstar.operations.reports import LoadReport
 from gstar.operations.requests import Request
 
 TableStream = Generator[pl.DataFrame, None, None]
 """At least one table, all with one schema."""
+
+
+@dataclass(frozen=True)
+class Preview:
+    """The outcome of a dry run."""
+
+    rows: pl.DataFrame
+    """The first rows, as understood."""
+    snapshots: pl.DataFrame
+    """snapshot, name, start, end, partial, vertices and edges of what would be stored."""
+    report: LoadReport
 
 
 class Backend(Protocol):

@@ -11,19 +11,37 @@ import threading
 import typer
 
 from gstar.cli import cluster, demo, loading, questions, serving, sql, terminal, upkeep
+from gstar.cli.help import Command, CommandsByTask
 from gstar.errors import GStarError
+
+_TASKS = {
+    "Try it": demo.register,
+    "Put data in": loading.register,
+    "Look at a graph": questions.register_tables,
+    "Run an algorithm on every snapshot": questions.register_algorithms,
+    "Ask in SQL": sql.register,
+    "Take data out": questions.register_exports,
+    "Look after a store": upkeep.register,
+    "Serve a store": serving.register,
+    cluster.TASK: cluster.register,
+}
 
 
 def application() -> typer.Typer:
     app = typer.Typer(
         help="A store for graphs that change over time. STORE is a folder or a server's URL.",
+        cls=CommandsByTask,
         no_args_is_help=True,
         add_completion=False,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
     )
-    for commands in (demo, loading, questions, sql, upkeep, serving, cluster):
-        commands.register(app)
+    for task, register in _TASKS.items():
+        before = len(app.registered_commands)
+        register(app)
+        for command in app.registered_commands[before:]:
+            command.cls = Command
+            command.rich_help_panel = task
     return app
 
 

@@ -5,14 +5,19 @@ from typing import Annotated
 import typer
 
 from gstar.cli import terminal
-from gstar.cli.serving import Layout, RayAddress, Replicas
+from gstar.cli.help import Command, CommandsByTask
 from gstar.cli.terminal import Format, StoreName
+
+TASK = "Spread a store over workers"
 
 
 def register(app: typer.Typer) -> None:
     app.command()(rebalance)
     cluster = typer.Typer(
-        help="Look after the workers of a store.", no_args_is_help=True, rich_markup_mode=None
+        help="Look after the workers of a store.",
+        cls=CommandsByTask,
+        no_args_is_help=True,
+        rich_markup_mode=None,
     )
     for command in (
         status,
@@ -25,13 +30,13 @@ def register(app: typer.Typer) -> None:
         drain,
         recover,
     ):
-        cluster.command()(command)
-    app.add_typer(cluster, name="cluster")
+        cluster.command(cls=Command)(command)
+    app.add_typer(cluster, name="cluster", rich_help_panel=TASK)
 
 
 def rebalance(
     store: StoreName,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the moves.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run")] = False,
     format: Format = None,
 ) -> None:
     """Move segments between workers while that speeds up the usual queries."""
@@ -40,29 +45,29 @@ def rebalance(
 
 
 def status(store: StoreName, format: Format = None) -> None:
-    """The workers, their state and what they hold."""
+    """List the workers, their state and what they hold."""
     with terminal.opened(store) as opened:
         terminal.emit([opened.cluster.workers()], format)
 
 
 def placement(store: StoreName, format: Format = None) -> None:
-    """The worker of each replica of each segment."""
+    """List the worker of each replica of each segment."""
     with terminal.opened(store) as opened:
         terminal.emit([opened.cluster.placement()], format)
 
 
 def patterns(store: StoreName, format: Format = None) -> None:
-    """The representative queries that placement is tuned to."""
+    """List the representative queries that placement is tuned to."""
     with terminal.opened(store) as opened:
         terminal.emit([opened.cluster.patterns()], format)
 
 
 def spread(
     store: StoreName,
-    workers: Annotated[int, typer.Option(help="How many workers.")],
-    replicas: Replicas = None,
-    layout: Layout = None,
-    ray_address: RayAddress = None,
+    workers: Annotated[int, typer.Option()],
+    replicas: int | None = None,
+    layout: str | None = None,
+    ray_address: str | None = None,
 ) -> None:
     """Spread a store over workers."""
     with terminal.opened(
@@ -89,7 +94,7 @@ def add_worker(store: StoreName) -> None:
         terminal.emit([opened.cluster.add_worker()])
 
 
-def drain(store: StoreName, worker: Annotated[int, typer.Argument(help="Its number.")]) -> None:
+def drain(store: StoreName, worker: int) -> None:
     """Move a worker's segments to the others, and retire it."""
     with terminal.opened(store) as opened:
         terminal.emit([opened.cluster.drain(worker)])
@@ -97,7 +102,7 @@ def drain(store: StoreName, worker: Annotated[int, typer.Argument(help="Its numb
 
 def recover(
     store: StoreName,
-    ray_address: RayAddress = None,
+    ray_address: str | None = None,
     force: Annotated[bool, typer.Option("--force", help="Even if too few workers answer.")] = False,
 ) -> None:
     """Rebuild a coordinator's lost or damaged database from its workers."""

@@ -9,14 +9,10 @@ import typer
 
 from gstar.cli import terminal
 from gstar.cli.questions import named, signed
-from gstar.cli.terminal import GraphName, StoreName, Threads
+from gstar.cli.terminal import GraphName, StoreName
 from gstar.operations.loading import LOAD_OPTIONS
 
 _SWITCHES = {"directed": "--directed/--undirected", "header": "--header/--no-header"}
-SegmentBytes = Annotated[
-    int | None, typer.Option(help="Split a segment beyond this size. Default: 32 MiB.")
-]
-GroupSize = Annotated[int | None, typer.Option(help="Snapshots to a group. Default: 64.")]
 
 
 def register(app: typer.Typer) -> None:
@@ -29,12 +25,15 @@ def register(app: typer.Typer) -> None:
         dry_run: Annotated[
             bool, typer.Option("--dry-run", help="Show what would be stored.")
         ] = False,
-        segment_bytes: SegmentBytes = None,
-        group_size: GroupSize = None,
-        threads: Threads = None,
+        segment_bytes: int | None = None,
+        group_size: int | None = None,
+        threads: int | None = None,
         **options: Any,
     ) -> None:
-        """Load files into a new graph, or append to one. The store is created if absent."""
+        """Load files into a new graph, or append to one.
+
+        The store is created if absent.
+        """
         if dry_run:
             _preview(store, graph, files, options)
             return
@@ -79,7 +78,7 @@ def hama_sssp(
     output: Annotated[Path, typer.Argument(help="The folder for part-00000.")],
     tasks: Annotated[int | None, typer.Argument(help="The number of threads.")] = None,
 ) -> None:
-    """Apache Hama's SSSP example, in one step."""
+    """Run Apache Hama's SSSP example, from its input to its output, in one step."""
     from gstar import hama
 
     for vertex, distance in hama.sssp(start, input, output, tasks).head(10).iter_rows():

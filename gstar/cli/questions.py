@@ -2,25 +2,39 @@
 
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from gstar.cli import terminal
-from gstar.cli.terminal import Format, GraphName, Output, Plot, StoreName, Threads
+from gstar.cli.terminal import Format, GraphName, Output, Plot, StoreName
 from gstar.errors import InputError
 from gstar.operations import named_options
+from gstar.operations.algorithms import ALGORITHMS
 from gstar.operations.registry import REQUIRED, Argument, Entry
-from gstar.operations.tables import TABLES
+from gstar.operations.tables import LISTINGS, TABLES
 
 _SYNONYMS = {"path": ["--to"]}
 _POSITIONAL = ("dst",)
 
 
-def register(app: typer.Typer) -> None:
-    for entry in named_options.QUESTIONS.values():
+def register_tables(app: typer.Typer) -> None:
+    _register(app, [*LISTINGS.values(), *TABLES.values()])
+
+
+def register_algorithms(app: typer.Typer) -> None:
+    _register(app, ALGORITHMS.values())
+
+
+def register_exports(app: typer.Typer) -> None:
+    app.command()(draw)
+    app.command()(export)
+
+
+def _register(app: typer.Typer, entries: Iterable[Entry]) -> None:
+    for entry in entries:
         name = entry.name.replace("_", "-")
         wanted = (
             name in sys.argv[1:2] or entry.name in sys.argv[1:2]
@@ -29,8 +43,6 @@ def register(app: typer.Typer) -> None:
         app.command(name, help=entry.help)(command)
         if wanted and name != entry.name:
             app.command(entry.name, hidden=True)(command)
-    app.command()(draw)
-    app.command()(export)
 
 
 def _parameter(argument: Argument) -> inspect.Parameter:
@@ -87,7 +99,7 @@ def _command(entry: Entry) -> Callable[..., None]:
         output: Output = None,
         plot: Plot = None,
         stats: Annotated[bool, typer.Option("--stats", help="Tell what work it took.")] = False,
-        threads: Threads = None,
+        threads: int | None = None,
         **options: Any,
     ) -> None:
         from gstar.api.result import Result, collected
@@ -110,15 +122,12 @@ def _command(entry: Entry) -> Callable[..., None]:
     return signed(command, [_parameter(argument) for argument in named_options.options_of(entry)])
 
 
-Snapshots = Annotated[str | None, typer.Option(help="Such as G3, G1..G10, last, a name or dates.")]
-
-
 def draw(
     store: StoreName,
     graph: GraphName,
     file: Annotated[Path, typer.Argument(help="The HTML file to write.")],
-    snapshot: Snapshots = None,
-    limit: Annotated[int, typer.Option(help="How many vertices, by degree.")] = 300,
+    snapshot: str | None = None,
+    limit: int = 300,
 ) -> None:
     """Draw one snapshot, by default the last."""
     with terminal.opened(store) as opened:
@@ -129,7 +138,9 @@ def export(
     store: StoreName,
     graph: GraphName,
     file: Annotated[Path, typer.Argument(help="Ends in .parquet, .csv, .graphml or .gexf.")],
-    snapshots: Snapshots = None,
+    snapshots: Annotated[
+        str | None, typer.Option(help=named_options.VIEW_OPTIONS["snapshots"].help)
+    ] = None,
 ) -> None:
     """Write a graph to a file. Parquet loads back with nothing lost."""
     with terminal.opened(store) as opened:

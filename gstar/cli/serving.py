@@ -6,18 +6,8 @@ from typing import Annotated, Any
 import typer
 
 import gstar
-from gstar.cli.loading import GroupSize, SegmentBytes
-from gstar.cli.terminal import Threads
 
 Port = Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")]
-Workers = Annotated[int | None, typer.Option(help="Spread the store over this many workers.")]
-Replicas = Annotated[int | None, typer.Option(help="Copies of each segment.")]
-Layout = Annotated[
-    str | None, typer.Option(help="narrow, wide, or one for each replica: narrow,wide.")
-]
-RayAddress = Annotated[
-    str | None, typer.Option(help="Join this Ray cluster instead of starting one.")
-]
 
 
 def register(app: typer.Typer) -> None:
@@ -35,23 +25,25 @@ def serve(
     ] = None,
     tls_key: Annotated[Path | None, typer.Option(exists=True, help="Its private key.")] = None,
     browser: Annotated[bool, typer.Option("--open", help="Open Studio in a browser.")] = False,
-    workers: Workers = None,
-    replicas: Replicas = None,
-    layout: Layout = None,
-    ray_address: RayAddress = None,
-    segment_bytes: SegmentBytes = None,
-    group_size: GroupSize = None,
-    threads: Threads = None,
+    workers: int | None = None,
+    replicas: int | None = None,
+    layout: str | None = None,
+    ray_address: str | None = None,
+    segment_bytes: int | None = None,
+    group_size: int | None = None,
+    threads: int | None = None,
 ) -> None:
     """Serve a store over HTTP, with Studio, its web page."""
     from gstar_server import running
 
-    sizes: dict[str, Any] = {
+    settings: dict[str, Any] = {
+        "workers": workers,
+        "replicas": replicas,
+        "layout": layout,
+        "ray_address": ray_address,
         "segment_bytes": segment_bytes,
         "group_size": group_size,
         "threads": threads,
     }
-    with gstar.open(
-        store, workers=workers, replicas=replicas, layout=layout, ray_address=ray_address, **sizes
-    ) as opened:
+    with gstar.open(store, **settings) as opened:
         running.serve(opened, host, port, tls_cert, tls_key, browser)

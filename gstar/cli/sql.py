@@ -11,7 +11,7 @@ import typer
 
 import gstar
 from gstar.cli import terminal
-from gstar.cli.terminal import Format, Output, Plot, StoreName, Threads
+from gstar.cli.terminal import Format, Output, Plot, StoreName
 from gstar.errors import GStarError
 from gstar.operations import named_options
 
@@ -40,11 +40,11 @@ def query(
     param: Annotated[
         list[str] | None, typer.Option("--param", "-p", help="NAME=VALUE, for $NAME.")
     ] = None,
-    timeout: Annotated[float | None, typer.Option(help="Seconds. Default: 3600.")] = None,
+    timeout: float | None = None,
     format: Format = None,
     output: Output = None,
     plot: Plot = None,
-    threads: Threads = None,
+    threads: int | None = None,
 ) -> None:
     """Run SQL over snapshots, such as SELECT * FROM pagerank('g')."""
     params = {name: _value(value) for name, _, value in (one.partition("=") for one in param or [])}
@@ -56,8 +56,11 @@ def query(
             terminal.emit(opened.query_batches(sql, params, timeout=timeout), format, output)
 
 
-def shell(store: StoreName, format: Format = None, threads: Threads = None) -> None:
-    """Type SQL, with history and completion. End a query with ; and leave with Ctrl-D."""
+def shell(store: StoreName, format: Format = None, threads: int | None = None) -> None:
+    """Type SQL, with history and completion.
+
+    End a query with ; and leave with Ctrl-D.
+    """
     with gstar.open(store, create=False, threads=threads) as opened:
         for sql in _statements(_prompt(opened) if sys.stdin.isatty() else lambda _: input()):
             try:

@@ -33,7 +33,6 @@ Format = Annotated[
 ]
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="Write to this file.")]
 Plot = Annotated[Path | None, typer.Option(help="Draw a chart in this HTML file.")]
-Threads = Annotated[int | None, typer.Option(help="Default: all cores.")]
 
 _FLAGS = {
     *LOAD_OPTIONS,

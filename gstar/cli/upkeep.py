@@ -17,7 +17,7 @@ def register(app: typer.Typer) -> None:
 
 
 def info(store: StoreName, format: Format = None, output: Output = None) -> None:
-    """The graphs, with the bytes stored and an estimate of the bytes of separate copies."""
+    """List the graphs, with the bytes stored and an estimate of the bytes of separate copies."""
     with terminal.opened(store) as opened:
         terminal.emit([opened.info()], format, output)
 
@@ -32,7 +32,7 @@ def verify(store: StoreName) -> None:
     print("The store is whole.")
 
 
-def backup(store: StoreName, target: Annotated[Path, typer.Argument(help="A new folder.")]) -> None:
+def backup(store: StoreName, target: Path) -> None:
     """Copy a store, consistently even while it is written."""
     with terminal.opened(store) as opened:
         opened.backup(target)
@@ -49,7 +49,7 @@ def compact(store: StoreName) -> None:
 def drop(
     store: StoreName,
     graph: GraphName,
-    snapshots: Annotated[str | None, typer.Option(help="Only these, such as G1..G10.")] = None,
+    snapshots: str | None = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
 ) -> None:
     """Delete a graph, or some of its snapshots."""

@@ -156,7 +156,13 @@ LOAD_OPTIONS = {
 
 @dataclass(frozen=True)
 class LoadOptions:
-    """The options of `Store.load`, which describes them. None means "not given"."""
+    """The options of `Store.load`, which describes them. None means "not given".
+
+    Examples
+    --------
+    >>> gstar.LoadOptions(every="1d").every
+    '1d'
+    """
 
     every: str | int | float | None = None
     window: str | int | float | None = None

@@ -1,10 +1,6 @@
 """What a load did, or in a dry run would do."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    import polars as pl
 
 
 @dataclass(frozen=True)
@@ -52,17 +48,6 @@ class LoadReport:
         }
         shown = [*lines.items(), *(("Note", note) for note in self.notes)]
         return "\n".join(f"{label:<11}{text}" for label, text in shown if text)
-
-
-@dataclass(frozen=True)
-class Preview:
-    """The outcome of a dry run."""
-
-    rows: "pl.DataFrame"
-    """The first rows, as understood."""
-    snapshots: "pl.DataFrame"
-    """snapshot, name, start, end, partial, vertices and edges of what would be stored."""
-    report: LoadReport
 
 
 def size_text(count: int) -> str:

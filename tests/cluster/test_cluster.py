@@ -14,6 +14,7 @@ import pytest
 import gstar
 from examples import classic, fast
 from gstar import demo
+from gstar.api.cluster import Cluster
 from gstar.backends import upkeep
 from gstar.cluster import recovery, runtime
 from gstar.cluster.inventory import inventory, placement_of
@@ -24,6 +25,7 @@ from tests.algorithms import test_algorithms
 from tests.engine import test_classic, test_engine, test_programs, test_stats
 from tests.query import test_views
 from tests.storage import test_history
+from tests.support import examples
 from tests.support.model import assert_same, distances, graphs_of, history, values
 from tests.support.servers import Server
 
@@ -331,3 +333,10 @@ def test_ray_keeps_to_loopback_needs_a_token_and_leaves_no_process(tmp_path, sce
     command = [*isolated, sys.executable, "-m", "tests.cluster.isolated", scenario, tmp_path]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, env=environment)
     assert done.stdout.endswith("all well\n"), done.stdout + done.stderr
+
+
+def test_the_examples_in_the_help_of_a_cluster(tmp_path):
+    with gstar.open(tmp_path / "demo.gstar", workers=2) as store:
+        demo.toy(store)
+        for member in (Cluster, *(m for name, m in vars(Cluster).items() if name[0] != "_")):
+            examples.check(member, store)

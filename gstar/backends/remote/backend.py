@@ -11,7 +11,7 @@ from urllib.parse import quote
 import msgspec
 import polars as pl
 
-from gstar.backends.protocol import TableStream
+from gstar.backends.protocol import Preview, TableStream
 from gstar.backends.remote.conditions import as_sql
 from gstar.backends.remote.connection import Connection, Value, encoded
 from gstar.errors import InputError, NotFoundError, ProgramError
@@ -19,7 +19,7 @@ from gstar.formats import inputs, wire
 from gstar.model.updates import Updates, as_frame
 from gstar.operations.loading import LoadOptions
 from gstar.operations.outcomes import Commit, GraphInfo, Staged, Stats
-from gstar.operations.reports import LoadReport, Preview
+from gstar.operations.reports import LoadReport
 from gstar.operations.requests import Request, Step
 
 
