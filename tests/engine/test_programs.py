@@ -151,3 +151,68 @@ def test_each_snapshot_has_its_own_memory(store):
     Counting.memory = ("seen", "other")
     with pytest.raises(gstar.ProgramError, match="remember returns"):
         store["toy"].run(Counting()).summary()
+
+
+HELPERS = """
+import functools, math, types
+from math import sqrt
+
+def plain(x): return math.sqrt(x)
+def imported(x): return sqrt(x)
+def nested(x, depth=2): return nested(x, depth - 1) if depth else plain(float(x))
+def default(x, root=math.sqrt): return root(x)
+def local(x):
+    from math import sqrt
+    return sqrt(x)
+def enclosing(function):
+    return lambda *arguments: function(*arguments)
+def checks(x): return x if isinstance(x, (int, float)) else 0
+enclosed, bound = enclosing(sqrt), functools.partial(nested, depth=1)
+module = types.ModuleType("module")
+module.plain = plain
+listed = [plain]
+
+class Root:
+    def __call__(self, x): return math.sqrt(x)
+    @staticmethod
+    def static(x): return math.sqrt(x)
+
+class Base(gstar.Program):
+    iterations = 0
+    def method(self, x): return math.sqrt(x)
+
+class Cell(Base):
+    def __init__(self): self.held, self.root = math.sqrt, Root()
+    def method(self, x): return super().method(x)
+    @enclosing
+    def decorated(self, x): return self.method(x)
+    def initial(self, vertex):
+        x = vertex.out_degree
+        return {}
+"""
+
+
+def with_helpers(formula):
+    names = {"gstar": gstar}
+    exec(compile(HELPERS.format(formula), "<cell>", "exec"), names)
+    return names
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        *("plain", "imported", "nested", "default", "local", "enclosed", "bound", "module.plain"),
+        *("self.method", "super().method", "self.decorated", "self.held", "self.root"),
+        *("Root.static", "Root()", "checks(1) * plain"),
+    ],
+)
+def test_math_works_in_what_a_rule_calls(store, function):
+    names = with_helpers(f"{function}(x)")
+    found = values(demo.toy(store).run(names["Cell"]()))[1]
+    assert found == {"a": math.sqrt(2), "b": 1, "c": 0, "d": 0}
+    assert (names["math"], names["sqrt"]) == (math, math.sqrt)
+
+
+def test_a_helper_out_of_reach_is_explained_at_its_line(store):
+    with pytest.raises(gstar.ProgramError, match=r"<cell>, line 5.*\n.*np.sqrt works"):
+        demo.toy(store).run(with_helpers("listed[0](x)")["Cell"]()).summary()

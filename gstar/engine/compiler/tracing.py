@@ -1,13 +1,12 @@
 """Calls a program's rules with stand-ins, and explains what cannot be compiled."""
 
-import builtins
 import math
 import traceback
 from collections.abc import Callable, Iterable, Mapping
-from functools import reduce
+from functools import partial
 from pathlib import Path
-from types import FunctionType, MethodType, SimpleNamespace
-from typing import Any
+from types import CodeType, SimpleNamespace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,18 +20,27 @@ from gstar.engine.compiler.expressions import (
     number,
     select,
 )
+from gstar.engine.compiler.stand_ins import StandIns, code_behind
 from gstar.engine.program import Program
 from gstar.errors import GStarError, ProgramError
 from gstar.model.arrays import Floats
 from gstar.model.ids import Ids, one_or_more
 
 NOTHING = number(math.nan)
-COMBINES: dict[Any, tuple[float, Callable[..., Expression], np.ufunc]] = {
-    sum: (0.0, FUNCTIONS["add"], np.add),
-    min: (math.inf, FUNCTIONS["minimum"], np.minimum),
-    max: (-math.inf, FUNCTIONS["maximum"], np.maximum),
+"""What a rule's None becomes."""
+
+
+class Combine(NamedTuple):
+    neutral: float
+    on_expressions: Callable[..., Expression]
+    on_arrays: np.ufunc
+
+
+COMBINES: dict[Any, Combine] = {
+    sum: Combine(0.0, FUNCTIONS["add"], np.add),
+    min: Combine(math.inf, FUNCTIONS["minimum"], np.minimum),
+    max: Combine(-math.inf, FUNCTIONS["maximum"], np.maximum),
 }
-"""For each way to combine: its neutral value, and its form for expressions and for arrays."""
 
 
 class Vertex:
@@ -84,23 +92,28 @@ class Tracer:
     def __init__(self, program: Program) -> None:
         self.program = program
         self._example: Any = None
+        """A value that `initial` returned, which shows the shape of all values."""
 
     def fields(self, rule: str, *arguments: Any) -> Fields:
         """What the rule returns, by field. A lone number has the field None; None is NaN."""
-        method = _with_traceable_names(getattr(self.program, rule))
+        method = getattr(self.program, rule)
+        copied: set[CodeType] = set()
 
-        def once() -> Fields:
-            value = method(*arguments)
+        def once(traceable: Callable[..., Any]) -> Fields:
+            value = traceable(*arguments)
             if rule == "initial" and value is not None:
                 self._example = value
             return _flat(value)
 
-        try:
-            return explore(once, _join)
-        except GStarError:
-            raise
-        except Exception as error:
-            raise _explained(self.program, rule, error) from None
+        while True:
+            try:
+                return explore(partial(once, StandIns(copied).rule(method)), _join)
+            except GStarError:
+                raise
+            except Exception as error:
+                if not isinstance(error, UntraceableError) or code_behind(error) <= copied:
+                    raise _explained(self.program, rule, error) from None
+                copied |= code_behind(error)  # with stand-ins, these helpers may get further
 
     def value(self, fields: Fields) -> Any:
         """Fields in the form in which `initial` gave them."""
@@ -142,49 +155,6 @@ def _explained(program: Program, rule: str, error: Exception) -> ProgramError:
     cause = cause if isinstance(error, UntraceableError) else f"{type(error).__name__}: {cause}"
     return ProgramError(
         f"{type(program).__name__}.{rule} cannot be compiled: {cause}.\n  {place}\n"
-        "Keep to arithmetic, comparisons, if, min, max, abs and NumPy's element-wise functions, "
-        "or write a ClassicProgram."
+        "Keep to arithmetic, comparisons, if, min, max, abs and NumPy's element-wise functions "
+        "(np.sqrt works where math.sqrt does not), or write a ClassicProgram."
     )
-
-
-def _either(plain: Callable[..., Any], traced: Callable[..., Any]) -> Callable[..., Any]:
-    def call(*values: Any) -> Any:
-        return (traced if any(isinstance(v, Expression) for v in values) else plain)(*values)
-
-    return call
-
-
-def _extreme(plain: Callable[..., Any]) -> Callable[..., Any]:
-    def call(*values: Any, **options: Any) -> Any:
-        items = list(values[0] if len(values) == 1 else values)
-        if options or not any(isinstance(item, Expression) for item in items):
-            return plain(items, **options)
-        return reduce(COMBINES[plain][1], items)
-
-    return call
-
-
-_MATH = {name: _either(f, FUNCTIONS[name]) for name, f in vars(math).items() if name in FUNCTIONS}
-_STAND_INS: dict[int, Any] = {
-    **{id(getattr(math, name)): function for name, function in _MATH.items()},
-    id(math): SimpleNamespace(**vars(math) | _MATH),
-    id(np): SimpleNamespace(**vars(np) | {"where": select}),
-}
-_BUILTINS = vars(builtins) | {
-    "min": _extreme(min),
-    "max": _extreme(max),
-    "float": _either(float, number),
-    "int": _either(int, FUNCTIONS["trunc"]),
-}
-
-
-def _with_traceable_names(method: Any) -> Any:
-    """A copy of the method in which `math`, `min` and the like accept stand-ins."""
-    function = getattr(method, "__func__", method)
-    if not isinstance(function, FunctionType):
-        return method
-    names = {name: _STAND_INS.get(id(value), value) for name, value in function.__globals__.items()}
-    names["__builtins__"] = _BUILTINS
-    copy = FunctionType(function.__code__, names, None, function.__defaults__, function.__closure__)
-    copy.__kwdefaults__ = function.__kwdefaults__
-    return MethodType(copy, method.__self__) if isinstance(method, MethodType) else copy
