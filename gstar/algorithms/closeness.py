@@ -2,13 +2,17 @@
 
 Without weights, 64 searches run at once, a bit each (Then et al. 2014). With weights, SciPy runs
 them.
+
+For each vertex, `seen` has a bit for each search that has reached it, `now` for those that do so at
+the current distance, and `coming` at the next. `level` and `following` list the vertices that have
+any bit in `now` and in `coming`. `reached` counts the searches, and `total` their distances.
 """
 
 import numpy as np
 from scipy.sparse.csgraph import dijkstra
 
 from gstar import progress
-from gstar.compiled import inline, kernel
+from gstar.compiled import count_ones, kernel
 from gstar.engine import per_snapshot
 from gstar.engine.adjacency import arcs_of
 from gstar.engine.chunk import Chunk
@@ -58,13 +62,16 @@ def _search(offsets: Longs, others: Ints, sources: Longs, reached: Floats, total
     seen, now, coming = np.zeros_like(offsets), np.zeros_like(offsets), np.zeros_like(offsets)
     level, following = np.empty_like(offsets), np.empty_like(offsets)
     for bit, source in enumerate(sources):
-        level[bit], now[source], seen[source] = source, 1 << bit, 1 << bit
-    count, distance = len(sources), 0
+        level[bit] = source
+        now[source] = seen[source] = 1 << bit
+    count = len(sources)
+    distance = 0
     while count:
         found = 0
         for vertex in level[:count]:
-            searches, now[vertex] = now[vertex], 0
-            arrivals = _bits_in(searches)
+            searches = now[vertex]
+            now[vertex] = 0
+            arrivals = count_ones(searches)
             reached[vertex] += arrivals
             total[vertex] += arrivals * distance
             for other in others[offsets[vertex] : offsets[vertex + 1]]:
@@ -74,14 +81,7 @@ def _search(offsets: Longs, others: Ints, sources: Longs, reached: Floats, total
                     found += coming[other] == 0
                     coming[other] |= new
                     seen[other] |= new
-        level, following, now, coming = following, level, coming, now
-        count, distance = found, distance + 1
-
-
-@inline
-def _bits_in(word: int) -> int:
-    count = 0
-    while word:
-        word &= word - 1
-        count += 1
-    return count
+        level, following = following, level
+        now, coming = coming, now
+        count = found
+        distance += 1

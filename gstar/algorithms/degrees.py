@@ -1,16 +1,56 @@
-"""Degrees: running counts, changed only by the edges that begin or end in each snapshot."""
+"""Degrees: running counts, changed only by the edges that begin or end in each snapshot.
+
+`advance` moves the counts on by one position, and lists the vertices that it touched. The algorithm
+copies those into its columns; SQL starts a new version for each.
+
+The counts have a row for each code, with the four columns below side by side, so that an end of an
+edge costs one cache miss.
+"""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from gstar.compiled import inline, kernel
+from gstar.compiled import inline, kernel, prefetch
 from gstar.engine.chunk import Chunk
-from gstar.engine.schedule import Plan, Runner, Task, VertexValues
-from gstar.engine.sweep import LifetimeIndex
-from gstar.model.arrays import Floats
+from gstar.engine.schedule import Plan, Task, VertexValues
+from gstar.engine.sweep import LifetimeIndex, born_at, ended_at, grain_for
+from gstar.model.arrays import Flags, Floats, Ints
 from gstar.model.source import Source
+from gstar.model.versions import Versions
 from gstar.operations.outcomes import Stats
+
+VERSION, TOUCHED_AT, IN_DEGREE, OUT_DEGREE = range(4)
+"""VERSION is the vertex's row among the vertices' versions, or -1 while it is absent. TOUCHED_AT is
+the last position at which it was listed, or -1."""
+
+
+class DegreeSweep(NamedTuple):
+    edges: LifetimeIndex
+    vertices: LifetimeIndex
+    wanted: Flags
+    """By code, the vertices to count for."""
+    counts_in: bool
+    counts_out: bool
+    counts: Ints
+    touched: Ints
+
+    @classmethod
+    def of(
+        cls,
+        edges: Versions,
+        vertices: Versions,
+        positions: int,
+        wanted: Flags,
+        counts_in: bool = True,
+        counts_out: bool = True,
+    ) -> "DegreeSweep":
+        counts = np.zeros((len(wanted), 4), np.int32)
+        counts[:, VERSION] = counts[:, TOUCHED_AT] = -1
+        lifetimes = LifetimeIndex.of(edges, positions), LifetimeIndex.of(vertices, positions)
+        touched = np.empty(len(wanted) + 1, np.int32)
+        return cls(*lifetimes, wanted, counts_in, counts_out, counts, touched)
 
 
 def plan(graph: Source) -> Plan:
@@ -18,58 +58,70 @@ def plan(graph: Source) -> Plan:
 
 
 def _task(chunk: Chunk) -> Task:
-    edges, vertices = (
-        LifetimeIndex.of(chunk.edges(), len(chunk)),
-        LifetimeIndex.of(chunk.vertices, len(chunk)),
-    )
+    sweep = DegreeSweep.of(chunk.edges(), chunk.vertices, len(chunk), np.ones(chunk.size, np.bool_))
+    changes = np.diff(sweep.edges.birth_offsets + sweep.edges.death_offsets).tolist()
     codes = np.arange(chunk.size, dtype=np.int32)
+    shown = np.full((3, chunk.size, 1), np.nan)
+    columns = list(shown) if chunk.directed else [shown[0]] * 3
 
-    def runner() -> Runner:
-        counts, shown = np.zeros((chunk.size, 3)), np.full((3, chunk.size, 1), np.nan)
-        columns = list(shown) if chunk.directed else [shown[0]] * 3
+    def compute(positions: range, stats: Stats) -> Iterator[VertexValues]:
+        for at in positions:
+            _show(sweep, at, shown)
+            stats.edges_scanned += changes[at]
+            yield VertexValues(range(at, at + 1), codes, columns)
 
-        def compute(positions: range, stats: Stats) -> Iterator[VertexValues]:
-            for at in positions:
-                stats.edges_scanned += _advance(edges, vertices, at, counts, shown)
-                yield VertexValues(range(at, at + 1), codes, columns)
-
-        return compute
-
-    return Task("sweep", max(1, min(64, (2 << 20) // max(chunk.size, 1))), runner, parallel=False)
+    return Task("sweep", grain_for(chunk.size), lambda: compute, parallel=False)
 
 
 @inline
-def _change(counts: Floats, shown: Floats, vertex: int, column: int, amount: int) -> None:
-    """`counts` holds whether the vertex is present, then its in-degree and its out-degree."""
-    counts[vertex, column] += amount
-    absent = 0.0 if counts[vertex, 0] else np.nan
-    shown[0, vertex, 0] = absent + counts[vertex, 1] + counts[vertex, 2]
-    shown[1, vertex, 0], shown[2, vertex, 0] = (
-        absent + counts[vertex, 1],
-        absent + counts[vertex, 2],
-    )
+def _touch(counts: Ints, touched: Ints, listed: int, vertex: int, at: int) -> int:
+    """List the vertex, unless it is listed at this position. Returns the list's new length."""
+    touched[listed] = vertex  # without a branch, so the list has one spare place
+    listed += counts[vertex, TOUCHED_AT] != at
+    counts[vertex, TOUCHED_AT] = at
+    return listed
+
+
+@inline
+def _count(
+    sweep: DegreeSweep, listed: int, at: int, ends: Ints, rows: Ints, column: int, amount: int
+) -> int:
+    """Add `amount` at one end of each of these edges."""
+    counts, touched, wanted = sweep.counts, sweep.touched, sweep.wanted
+    for place in range(len(rows)):
+        prefetch(ends, rows[min(place + 64, len(rows) - 1)])
+        prefetch(counts, 4 * ends[rows[min(place + 32, len(rows) - 1)]])
+        vertex = np.uint32(ends[rows[place]])
+        if wanted[vertex]:
+            counts[vertex, column] += amount
+            listed = _touch(counts, touched, listed, vertex, at)
+    return listed
 
 
 @kernel
-def _advance(
-    edges: LifetimeIndex, vertices: LifetimeIndex, at: int, counts: Floats, shown: Floats
-) -> int:
-    scanned = 0
-    for amount in (1, -1):
-        offsets, rows = (
-            (vertices.birth_offsets, vertices.births)
-            if amount > 0
-            else (vertices.death_offsets, vertices.deaths)
-        )
-        for row in rows[offsets[at] : offsets[at + 1]]:
-            _change(counts, shown, vertices.src[row], 0, amount)
-        offsets, rows = (
-            (edges.birth_offsets, edges.births)
-            if amount > 0
-            else (edges.death_offsets, edges.deaths)
-        )
-        scanned += offsets[at + 1] - offsets[at]
-        for row in rows[offsets[at] : offsets[at + 1]]:
-            _change(counts, shown, edges.dst[row], 1, amount)
-            _change(counts, shown, edges.src[row], 2, amount)
-    return scanned
+def advance(sweep: DegreeSweep, at: int) -> Ints:
+    """Returns, once each, the vertices whose version or counts may have changed."""
+    edges, vertices, counts = sweep.edges, sweep.vertices, sweep.counts
+    listed = 0
+    for row in ended_at(vertices, at):
+        counts[vertices.src[row], VERSION] = -1
+        listed = _touch(counts, sweep.touched, listed, vertices.src[row], at)
+    for row in born_at(vertices, at):
+        counts[vertices.src[row], VERSION] = row
+        listed = _touch(counts, sweep.touched, listed, vertices.src[row], at)
+    for rows, amount in ((born_at(edges, at), 1), (ended_at(edges, at), -1)):
+        if sweep.counts_in:
+            listed = _count(sweep, listed, at, edges.dst, rows, IN_DEGREE, amount)
+        if sweep.counts_out:
+            listed = _count(sweep, listed, at, edges.src, rows, OUT_DEGREE, amount)
+    return sweep.touched[:listed]
+
+
+@kernel
+def _show(sweep: DegreeSweep, at: int, shown: Floats) -> None:
+    counts = sweep.counts
+    for vertex in advance(sweep, at):
+        absent = np.nan if counts[vertex, VERSION] < 0 else 0.0
+        shown[0, vertex, 0] = absent + counts[vertex, IN_DEGREE] + counts[vertex, OUT_DEGREE]
+        shown[1, vertex, 0] = absent + counts[vertex, IN_DEGREE]
+        shown[2, vertex, 0] = absent + counts[vertex, OUT_DEGREE]

@@ -3,6 +3,13 @@
 Each vertex remembers the parent that gave it its value. When an edge ends, only the subtree that
 hung on it is reset, and asks its senders again. New edges are offered once. The adjacency grows as
 edges are born, so no edge is scanned before its time.
+
+    G1   a -> b -> c -> d,  a -> e -> c        parents  b:a  e:a  c:b  d:c
+    G2   b -> c ends                           c and d are reset; c asks its senders, and takes e
+
+A *row* is an arc's place in the versions, and a *slot* its place in the growing adjacency. A parent
+of -1 means that the vertex has its initial value. `present` is 1 or 0 by code, and briefly _ENDING
+where a version of the vertex has ended and another may follow at once.
 """
 
 from collections.abc import Iterator
@@ -31,6 +38,8 @@ from gstar.model.versions import Versions
 from gstar.operations.outcomes import Stats
 
 _GROUP = 256
+"""How many new edges are prefetched together."""
+_ENDING = 2
 
 
 class LifetimeIndex(NamedTuple):
@@ -48,6 +57,21 @@ class LifetimeIndex(NamedTuple):
         return cls(rows.src, rows.dst, *index_by(rows.first, count), *index_by(rows.stop, count))
 
 
+@kernel
+def born_at(index: LifetimeIndex, at: int) -> Ints:
+    return index.births[index.birth_offsets[at] : index.birth_offsets[at + 1]]
+
+
+@kernel
+def ended_at(index: LifetimeIndex, at: int) -> Ints:
+    return index.deaths[index.death_offsets[at] : index.death_offsets[at + 1]]
+
+
+def grain_for(vertices: int) -> int:
+    """How many positions make a batch of a sweep: up to 64, with about two million values."""
+    return max(1, min(64, (2 << 20) // max(vertices, 1)))
+
+
 class Growing(NamedTuple):
     """Out-edges in order of birth; those of vertex v so far are the slots starts[v] to ends[v]."""
 
@@ -57,28 +81,31 @@ class Growing(NamedTuple):
     alive: Masks
     weights: Floats
     row_weights: Floats
+    """The weights by row, from which those by slot are filled."""
     slots: Ints
     """The slot of each row, or -1 before its birth. This and the rest are empty if no edge ends."""
     in_offsets: Longs
     in_rows: Ints
+    """The rows by target, born or not."""
 
 
 def task(lowered: Lowered, chunk: Chunk, edges: Versions) -> Task:
-    arcs, size = arcs_of(edges, chunk.directed, lowered.program.direction), chunk.size
+    arcs = arcs_of(edges, chunk.directed, lowered.program.direction)
+    size = chunk.size
     lifetimes = LifetimeIndex.of(arcs, len(chunk)), LifetimeIndex.of(chunk.vertices, len(chunk))
     newest = np.zeros(len(chunk), np.int32)
     np.maximum.at(newest, chunk.vertices.first, chunk.vertices.src + np.int32(1))
-    extents, codes = np.maximum.accumulate(newest).tolist(), np.arange(size, dtype=np.int32)
+    extents = np.maximum.accumulate(newest).tolist()  # higher codes are not yet born
+    codes = np.arange(size, dtype=np.int32)
 
     def runner() -> Runner:
-        graph, frontier = (
-            _growing(arcs, size, len(lifetimes[0].deaths) > 0),
-            Frontier.of(size, True),
-        )
+        graph = _growing(arcs, size, shrinks=len(lifetimes[0].deaths) > 0)
+        frontier = Frontier.of(size, parents=True)
         results = [lanes_table(size, 1, fill=np.nan) for _ in lowered.columns]
         tables = {f"result{at}": result for at, result in enumerate(results)}
         tables |= {"state": np.full(size, lowered.neutral), "weights": graph.weights}
-        rules, present = lowered.rules(1, False), np.zeros(size, np.uint16)
+        rules = lowered.rules(1, False)
+        present = np.zeros(size, np.uint16)
 
         def compute(positions: range, stats: Stats) -> Iterator[VertexValues]:
             addresses = rules.bind(tables | lowered.vertex.given)
@@ -93,7 +120,7 @@ def task(lowered: Lowered, chunk: Chunk, edges: Versions) -> Task:
 
         return compute
 
-    return Task("sweep", max(1, min(64, (2 << 20) // max(size, 1))), runner, parallel=False)
+    return Task("sweep", grain_for(size), runner, parallel=False)
 
 
 def _growing(arcs: Versions, size: int, shrinks: bool) -> Growing:
@@ -108,12 +135,13 @@ def _growing(arcs: Versions, size: int, shrinks: bool) -> Growing:
 @inline
 def _cut_subtrees(frontier: Frontier, graph: Growing, edges: LifetimeIndex, at: int) -> int:
     """End the edges of this position. Lists in the queue each vertex that hung on one."""
-    orphans, parents, count = frontier.queue, frontier.parents, 0
-    for place in range(edges.death_offsets[at], edges.death_offsets[at + 1]):
-        row = edges.deaths[place]
+    orphans, parents = frontier.queue, frontier.parents
+    count = 0
+    for row in ended_at(edges, at):
         graph.alive[graph.slots[row]] = 0
         if parents[edges.dst[row]] == edges.src[row]:
-            parents[edges.dst[row]], orphans[count] = -1, edges.dst[row]
+            parents[edges.dst[row]] = -1
+            orphans[count] = edges.dst[row]
             count += 1
     done = 0
     while done < count:
@@ -122,7 +150,8 @@ def _cut_subtrees(frontier: Frontier, graph: Growing, edges: LifetimeIndex, at: 
         frontier.counts[SCANNED] += graph.ends[vertex] - graph.starts[vertex]
         for slot in range(graph.starts[vertex], graph.ends[vertex]):
             if parents[graph.others[slot]] == vertex:
-                parents[graph.others[slot]], orphans[count] = -1, graph.others[slot]
+                parents[graph.others[slot]] = -1
+                orphans[count] = graph.others[slot]
                 count += 1
     return count
 
@@ -174,15 +203,15 @@ def _advance(
     present: Masks,
     at: int,
 ) -> None:
-    ending = vertices.deaths[vertices.death_offsets[at] : vertices.death_offsets[at + 1]]
+    ending = ended_at(vertices, at)
     for row in ending:
-        present[vertices.src[row]] += 2  # ends, unless a new version follows
-    for row in vertices.births[vertices.birth_offsets[at] : vertices.birth_offsets[at + 1]]:
+        present[vertices.src[row]] = _ENDING
+    for row in born_at(vertices, at):
         if not present[vertices.src[row]]:
             _reset(rules, tables, frontier, vertices.src[row], 1)
         present[vertices.src[row]] = 1
     for row in ending:
-        if present[vertices.src[row]] != 1:
+        if present[vertices.src[row]] == _ENDING:
             present[vertices.src[row]] = 0
             _reset(rules, tables, frontier, vertices.src[row], 0)
 
@@ -196,7 +225,7 @@ def _advance(
             if graph.slots[row] >= 0 and graph.alive[graph.slots[row]]:
                 offer(rules, tables, frontier, edges.src[row], vertex, graph.slots[row])
 
-    born = edges.births[edges.birth_offsets[at] : edges.birth_offsets[at + 1]]
+    born = born_at(edges, at)
     frontier.counts[SCANNED] += len(born)
     for start in range(0, len(born), _GROUP):
         _add_edges(rules, tables, frontier, graph, edges, born[start : start + _GROUP])

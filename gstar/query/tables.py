@@ -1,13 +1,12 @@
 """Tables about a graph as it is: its snapshots, their differences, and single vertices."""
 
-from dataclasses import replace
-
 import numpy as np
 import polars as pl
 
 from gstar.engine.chunk import Chunk, chunks
 from gstar.model import selectors
 from gstar.model.arrays import Longs
+from gstar.model.folding import united
 from gstar.model.frames import edge_frame, vertex_frame
 from gstar.model.intervals import spread
 from gstar.model.matching import match, stable_order
@@ -65,15 +64,8 @@ def _counts(chunk: Chunk) -> tuple[Longs, ...]:
 def _both_ways(edges: Versions) -> Versions:
     """The times at which a pair of vertices has an edge in each direction."""
     low, high = np.minimum(*edges.pairs), np.maximum(*edges.pairs)
-    order = stable_order(low, high, edges.first)
-    keys = Versions(low, high, edges.first, edges.stop).keys[order]
-    again = np.flatnonzero(keys[1:] == keys[:-1]) + 1
-    repeated = np.union1d(again - 1, again)
-    rows, pair = edges[order[repeated]], np.cumsum(np.diff(keys[repeated], prepend=-1) != 0) << 32
-    reach = np.maximum.accumulate(pair + rows.stop)
-    later = rows[1:]
-    stop = np.minimum(later.stop, np.maximum(reach[:-1] - pair[1:], 0)).astype(np.int32)
-    return replace(later, stop=stop)[later.first < stop]
+    pairs = united(Versions(low, high, edges.first, edges.stop), "sum")
+    return pairs[pairs.weights == 2]
 
 
 def diff(selection: Selection, a: int | str, b: int | str) -> pl.DataFrame:
