@@ -20,7 +20,7 @@ from gstar.engine.chunk import Chunk, chunks
 from gstar.engine.magnitudes import near_one
 from gstar.engine.schedule import Plan, Task, VertexValues
 from gstar.model.arrays import Floats, Ints, Longs
-from gstar.model.matching import stable_order
+from gstar.model.matching import ends_of, keys_of, stable_order
 from gstar.model.source import Source
 from gstar.operations.outcomes import Stats
 
@@ -44,8 +44,11 @@ _START = _State(
 def plan(graph: Source, weight: str | None, resolution: float, seed: int) -> Plan:
     def states() -> Iterator[tuple[int, _State]]:
         table = graph.snapshots()
-        numbers, kept, head = table["snapshot"].to_numpy(), {0: _START}, 0
-        parents, known = {}, set(numbers.tolist())
+        numbers = table["snapshot"].to_numpy()
+        known = set(numbers.tolist())
+        kept = {0: _START}  # the states that a later snapshot starts from; 0 is no parent
+        parents = {}
+        head = 0
         for number, parent, main in table.select("snapshot", "parent", "main").iter_rows():
             parents[number] = parent if parent in known else head if main else 0
             head = number if main else head
@@ -128,9 +131,9 @@ def _inherited(new: Longs, old: Longs, count: int) -> Longs:
     """For each new community, the earlier id that it keeps, or -1: each must be the other's
     best.
     """
-    pairs, shared = np.unique(new << 32 | old, return_counts=True)
+    pairs, shared = np.unique(keys_of(new, old), return_counts=True)
     pairs = pairs[np.argsort(-shared, kind="stable")]
-    new, old = pairs >> 32, pairs & 0xFFFFFFFF
+    new, old = ends_of(pairs)
     mutual = np.intersect1d(
         np.unique(new, return_index=True)[1], np.unique(old, return_index=True)[1]
     )

@@ -9,7 +9,10 @@ from gstar.model.source import Source
 
 
 class SmallestId(Program):
-    column, combine, monotone, weight = "component", min, True, None
+    column = "component"
+    combine = min
+    monotone = True
+    weight = None
     direction = "both"
 
     def initial(self, vertex: Any) -> Any:

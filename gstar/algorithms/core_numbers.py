@@ -4,6 +4,12 @@ At level k, a vertex is peeled in the lanes where its remaining degree is at mos
 its neighbours' degrees in those lanes. Its core numbers differ little between similar snapshots, so
 its edges are scanned a few times for all of them. A degree stops falling at k, and so ends as the
 core number.
+
+For each vertex, `left` has the lanes in which it is not yet peeled, and `waiting` those in which it
+is ready to be. A waiting vertex is in the ring `partly`, and also on the stack `whole` once it is
+ready in all lanes that are left. Both are written without a branch: an entry counts only if the
+length then grows. Peeled edges are dropped in place, so a vertex's edges stop at `ends`. Degrees
+are float32, which is exact below 2^24.
 """
 
 from collections.abc import Iterator
@@ -49,10 +55,8 @@ def _rules(width: int, kind: str) -> Rules:
 
 def _task(chunk: Chunk) -> Task:
     arcs = arcs_of(chunk.edges(), chunk.directed, "both", loops=False)
-    adjacency, width = (
-        group(arcs.src, arcs.dst, arcs, chunk.size),
-        width_for(len(chunk), chunk.size),
-    )
+    adjacency = group(arcs.src, arcs.dst, arcs, chunk.size)
+    width = width_for(len(chunk), chunk.size)
     narrow = np.diff(adjacency.offsets).max(initial=0) < 2**24
     rules = _rules(width, "f32" if narrow else "f64")
 
@@ -62,10 +66,8 @@ def _task(chunk: Chunk) -> Task:
         def compute(positions: range, stats: Stats) -> Iterator[VertexValues]:
             batch.move_to(positions)
             links = batch.links(adjacency)
-            degree, core = (
-                batch.table("degree", 1, np.float32 if narrow else float),
-                batch.table("core"),
-            )
+            degree = batch.table("degree", 1, np.float32 if narrow else float)
+            core = batch.table("core")
             level = np.zeros(1)
             tables = rules.bind({"degree": degree, "level": level})
             _count(rules, tables, links.offsets, links.masks)
@@ -110,13 +112,17 @@ def _peel(
     masks: Masks,
 ) -> int:
     """A vertex that is ready in all its remaining lanes goes first, so others gather more lanes."""
-    left, waiting = present.copy(), np.zeros_like(present)
-    remaining, count = np.arange(len(present)).astype(np.int32), len(present)
-    whole, partly = np.empty(count + 1, np.int32), np.empty(2 * count + 1, np.int32)
+    left = present.copy()
+    waiting = np.zeros_like(present)
+    count = len(present)
+    remaining = np.arange(count).astype(np.int32)
+    whole = np.empty(count + 1, np.int32)
+    partly = np.empty(2 * count + 1, np.int32)
     ends = offsets[1:].copy()
     wholes = head = tail = scanned = 0
     while count:
-        level[0], kept = np.inf, 0
+        level[0] = np.inf
+        kept = 0
         for vertex in remaining[:count]:
             level[0] = min(level[0], run(rules, "least", tables, vertex, 0, left[vertex], 0))
             remaining[kept] = vertex
@@ -129,8 +135,10 @@ def _peel(
             tail += waiting[vertex] != 0
         while wholes or head < tail:
             vertex = whole[wholes - 1] if wholes else partly[head % len(partly)]
-            head, wholes = head + (wholes == 0), max(wholes - 1, 0)
-            lanes, waiting[vertex] = waiting[vertex], 0
+            head += wholes == 0
+            wholes = max(wholes - 1, 0)
+            lanes = waiting[vertex]
+            waiting[vertex] = 0
             if not lanes:
                 continue
             start, end = np.uint64(offsets[vertex]), np.uint64(ends[vertex])

@@ -19,7 +19,10 @@ from gstar.errors import ConvergenceError
 from gstar.model.arrays import Floats
 from gstar.model.source import Source
 
-_STEPS, _RESTARTS, _RESIDUAL = 24, 2000, 1e-11
+_STEPS = 24
+"""Lanczos steps between restarts. Each keeps one vector of `basis`."""
+_RESTARTS = 2000
+_RESIDUAL = 1e-11
 
 
 def plan(graph: Source, weight: str | None) -> Plan:
@@ -44,10 +47,12 @@ def _solve(snapshot: per_snapshot.CsrGraph) -> list[Floats]:
 
 
 def _leading(matrix: Any, vector: Floats) -> Floats:
-    transposed, basis = matrix.T, np.empty((_STEPS, len(vector)))
+    transposed = matrix.T
+    basis = np.empty((_STEPS, len(vector)))
     for _ in range(_RESTARTS):
         progress.check()
-        projected, length = np.zeros((_STEPS, _STEPS)), np.linalg.norm(vector)
+        projected = np.zeros((_STEPS, _STEPS))
+        length = np.linalg.norm(vector)
         for step in range(1, _STEPS + 1):
             basis[step - 1] = vector / length
             vector = transposed @ (matrix @ basis[step - 1])

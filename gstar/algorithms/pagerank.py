@@ -27,18 +27,18 @@ a sum of the greatest weights it does not underflow either."""
 
 
 class PageRank(Program):
-    column, self_loops, normalized = "score", False, False
+    column = "score"
+    self_loops = False
+    normalized = False
     memory = ("before", "overshoot", "limit")
 
     def __init__(
         self, damping: float, tol: float, weight: str | None, shares: Any, iterations: int | None
     ) -> None:
-        self.damping, self.weight, self.shares, self.iterations = (
-            damping,
-            weight,
-            shares,
-            iterations,
-        )
+        self.damping = damping
+        self.weight = weight
+        self.shares = shares
+        self.iterations = iterations
         totals = "total", "dangling", "change", *(["shares"] if shares else [])
         self.aggregators = dict.fromkeys(totals, sum)
         self.overshoot = 2 / (1 + math.sqrt(1 - damping**2)) - 1
@@ -62,13 +62,16 @@ class PageRank(Program):
         return scaled / (edge.source.out_weight or 1) * edge.weight
 
     def apply(self, value: Any, inbox: Any, vertex: Any) -> Any:
-        graph, damping = vertex.graph, self.damping
-        teleported = ((1 - damping) * graph.total + damping * graph.dangling) / self.all_shares(
-            graph
-        )
-        out, loop = vertex.out_weight or 1, vertex.loop_weight
+        graph = vertex.graph
+        damping = self.damping
+        teleporting = (1 - damping) * graph.total + damping * graph.dangling
+        teleported = teleporting / self.all_shares(graph)
+        out = vertex.out_weight or 1
+        loop = vertex.loop_weight
         if self.weight:  # as shares, since a product with a tiny weight loses digits
-            out, loop, inbox = 1, loop / out, inbox * (1 / _SHRINK)
+            loop = loop / out
+            out = 1
+            inbox = inbox * (1 / _SHRINK)
         arriving = teleported * self.share(vertex) + damping * inbox
         kept = damping * loop
         if not self.in_place:
@@ -86,7 +89,8 @@ class PageRank(Program):
 
     def remember(self, graph: Any) -> Mapping[str, Any]:
         """`limit` is 0 before overshooting begins, and -1 after it ends."""
-        rate, limit = self.damping**2, graph.limit
+        rate = self.damping**2
+        limit = graph.limit
         slow = graph.superstep >= 7 and graph.change > 0.7 * rate * graph.before
         if slow and not limit:
             limit = 2 * graph.change

@@ -14,10 +14,13 @@ MAX_WEIGHT = 1e298
 
 
 class ShortestPaths(Program):
-    column, combine, monotone = "distance", min, True
+    column = "distance"
+    combine = min
+    monotone = True
 
     def __init__(self, sources: Any, weight: str | None) -> None:
-        self.sources, self.weight = sources, weight
+        self.sources = sources
+        self.weight = weight
 
     def initial(self, vertex: Any) -> Any:
         return 0 if vertex.among(self.sources) else math.inf

@@ -3,6 +3,12 @@
 Edges point from the end of lower degree to the higher (Chiba and Nishizeki 1985). A triangle adds
 to its corners at its first position and subtracts at its stop; running sums give the counts. That
 table of vertices x positions is bounded, so a long history is listed window by window.
+
+    a triangle with first = 1 and stop = 3      steps   0 +1  0 -1
+                                                counts  0  1  1  0
+
+While the triangles at u are listed, `marks[w]` is the first version of the edge from u to w, or -1.
+The versions of one edge lie together, in order of time.
 """
 
 from collections.abc import Callable, Iterator
@@ -36,7 +42,8 @@ def plan(graph: Source) -> Plan:
 
 def task(chunk: Chunk, count_directions: bool = False, finish: Finish | None = None) -> Task:
     """With `count_directions`, a corner gains the number of edges on the opposite side."""
-    links, width = _links(chunk, count_directions), width_for(len(chunk), chunk.size)
+    links = _links(chunk, count_directions)
+    width = width_for(len(chunk), chunk.size)
     fitting = TABLE_CELLS // chunk.threads // max(chunk.size, 1)
     window = max(width, min(fitting, -(-len(chunk) // chunk.threads) + width - 1) // width * width)
 
@@ -44,10 +51,8 @@ def task(chunk: Chunk, count_directions: bool = False, finish: Finish | None = N
         live = links.within(positions.start, positions.stop)
         steps = np.zeros((chunk.size, len(positions) + 1), np.int32)
         rows = offsets_of(live.src, chunk.size), live.dst, live.first, live.stop
-        weights, marks = (
-            NO_WEIGHTS if live.weight is None else live.weight,
-            np.full(chunk.size, -1, np.int32),
-        )
+        weights = NO_WEIGHTS if live.weight is None else live.weight
+        marks = np.full(chunk.size, -1, np.int32)
         for low in range(0, chunk.size, _VERTICES_A_CALL):
             progress.check()
             high = min(low + _VERTICES_A_CALL, chunk.size)
@@ -91,7 +96,7 @@ def _list(
     marks: Ints,
     steps: Ints,
 ) -> int:
-    """For a triangle u, v, w: `marks[w]` is the first version of the edge from u to w."""
+    """List each triangle u, v, w with u from `low` up to `high`. Returns the edges scanned."""
     scanned = 0
     for u in range(low, high):
         for edge in range(offsets[u + 1] - 1, offsets[u] - 1, -1):

@@ -1,8 +1,24 @@
 """Runs one vertex program on many snapshots, sharing the work. It sees arrays, never storage.
 
-program -> compiler/                           a user's rules become vector instructions
-chunk -> adjacency -> batch                    versions become arrays for 16 snapshots
-supersteps | relaxation | sweep                the three ways to run
-schedule                                       batches on threads, results in order
-classic/                                       the classic form of Pregel, in plain Python
+Take the distances from a in G1, G2 and G3, where b>c goes after G2 and a>c comes in G3. The three
+form a *chunk*, in which they have the *positions* 0, 1 and 2. Up to 16 positions form a *batch*,
+and each is a *lane* of it. An edge has a *mask*, with a bit for each lane that holds it:
+
+    edge   weight  first  stop     mask         vertex   distance in lane 0, 1, 2
+    a>b    1       0      3        111          a        0  0  0
+    b>c    1       0      2        011          b        1  1  1
+    a>c    5       2      3        100          c        2  2  5
+
+One vector instruction adds the weight of b>c to all of b's distances, and the mask keeps the sum
+out of lane 2. So each edge is read once for the batch, and not once for each snapshot.
+
+    program -> compiler/               a user's rules become vector instructions
+    chunk -> adjacency -> batch        versions become *arcs*, along which messages go, with masks
+    strategies                         chooses among the next three
+    supersteps, with control           any program: each vertex pulls, in every superstep
+    relaxation                         monotone programs: only improved vertices push
+    sweep                              the same, one snapshot after another, where little changes
+    per_snapshot                       for algorithms that can share nothing
+    schedule                           batches on threads, results in order
+    classic/                           the classic form of Pregel, in plain Python
 """

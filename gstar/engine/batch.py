@@ -1,7 +1,15 @@
 """Up to 16 snapshots as one graph: each vertex and edge has a bit for each snapshot that holds it.
 
 Only what is alive somewhere in the batch is kept, and vertices are numbered afresh, so the work of
-a superstep follows the snapshots' size and not the history's.
+a superstep follows the snapshots' size and not the history's. A *code* is a vertex's number in the
+whole graph, and a *row* its number here: `vertices` leads from row to code, and `local` back.
+
+A batch covers the positions from `low` up to `high`, and bit i of a mask is position low + i:
+
+    low = 16, high = 32      first = 18, stop = 21      mask = (1 << 5) - (1 << 2) = 0b11100
+
+Kernels look for live versions 32 at a time. Such a *word* has a bit for each version, not for each
+lane. They cast indices to unsigned types, which spares Numba's test for a negative index.
 """
 
 from collections.abc import Hashable
@@ -44,11 +52,15 @@ class Batch:
     """
 
     def __init__(self, width: int, vertices: Versions, size: int, extra: Ints | None = None):
-        self.width, self._versions, self._size, self._extra = width, vertices, size, extra
+        self.width = width
+        self._versions = vertices
+        self._size = size
+        self._extra = extra
         self._memory: dict[Hashable, Any] = {}
 
     def move_to(self, positions: range) -> None:
-        self.positions, self.span = positions, (positions.start, positions.stop)
+        self.positions = positions
+        self.span = positions.start, positions.stop
         present = masks_by(self._versions, self.span, self._size)
         kept = present != 0
         if self._extra is not None:
@@ -85,7 +97,7 @@ class Batch:
         """For each vertex and lane, how many of the rows name it in `by`, or their total weight."""
         table = self.table(name, kind=np.float64 if weighted else np.int32)
         weights = rows.weight if weighted and rows.weight is not None else NO_WEIGHTS
-        everywhere = np.zeros(self._size, table.dtype)
+        everywhere = np.zeros(self._size, table.dtype)  # one number for rows that span the batch
         table.fill(0)
         rules = _adding(self.width, "f64" if weighted else "i32", len(weights) > 0)
         tables = rules.bind({"sums": table, "weights": weights})
@@ -109,6 +121,7 @@ def masks_by(rows: Versions, span: tuple[int, int], size: int) -> Masks:
 
 @inline
 def mask_of(first: int, stop: int, low: int, high: int) -> int:
+    """The lanes of a lifetime."""
     return (1 << min(max(stop, low), high) - low) - (1 << min(max(first, low), high) - low)
 
 
@@ -117,7 +130,8 @@ def alive(first: Ints, stop: Ints, word: int, low: int, high: int) -> int:
     """A bit for each of 32 rows, set if it lives in the batch. This loop is vectorised, so the rows
     of other times cost next to nothing.
     """
-    first, stop, bits = first[32 * word : 32 * word + 32], stop[32 * word : 32 * word + 32], 0
+    first, stop = first[32 * word : 32 * word + 32], stop[32 * word : 32 * word + 32]
+    bits = 0
     for at in range(len(first)):
         lives = (first[at] < np.int32(high)) & (stop[at] > np.int32(low))
         bits = np.uint32(bits | np.uint32(lives) << np.uint32(at))  # type: ignore[assignment]
@@ -155,11 +169,15 @@ def _compact(
     masks: Masks,
     new_weights: Floats,
 ) -> None:
+    """`words` keeps each word of live edges, and `before` how many came earlier. Together they turn
+    an old offset into a new one.
+    """
     words, before = np.empty((2, len(others) // 32 + 1), np.int64)
     count = np.uint64(0)
     for word in range(len(words)):
         bits = alive(first, stop, word, low, high)
-        words[word], before[word] = bits, count
+        words[word] = bits
+        before[word] = count
         while bits:
             edge, bits = take_lowest(word, bits)
             new_others[count] = local[np.uint32(others[edge])]
@@ -174,7 +192,8 @@ def _compact(
 
 @cache
 def _adding(width: int, kind: str, weighted: bool) -> Rules:
-    place, amount = Place("sums", kind), load(Place("weights", "one", "edge")) if weighted else 1
+    place = Place("sums", kind)
+    amount = load(Place("weights", "one", "edge")) if weighted else 1
     total: Any = load(place)
     return Rules(width, {"add": Routine([(place, total + select(MASK, amount, 0))])})
 
@@ -196,7 +215,8 @@ def _tally(
         bits = alive(first, stop, word, low, high)
         while bits:
             row, bits = take_lowest(word, bits)
-            vertex, amount = np.uint32(by[row]), weights[row] if len(weights) else 1
+            vertex = np.uint32(by[row])
+            amount = weights[row] if len(weights) else 1
             if first[row] <= low and stop[row] >= high:
                 everywhere[vertex] += amount
             elif local[vertex] >= 0:

@@ -12,40 +12,47 @@ from gstar.model.arrays import Floats, Longs
 
 SuperstepOutcome = tuple[int, Floats]
 """The lanes in which a value changed, and each aggregator by lane."""
+_VERTICES, _SUPERSTEP, _TOTALS = range(3)
 
 
 class Control:
     """`graph` is the table that rules read: vertices, superstep, aggregators, then memory."""
 
     def __init__(self, program: Program, numbers: Longs, counts: Longs) -> None:
-        self._program, self._numbers = program, numbers
+        self._program = program
+        self._numbers = numbers
         self._bits = 1 << np.arange(len(counts))
-        self.graph = lanes_table(2 + len(program.aggregators) + len(program.memory), len(counts))
-        self.graph[0] = counts
-        self.superstep, self.running = 0, int(self._bits @ (counts > 0))
+        rows = _TOTALS + len(program.aggregators) + len(program.memory)
+        self.graph = lanes_table(rows, len(counts))
+        self.graph[_VERTICES] = counts
+        self.superstep = 0
+        self.running = int(self._bits @ (counts > 0))
+        """A bit for each lane that goes on. `_live` says the same in flags."""
         self._limit = max(program.max_supersteps, counts.max() + 1 if program.monotone else 0)
         self._live = counts > 0
 
     def advance(self, outcomes: list[SuperstepOutcome], done: Callable[[], int]) -> None:
         """`done` gives the lanes that the program calls finished."""
-        program, (changed, totals) = self._program, outcomes[0]
+        program = self._program
+        changed, totals = outcomes[0]
         for bits, other in outcomes[1:]:
-            merges = (COMBINES[how][2] for how in program.aggregators.values())
+            merges = (COMBINES[how].on_arrays for how in program.aggregators.values())
             totals = np.array([m(a, b) for m, a, b in zip(merges, totals, other, strict=True)])
             changed |= bits
         if len(totals):
-            np.copyto(self.graph[2 : 2 + len(totals)], totals, where=self._live)
+            np.copyto(self.graph[_TOTALS : _TOTALS + len(totals)], totals, where=self._live)
         running = self.running
         if self.superstep == program.iterations:
             running = 0
         elif self.superstep:
             running &= ~done() & (changed if program.iterations is None else running)
         if running != self.running:
-            self.running, self._live = running, (self._bits & running) != 0
+            self.running = running
+            self._live = (self._bits & running) != 0
         if running and self.superstep >= (program.iterations or self._limit):
             raise ConvergenceError(
                 f"{type(program).__name__} did not finish G{self._numbers[self._live.argmax()]} in "
                 f"{self.superstep:,} supersteps. Allow a larger tol or max_supersteps."
             )
         self.superstep += bool(running)
-        self.graph[1] += self._live
+        self.graph[_SUPERSTEP] += self._live

@@ -47,12 +47,15 @@ def extractor(chunk: Chunk, arcs: Versions) -> Callable[[], Callable[[int], CsrG
     changes_much = 4 * arcs.counts(len(chunk)).max(initial=0) < len(arcs)
 
     def for_thread() -> Callable[[int], CsrGraph]:
-        batch, adjacency, covered = Batch(1, chunk.vertices, chunk.size), whole, range(0)
+        batch = Batch(1, chunk.vertices, chunk.size)
+        adjacency = whole
+        covered = range(0)
 
         def extract(at: int) -> CsrGraph:
             nonlocal adjacency, covered
             if changes_much and at not in covered:  # spares each snapshot a scan of all versions
-                covered, rows = range(at, at + 16), arcs.within(at, at + 16)
+                covered = range(at, at + 16)
+                rows = arcs.within(covered.start, covered.stop)
                 adjacency = group(rows.src, rows.dst, rows, chunk.size)
             batch.move_to(range(at, at + 1))
             links = batch.links(adjacency)

@@ -3,6 +3,10 @@
 Waiting vertices lie in one unsorted pile. Each round moves its best part to a queue and drains
 that, which comes near Dijkstra's order without a heap and needs no step size. Values are held in
 float32 for as long as every one is exact there.
+
+A vertex waits once for all its lanes, with the *urgency* of the best: its value under min, and the
+negative under max. The urgency BROKEN sets counts[FAILED]. The batch is then tried in float64, and
+a failure there means that the program is not monotone.
 """
 
 from collections.abc import Iterator
@@ -24,7 +28,9 @@ from gstar.model.versions import Versions
 from gstar.operations.outcomes import Stats
 
 PILED, ROUNDS, SCANNED, IMPROVED, FAILED = range(5)
+"""The places in `Frontier.counts`: the pile's length, three statistics, and a flag."""
 _SAMPLE = 8
+"""About how many of the pile are looked at to set a round's limit."""
 
 
 class Frontier(NamedTuple):
@@ -42,9 +48,14 @@ class Frontier(NamedTuple):
 
     @classmethod
     def of(cls, size: int, parents: bool = False) -> "Frontier":
-        queue = np.empty(1 << size.bit_length(), np.int32)
-        lists = np.empty(size, np.int32), queue, np.full(size if parents else 0, -1, np.int32)
-        return cls(np.zeros(size, np.uint16), np.empty(size), *lists, np.zeros(5, np.int64))
+        return cls(
+            waiting=np.zeros(size, np.uint16),
+            urgency=np.empty(size),
+            pile=np.empty(size, np.int32),
+            queue=np.empty(1 << size.bit_length(), np.int32),
+            parents=np.full(size if parents else 0, -1, np.int32),
+            counts=np.zeros(5, np.int64),
+        )
 
     def report(self, stats: Stats) -> None:
         rounds, scanned, improved = self.counts[ROUNDS:FAILED].tolist()
@@ -60,8 +71,8 @@ def broken_promise(lowered: Lowered) -> ProgramError:
 
 
 def task(lowered: Lowered, chunk: Chunk, edges: Versions) -> Task:
-    program, width = lowered.program, width_for(len(chunk), chunk.size)
-    arcs = arcs_of(edges, chunk.directed, program.direction)
+    width = width_for(len(chunk), chunk.size)
+    arcs = arcs_of(edges, chunk.directed, lowered.program.direction)
     adjacency = group(arcs.src, arcs.dst, arcs, chunk.size)
     sample = adjacency.weights[:64]
     with np.errstate(over="ignore"):
@@ -90,7 +101,8 @@ def task(lowered: Lowered, chunk: Chunk, edges: Versions) -> Task:
 def _solve(
     lowered: Lowered, batch: Batch, links: Links, narrow: bool, stats: Stats
 ) -> VertexValues | None:
-    rules, frontier = lowered.rules(batch.width, narrow), Frontier.of(len(batch))
+    rules = lowered.rules(batch.width, narrow)
+    frontier = Frontier.of(len(batch))
     tables = own_tables(lowered, batch, np.float32 if narrow else np.float64)
     addresses = rules.bind(tables | {"weights": links.weights})
     _from_scratch(rules, addresses, frontier, batch.present, *links[:3])
@@ -163,7 +175,8 @@ def _pile(frontier: Frontier, vertex: Any) -> None:
 @inline
 def _take_best(frontier: Frontier) -> tuple[float, int]:
     """Queue all that are as urgent as the best of a sample. Returns that limit, and how many."""
-    pile, urgency, count = frontier.pile, frontier.urgency, frontier.counts[PILED]
+    pile, urgency = frontier.pile, frontier.urgency
+    count = frontier.counts[PILED]
     limit = np.inf
     for place in range(0, count, max(1, count // _SAMPLE)):
         limit = min(limit, urgency[pile[place]])
@@ -171,7 +184,7 @@ def _take_best(frontier: Frontier) -> tuple[float, int]:
     for place in range(count):
         vertex = pile[place]
         near = urgency[vertex] <= limit
-        frontier.queue[queued] = pile[kept] = vertex
+        frontier.queue[queued] = pile[kept] = vertex  # no branch: only one of the two is kept
         queued += near
         kept += not near
     frontier.counts[PILED] = kept
@@ -189,7 +202,8 @@ def settle(
     masks: Masks,
 ) -> None:
     """Push until no value improves."""
-    queue, counts, ring = frontier.queue, frontier.counts, len(frontier.queue) - 1
+    queue, counts = frontier.queue, frontier.counts
+    ring = len(queue) - 1  # `place & ring` wraps round
     while counts[PILED] and not counts[FAILED]:
         counts[ROUNDS] += 1
         limit, tail = _take_best(frontier)
@@ -204,7 +218,8 @@ def settle(
                 prefetch(others, coming)
                 prefetch(masks, coming)
                 run(rules, "expect_weight", tables, 0, coming, 0, 0)
-            waiting, frontier.waiting[sender] = frontier.waiting[sender], 0
+            waiting = frontier.waiting[sender]
+            frontier.waiting[sender] = 0
             value = run(rules, "read", tables, sender, 0, 0, 0)
             if len(frontier.parents):
                 run(rules, "finish", tables, sender, 0, 1, 0)

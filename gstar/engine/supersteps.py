@@ -69,7 +69,7 @@ class Supersteps:
             "inbox": batch.table("inbox") if lowered.distributed else np.empty(0),
             **inputs,
         }
-        neutral = [COMBINES[how][0] for how in lowered.program.aggregators.values()]
+        neutral = [COMBINES[how].neutral for how in lowered.program.aggregators.values()]
         self._neutral_totals = np.repeat(neutral, batch.width).reshape(-1, batch.width)
         self._bound: dict[tuple[int, int], tuple[Longs, Floats]] = {}
         """By share and turn: the tables' addresses, and that share's own `totals`."""

@@ -45,12 +45,12 @@ class GraphX(ClassicProgram):
             raise InputError(
                 f"active_direction cannot be {active_direction!r}. Use out, in, either or both."
             )
-        self._first, self._initial, self._direction = (
-            initial_message,
-            initial,
-            active_direction.lower(),
-        )
-        self._vprog, self._send, self._merge = vprog, send_msg, merge_msg
+        self._first = initial_message
+        self._initial = initial
+        self._direction = active_direction.lower()
+        self._vprog = vprog
+        self._send = send_msg
+        self._merge = merge_msg
         self.iterations = None if max_iterations is None else 2 * max_iterations + 1
 
     def initial(self, id: int | str) -> Any:

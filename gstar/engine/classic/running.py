@@ -26,9 +26,8 @@ def run(program: ClassicProgram, chunk: Chunk, stats: Stats) -> Topology:
         raise
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)
-        frame = ([f for f in frames if Path(f.filename).parent != Path(__file__).parent] or frames)[
-            -1
-        ]
+        own_code = [f for f in frames if Path(f.filename).parent != Path(__file__).parent]
+        frame = (own_code or frames)[-1]
         raise ProgramError(
             f"{type(program).__name__} failed with {type(error).__name__}: {error}\n"
             f"  {frame.filename}, line {frame.lineno}: {frame.line}"
@@ -37,10 +36,12 @@ def run(program: ClassicProgram, chunk: Chunk, stats: Stats) -> Topology:
 
 class _Execution:
     def __init__(self, program: ClassicProgram, chunk: Chunk, stats: Stats) -> None:
-        self._program, self._chunk, self._stats = program, chunk, stats
+        self._program = program
+        self._stats = stats
         self._graph = Topology(program, chunk)
         self._combine: Any = operator.add if program.combine is sum else program.combine
         self._totals: dict[str | None, Shared[Any]] = {None: merged(self._graph.sizes())}
+        """Each aggregator's value, and under None the number of vertices."""
         self._totals |= {
             name: [(self._graph.everywhere, a.initial)] for name, a in program.aggregators.items()
         }
@@ -53,7 +54,8 @@ class _Execution:
         self._requests: Requests = defaultdict(lambda: defaultdict(list))
 
     def to_the_end(self) -> Topology:
-        graph, superstep = self._graph, 0
+        graph = self._graph
+        superstep = 0
         awake = set(graph.states)
         while (awake or self._outbox) and superstep != self._program.iterations:
             inbox = self._outbox
@@ -104,7 +106,8 @@ class _Execution:
         self._graph.states[id] = merged(after) if after else []
 
     def _record(self, vertex: Vertex) -> None:
-        snapshots, edges = vertex.snapshots, self._graph.edges
+        snapshots = vertex.snapshots
+        edges = self._graph.edges
         self._calls += 1
         self._separate_calls += snapshots.bit_count()
         self._stats.messages += len(vertex.messages)
@@ -123,7 +126,8 @@ class _Execution:
 
     def _finish_superstep(self, visited: set[Id]) -> set[Id]:
         """Returns the vertices that have not halted."""
-        graph, mutated = self._graph, bool(self._requests)
+        graph = self._graph
+        mutated = bool(self._requests)
         graph.mutate(self._requests)
         for id, received in self._outbox.items():
             if union(received) & ~graph.present(id):

@@ -1,4 +1,9 @@
-"""Values with snapshot sets. A set is an integer with a bit for each position."""
+"""Values with snapshot sets. A set is an integer with a bit for each position.
+
+    [(0b011, "a"), (0b100, "b")]      "a" at positions 0 and 1, and "b" at position 2
+
+`set & -set` is a set's lowest bit. Adding that to the set carries into the bit after its first run.
+"""
 
 import copy
 import pickle

@@ -28,7 +28,9 @@ def _less(targets: list[Id], edges: Edges) -> Edges:
 
 class Topology:
     def __init__(self, program: ClassicProgram, chunk: Chunk) -> None:
-        self._program, self.count, self._directed = program, len(chunk), chunk.directed
+        self._program = program
+        self._directed = chunk.directed
+        self.count = len(chunk)
         self.everywhere = span(0, len(chunk))
         ids = [canonical(one) for one in chunk.ids.by_code]
         present: dict[Id, int] = defaultdict(int)

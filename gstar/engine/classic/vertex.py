@@ -26,9 +26,13 @@ class Vertex:
         edges: Shared[Edges],
         totals: Mapping[str | None, Shared[Any]],
     ) -> None:
-        self.id, self.value, self.superstep = id, value, superstep
-        self.halted, self.snapshots = False, snapshots
-        self._all_edges, self._totals = edges, totals
+        self.id = id
+        self.value = value
+        self.superstep = superstep
+        self.halted = False
+        self.snapshots = snapshots
+        self._all_edges = edges
+        self._totals = totals
         self.own_edges: Edges | None = None
         self.messages: list[tuple[Id, Any]] = []
         self.shares: list[tuple[str, Any]] = []

@@ -45,7 +45,7 @@ def load(place: Place) -> Expression:
 
 
 MASK, CARRY = Expression("mask"), Expression("carry")
-"""The last two arguments of `run`."""
+"""The last two arguments of `run`: a bit for each lane, and lanes that a routine has returned."""
 
 
 class Routine(NamedTuple):
@@ -56,12 +56,25 @@ class Routine(NamedTuple):
     prefetches: Sequence[Place] = ()
 
 
+class _Listing(NamedTuple):
+    """A routine as numbered lines of plain data. Each integer here is the number of a line."""
+
+    steps: list[tuple[str, Any, list[int]]]
+    """Each line's operation, detail and operands."""
+    stores: list[tuple[Place, int]]
+    prefetches: list[Place]
+    returns: str
+    returned: int | None
+
+
 class Rules:
     """Routines for one width, in the form that kernels take. `kind` is that of the arithmetic."""
 
     def __init__(self, width: int, routines: Mapping[str, Routine], kind: str = "f64") -> None:
         self.width = width
-        self._slots, self._constants = {"constants": 0}, [0.0]
+        self._slots = {"constants": 0}
+        """Each table's place among the addresses that `bind` gives."""
+        self._constants = [0.0]
         code = {name: self._listing(routine) for name, routine in routines.items()}
         self._numba_type_ = _RulesType(width, kind, code, self._slots)
         self._constant_table = np.array(self._constants)
@@ -76,7 +89,7 @@ class Rules:
             [every[name].__array_interface__["data"][0] for name in self._slots], np.int64
         )
 
-    def _listing(self, routine: Routine) -> tuple[Any, ...]:
+    def _listing(self, routine: Routine) -> _Listing:
         roots = [value for _, value in routine.stores]
         roots += [] if routine.value is None else [routine.value]
         seen: set[int] = set()
@@ -94,7 +107,7 @@ class Rules:
         for place in (*read, *(place for place, _ in stores), *routine.prefetches):
             self._slots.setdefault(place.table, len(self._slots))
         returned = None if routine.value is None else line[routine.value.key]
-        return steps, stores, list(routine.prefetches), routine.returns, returned
+        return _Listing(steps, stores, list(routine.prefetches), routine.returns, returned)
 
 
 def lanes_table(
@@ -112,7 +125,10 @@ def lanes_table(
 
 class _RulesType(types.Type):  # type: ignore[misc]
     def __init__(self, width: int, kind: str, code: dict[str, Any], slots: dict[str, int]) -> None:
-        self.width, self.kind, self.code, self.slots = width, kind, code, slots
+        self.width = width
+        self.kind = kind
+        self.code = code
+        self.slots = slots
         super().__init__(f"Rules({xxhash.xxh3_128_hexdigest(repr((width, kind, code)).encode())})")
 
 
@@ -129,7 +145,10 @@ register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind
 
 class _Emitter:
     def __init__(self, builder: Any, rules: _RulesType, tables: Any, **arguments: Any) -> None:
-        self.builder, self.rules, self.tables, self.arguments = builder, rules, tables, arguments
+        self.builder = builder
+        self.rules = rules
+        self.tables = tables
+        self.arguments = arguments
         self.lanes = ir.VectorType(_ELEMENTS[rules.kind], rules.width)
         self.bits = ir.IntType(rules.width)
 
@@ -191,7 +210,8 @@ class _Emitter:
         return self.builder.call(function, operands)
 
     def _pointer(self, place: Place) -> Any:
-        builder, element = self.builder, _ELEMENTS[place.kind]
+        builder = self.builder
+        element = _ELEMENTS[place.kind]
         slot = builder.gep(self.tables, [_I64(self.rules.slots[place.table])])
         address = builder.load(slot)
         address.set_metadata("invariant.load", builder.module.add_metadata([]))
@@ -250,5 +270,5 @@ def run(
         return _Emitter(builder, rules, addresses, **named).routine(name.literal_value)
 
     returns = {"lanes": _Lanes(rules.width, rules.kind), "least": types.float64}
-    returned = returns.get(rules.code[name.literal_value][3], types.int64)
+    returned = returns.get(rules.code[name.literal_value].returns, types.int64)
     return returned(rules, name, tables, types.int64, types.int64, types.int64, carry), emit

@@ -5,6 +5,9 @@ A rule is run once for each way through its branches, and the outcomes are joine
     return a + 1 if a < b else b      becomes      select(lt(a, b), add(a, 1), b)
 
 That form has no jumps, so one instruction can serve 16 snapshots.
+
+An expression's `detail` is the value of a constant, or the `Place` of a load. Its `key` is a hash
+of all that it computes, and is how two are compared, since `==` builds another expression.
 """
 
 import math
@@ -27,7 +30,9 @@ class Expression:
     __slots__ = ("detail", "key", "operands", "operation")
 
     def __init__(self, operation: str, *operands: "Expression", detail: Hashable = None) -> None:
-        self.operation, self.operands, self.detail = operation, operands, detail
+        self.operation = operation
+        self.operands = operands
+        self.detail = detail
         text = repr((operation, detail, [operand.key for operand in operands]))
         self.key: int = xxhash.xxh3_128_intdigest(text.encode())
 
@@ -147,7 +152,8 @@ class _Trace:
     """One way through a rule: it follows `choices`, then takes every branch as true."""
 
     def __init__(self, choices: list[bool], budget: Iterator[int]) -> None:
-        self.choices, self._budget = choices, budget
+        self.choices = choices
+        self._budget = budget
         self.tests: list[Expression] = []
 
     def decide(self, test: Expression) -> bool:

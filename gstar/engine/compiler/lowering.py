@@ -2,6 +2,19 @@
 
 The part of a message that does not depend on the edge is computed once for each vertex and kept in
 its *outbox*. PageRank's `value / out_degree` then costs one read and one addition an edge.
+
+These are the routines. Each works on the lanes in MASK; NOTHING, a NaN, stands for None.
+
+    For supersteps                                  For relaxation and sweeps
+    start     set the first value and outbox        start      set the first value
+    prepare   fill the table `shared`               urgency    how soon that value is to be pushed
+    open      an inbox, to pass on as CARRY         read       a sender's value, to pass as CARRY
+    gather    add one edge's message to it          improves   the lanes that an edge would better
+    sends     the lanes in which it has one         accept     take its message; gives the urgency
+    apply     set the next value and outbox
+    post      keep the inbox for another worker     For both
+    done      the finished lanes; sets `memory`     expect     prefetch a row
+                                                    finish     write the results
 """
 
 import math
@@ -44,7 +57,8 @@ class Lowered:
         self, program: Program, ids: Ids, weighted: bool, distributed: bool = False
     ) -> None:
         self.distributed = distributed
-        self.program, self._tracer = program, Tracer(program)
+        self.program = program
+        self._tracer = Tracer(program)
         self._check_settings()
         self.neutral, self._combine, self.merge = COMBINES[program.combine]
         self.vertex: Any = Vertex(ids, weighted, [*program.aggregators, *program.memory])
@@ -249,7 +263,8 @@ class Lowered:
             _tables(self._message) <= {"state", "weights"},
             "a monotone message cannot use edge.source",
         )
-        state, sign = Place("state", kind), 1 if self.program.combine is min else -1
+        state = Place("state", kind)
+        sign = 1 if self.program.combine is min else -1
         old: Any = load(state)
         message: Any = self._of(CARRY, self._message)
 
@@ -279,4 +294,5 @@ class Lowered:
 
     @staticmethod
     def _finite(value: Any) -> Expression:
+        """Keeps a true urgency from being taken for BROKEN."""
         return select(value < -1e300, -1e300, value)

@@ -53,10 +53,13 @@ FUNCTIONS = {name: _function(entry) for name, entry in named_options.QUESTIONS.i
 
 class Reader:
     def __init__(self, scan: Scan, reading: Reading, answer: Answer) -> None:
-        self.scan, self._reading, self._answer = scan, reading, answer
+        self.scan = scan
+        self._reading = reading
+        self._answer = answer
         self.request = named_options.request_of(scan.graph, scan.function, scan.arguments)
         self.selection: Selection = execute.selection_of(reading, self.request)
-        self.stats, self.rows = Stats(), 0
+        self.stats = Stats()
+        self.rows = 0
         self._wanted: Flags | None = None
         self._plain = self.request.reduction.name == "rows" and scan.function not in TABLES
 
