@@ -1,5 +1,7 @@
 """Tables about a graph as it is: its snapshots, their differences, and single vertices."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
@@ -62,9 +64,13 @@ def _counts(chunk: Chunk) -> tuple[Longs, ...]:
 
 
 def _both_ways(edges: Versions) -> Versions:
-    """The times at which a pair of vertices has an edge in each direction."""
-    low, high = np.minimum(*edges.pairs), np.maximum(*edges.pairs)
-    pairs = united(Versions(low, high, edges.first, edges.stop), "sum")
+    """The times at which a pair of vertices has an edge in each direction. Each edge weighs 1."""
+    up = edges[edges.src < edges.dst]
+    down = edges[edges.src > edges.dst]
+    down = replace(down, src=down.dst, dst=down.src)
+    up = up[match(up.pairs, down.pairs) >= 0]  # spares the sort all pairs that only go one way
+    down = down[match(down.pairs, up.pairs) >= 0]
+    pairs = united(Versions.concat([up, down]), "sum")
     return pairs[pairs.weights == 2]
 
 
