@@ -131,12 +131,12 @@ def _inherited(new: Longs, old: Longs, count: int) -> Longs:
     """For each new community, the earlier id that it keeps, or -1: each must be the other's
     best.
     """
-    pairs, shared = np.unique(keys_of(new, old), return_counts=True)
-    pairs = pairs[np.argsort(-shared, kind="stable")]
-    new, old = ends_of(pairs)
+    keys = keys_of(new.astype(np.int32), old.astype(np.int32))
+    pairs, shared = np.unique(keys, return_counts=True)
+    heirs, earlier = ends_of(pairs[np.argsort(-shared, kind="stable")])
     mutual = np.intersect1d(
-        np.unique(new, return_index=True)[1], np.unique(old, return_index=True)[1]
+        np.unique(heirs, return_index=True)[1], np.unique(earlier, return_index=True)[1]
     )
     labels = np.full(count, -1)
-    labels[new[mutual]] = old[mutual]
+    labels[heirs[mutual]] = earlier[mutual]
     return labels

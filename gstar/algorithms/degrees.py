@@ -8,7 +8,7 @@ edge costs one cache miss.
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -74,7 +74,7 @@ def _task(chunk: Chunk) -> Task:
 
 
 @inline
-def _touch(counts: Ints, touched: Ints, listed: int, vertex: int, at: int) -> int:
+def _touch(counts: Ints, touched: Ints, listed: int, vertex: Any, at: int) -> Any:
     """List the vertex, unless it is listed at this position. Returns the list's new length."""
     touched[listed] = vertex  # without a branch, so the list has one spare place
     listed += counts[vertex, TOUCHED_AT] != at

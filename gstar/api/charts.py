@@ -60,10 +60,8 @@ def of_table(rows: pl.DataFrame, title: str) -> Any:
             _line(figure, rows, name, name, visible="legendonly" if name in shown else True)
         return figure
     y = "rank" if "rank" in numeric else numeric[0]
-    figure, times = (
-        _figure(title, rows, y),
-        rows.select(*{"snapshot", _time(rows)}).unique(maintain_order=True),
-    )
+    figure = _figure(title, rows, y)
+    times = rows.select(*{"snapshot", _time(rows)}).unique(maintain_order=True)
     leading = (
         rows.group_by("vertex", maintain_order=True)
         .len()
@@ -108,7 +106,8 @@ def of_result(result: "Result", title: str, kind: str, k: int, vertices: Any, sc
 def drawing(snapshot: "View", limit: int) -> Any:
     import igraph
 
-    top, counts = snapshot.degrees().top(limit), snapshot.snapshots().row(0, named=True)
+    top = snapshot.degrees().top(limit)
+    counts = snapshot.snapshots().row(0, named=True)
     title = f"{snapshot.name}, G{counts['snapshot']}"
     if counts["vertices"] > limit:
         title += f": the {limit:,} vertices of highest degree, of {counts['vertices']:,}"
@@ -135,7 +134,8 @@ def drawing(snapshot: "View", limit: int) -> Any:
     figure.add_scatter(
         x=x, y=y, mode="lines", line={"width": 0.5, "color": "#b8bec7"}, hoverinfo="skip"
     )
-    degrees, names = top["degree"].to_list(), [_text(vertex) for vertex in row]
+    degrees = top["degree"].to_list()
+    names = [_text(vertex) for vertex in row]
     sizes = [6 + 22 * (degree / max(degrees[0], 1)) ** 0.5 for degree in degrees]
     return figure.add_scatter(
         x=[place[0] for place in places],

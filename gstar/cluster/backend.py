@@ -218,7 +218,8 @@ class ClusterBackend(LocalBackend):
                 for block in inventory(reading).edge_blocks():
                     writing.shelf.put(block, reading.get(block))
                 writing.drop(*writing.catalogue.notes.values())
-                writing.catalogue.notes, writing.catalogue.home_parts = {}, 1
+                writing.catalogue.notes = {}
+                writing.catalogue.home_parts = 1
         for worker in list(self.pool.live):
             self.pool.retire(worker)
 

@@ -55,7 +55,8 @@ def statistics(selection: Selection) -> pl.DataFrame:
 
 def _counts(chunk: Chunk) -> tuple[Longs, ...]:
     """Vertices, edges, self-loops, and edges whose reverse is there too."""
-    edges, count = chunk.edges(), len(chunk)
+    edges = chunk.edges()
+    count = len(chunk)
     loops = edges.src == edges.dst
     mutual = np.zeros(count, np.int64)
     if chunk.directed:
@@ -76,7 +77,8 @@ def _both_ways(edges: Versions) -> Versions:
 
 def diff(selection: Selection, a: int | str, b: int | str) -> pl.DataFrame:
     ends = [selectors.select_one(selection.table, selectors.as_text(end)) for end in (a, b)]
-    numbers, source = np.unique(ends), selection.source
+    numbers = np.unique(ends)
+    source = selection.source
     pieces = []
     for kind, listing in (
         ("vertex", listings.vertices(selection)),
@@ -113,11 +115,13 @@ def diff(selection: Selection, a: int | str, b: int | str) -> pl.DataFrame:
 
 def turnover(selection: Selection, k: int | None) -> pl.DataFrame:
     selection = selection.main_line()
-    numbers, counts = selection.numbers, [[_NONE] * 4]
+    numbers = selection.numbers
+    counts = [[_NONE] * 4]
     for piece in chunks(selection.source, numbers):
         start = max(int(numbers.searchsorted(piece[0])) - 1, 0)
         piece = numbers[start : numbers.searchsorted(piece[-1]) + 1]
-        rows, size = selection.source.edges(piece, ["weight"]), len(piece)
+        rows = selection.source.edges(piece, ["weight"])
+        size = len(piece)
         ended = rows[rows.stop < size]
         found = match((*rows.pairs, rows.first), (*ended.pairs, ended.stop))
         follows = rows[found >= 0]
@@ -140,7 +144,9 @@ def turnover(selection: Selection, k: int | None) -> pl.DataFrame:
 
 
 def history(selection: Selection, vertex: int | str, dst: int | str | None) -> pl.DataFrame:
-    source, numbers, ids = selection.source, selection.numbers, selection.source.ids()
+    source = selection.source
+    numbers = selection.numbers
+    ids = selection.source.ids()
     if dst is None:
         rows = source.vertices_among(ids.encode([vertex]), numbers, list(source.vertex_attributes))
     else:
@@ -156,11 +162,10 @@ def history(selection: Selection, vertex: int | str, dst: int | str | None) -> p
 def neighbours(
     selection: Selection, vertex: int | str, snapshot: int | str, direction: str
 ) -> pl.DataFrame:
-    source, ids = selection.source, selection.source.ids()
-    numbers, code = (
-        selectors.select(selection.table, selectors.as_text(snapshot)),
-        ids.encode([vertex]),
-    )
+    source = selection.source
+    ids = selection.source.ids()
+    numbers = selectors.select(selection.table, selectors.as_text(snapshot))
+    code = ids.encode([vertex])
     sides = direction != "in" or not source.directed, direction != "out" or not source.directed
     edges = source.edges_of(code, numbers, ["weight", *source.edge_attributes], *sides)
     rows, positions = spread(edges.first, edges.stop)

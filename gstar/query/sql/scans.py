@@ -95,7 +95,8 @@ class Reader:
         """Apply the pushed filters. DuckDB judges them, so they mean just what they do in the
         query.
         """
-        scan, known = self.scan, self.schema.columns
+        scan = self.scan
+        known = self.schema.columns
         if scan.snapshot_filter and scan.function not in TABLES:
             session.register("_outline", self.outline)
             numbers = session.table(f"SELECT snapshot FROM _outline WHERE {scan.snapshot_filter}")[
@@ -161,7 +162,8 @@ class Reader:
         return (table[names] for table in tables)
 
     def _vertices(self, selection: Selection, columns: set[str] | None) -> Listing:
-        source, ids = selection.source, selection.source.ids()
+        source = selection.source
+        ids = selection.source.ids()
         names = [
             n
             for n in (*degrees.COLUMNS, *source.vertex_attributes)
@@ -178,7 +180,8 @@ class Reader:
     @property
     def summarises(self) -> str | None:
         """The column whose summary is all that the partials need, if there is one."""
-        partial, values = self.scan.partial, FUNCTIONS[self.scan.function].values
+        partial = self.scan.partial
+        values = FUNCTIONS[self.scan.function].values
         if (
             not partial
             or partial.condition
@@ -250,7 +253,9 @@ class Reader:
 
     def _versions(self, columns: set[str]) -> Iterator[tuple[np.ndarray, pl.DataFrame]]:
         """Pieces of the selection, each with its rows and their positions in it."""
-        source, numbers, name = self.selection.source, self.selection.numbers, self.scan.function
+        source = self.selection.source
+        numbers = self.selection.numbers
+        name = self.scan.function
         if name not in (*LISTINGS, "degrees"):
             for table in self._ask(Step("changes") if self.shares else self.reduction):
                 first, last = ("first", "last") if self.shares else ("snapshot", "snapshot")
