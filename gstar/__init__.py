@@ -8,6 +8,14 @@ command `gstar demo demo.gstar` makes that store. Its graph "toy" has three snap
     G1    a -> b    a -> c    b -> d
     G2    adds c -> e
     G3    adds d -> f
+
+Its graph "pay" has daily totals of four events, whose `amount` is the weight:
+
+    id  src  dst  amount  time              type  fee
+    1   ann  bob    9000  2024-01-01 09:00  wire   20
+    2   ann  bob       5  2024-01-01 11:00  card    1
+    3   bob  cy      700  2024-01-02 10:00  wire   20
+    4   ann  bob      40  2024-01-09 09:15  card    1
 """
 
 from importlib import import_module

@@ -1,4 +1,4 @@
-"""Two graphs that need no download."""
+"""Graphs that need no download."""
 
 import numpy as np
 import polars as pl
@@ -14,6 +14,20 @@ def toy(store: Store) -> Graph:
     graph.commit([("c", "e")])
     graph.commit([("d", "f")])
     return graph
+
+
+def pay(store: Store) -> Graph:
+    """Four payments, as daily snapshots of the totals so far."""
+    rows = [
+        (1, "ann", "bob", 9000, "2024-01-01 09:00", "wire", 20),
+        (2, "ann", "bob", 5, "2024-01-01 11:00", "card", 1),
+        (3, "bob", "cy", 700, "2024-01-02 10:00", "wire", 20),
+        (4, "ann", "bob", 40, "2024-01-09 09:15", "card", 1),
+    ]
+    payments = pl.DataFrame(
+        rows, ["id", "src", "dst", "amount", "time", "type", "fee"], orient="row"
+    )
+    return store.load("pay", payments, every="1d", weight="amount", combine="sum", event_id="id")
 
 
 def messages(days: int = 300, daily: int = 1000) -> pl.DataFrame:

@@ -19,13 +19,17 @@ def available() -> int:
 
 
 def in_order(
-    work: Callable[[Item], Outcome], items: Iterable[Item], threads: int, pinned: bool = False
+    work: Callable[[Item], Outcome],
+    items: Iterable[Item],
+    threads: int,
+    pinned: bool = False,
+    sparing: bool = False,
 ) -> Iterator[Outcome]:
     """`map(work, items)`, never more than a few items ahead.
 
     With `pinned`, item i runs on thread i mod `threads`, after that thread's earlier items, so it
     may use what they left. If the caller stops early, work in hand ends at its next
-    `progress.check`.
+    `progress.check`. `sparing` is for large items: none waits for a thread.
     """
     if threads <= 1:
         for item in items:
@@ -39,7 +43,7 @@ def in_order(
             return work(item)
 
     pools = [ThreadPoolExecutor(size, "gstar") for size in ([1] * threads if pinned else [threads])]
-    ahead = threads + len(pools)  # one item waits at each pool
+    ahead = threads if sparing else threads + len(pools)  # one item waits at each pool
     pending: deque[Future[Outcome]] = deque()
     try:
         for item, pool in zip(items, cycle(pools)):

@@ -3,15 +3,18 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Protocol
 
+import polars as pl
+
 from gstar.api.view import View
 from gstar.backends.protocol import Backend
 from gstar.errors import InputError
+from gstar.model.ids import canonical, one_or_more
 from gstar.model.selectors import as_text
 from gstar.model.updates import Updates
-from gstar.operations.outcomes import Commit, Staged
+from gstar.operations.outcomes import Commit, Removed, Staged
 from gstar.operations.reports import LoadReport
 from gstar.operations.requests import Request
-from gstar.operations.types import Selector
+from gstar.operations.types import Selector, VertexId, VertexIds
 
 
 class Frame(Protocol):
@@ -164,6 +167,50 @@ class Graph(View):
         [(2, 2)]
         """
         self._backend.drop(self.name, as_text(snapshots))
+
+    def retract(self, where: str | pl.Expr, *, dry_run: bool = False) -> Removed:
+        """Delete the events that meet a condition, and revise the snapshots that they were in.
+
+        A condition on time is how old events expire. Trailing periods that are left without events
+        go too. Scenarios keep their content.
+
+        Parameters
+        ----------
+        where
+            A condition on the columns of `events()`: a Polars expression or SQL text.
+        dry_run
+            Only tell what would be removed.
+
+        Examples
+        --------
+        >>> log = pl.DataFrame({"src": [1, 2, 3], "dst": [2, 3, 4], "time": [5, 15, 25]})
+        >>> g = store.load("log", log, every=10)
+        >>> print(g.retract("src <> 2"))
+        2 events; 2 snapshots revised; 1 empty period dropped
+        """
+        return self._backend.retract(self.name, where, dry_run)
+
+    def erase(self, vertex: VertexId | VertexIds, *, dry_run: bool = False) -> Removed:
+        """Remove a vertex, with its edges and events, from every snapshot.
+
+        Its id stays in the store's file until `Store.compact`.
+
+        Parameters
+        ----------
+        vertex
+            The vertex, or several.
+        dry_run
+            Only tell what would be removed.
+
+        Examples
+        --------
+        >>> g = store.create("friends")
+        >>> _ = g.commit([("ann", "jane"), ("jane", "bob"), ("ann", "bob")])
+        >>> print(g.erase("jane"))
+        1 vertex, 2 edges, 0 events; 1 snapshot revised
+        """
+        vertices = [canonical(one) for one in one_or_more(vertex)]
+        return self._backend.erase(self.name, vertices, dry_run)
 
 
 class LoadedGraph(Graph):

@@ -16,7 +16,7 @@ from gstar.errors import CancelledError, ConflictError, InputError, StoreError
 from gstar.model import selectors
 from gstar.model.updates import Updates
 from gstar.operations.loading import LoadOptions
-from gstar.operations.outcomes import Commit, GraphInfo, Staged, Stats
+from gstar.operations.outcomes import Commit, GraphInfo, Removed, Staged, Stats
 from gstar.operations.reports import LoadReport
 from gstar.operations.requests import Request
 from gstar.query import execute
@@ -122,6 +122,13 @@ class LocalBackend:
         with self.database.writing(self.threads) as writing:
             return receipts.applied(writing, once, kind, lambda: change(writing))
 
+    def _tried(self, change: Callable[[Writing], Outcome]) -> Outcome:
+        """The outcome that a write would have."""
+        with suppress(_DryRunError), self.database.writing(self.threads) as writing:
+            outcome = change(writing)
+            raise _DryRunError
+        return outcome
+
     def create(
         self,
         name: str,
@@ -212,16 +219,13 @@ class LocalBackend:
         return report
 
     def preview(self, name: str, source: Any, options: LoadOptions) -> Preview:
-        with (
-            self._prepared(name, source, options) as load,
-            suppress(_DryRunError),
-            self.database.writing(self.threads) as writing,
-        ):
+        def change(writing: Writing) -> Preview:
             draft, report = load.store(writing)
             table = draft.snapshots().filter(pl.col("snapshot") >= report.first_snapshot)
-            preview = Preview(load.first_rows(), table.drop("main", "born"), report)
-            raise _DryRunError
-        return preview
+            return Preview(load.first_rows(), table.drop("main", "born"), report)
+
+        with self._prepared(name, source, options) as load:
+            return self._tried(change)
 
     def _tidy(self, name: str, since: int, written: int = 0) -> None:
         """Split full segments. The write before it stands whatever happens here."""
@@ -234,7 +238,7 @@ class LocalBackend:
                     and 3 * written > database.disk_bytes()
                 ):
                     with suppress(ConflictError):  # the split has just freed about half of the file
-                        self.compact()
+                        database.compact()
             except (StoreError, CancelledError) as error:
                 logging.getLogger("gstar").warning(
                     "A full segment of %r stays whole for now: %s", name, error
@@ -253,6 +257,29 @@ class LocalBackend:
             return _described(draft)
 
         return self._write(once, GraphInfo, change)
+
+    def retract(self, name: str, where: Any, dry_run: bool, once: Once | None = None) -> Removed:
+        from gstar.query.events import matching
+        from gstar.revisions.removing import retract
+
+        return self._remove(name, lambda g: retract(g, *matching(g, where)), dry_run, once)
+
+    def erase(
+        self, name: str, vertices: Sequence[int | str], dry_run: bool, once: Once | None = None
+    ) -> Removed:
+        from gstar.revisions.removing import erase
+
+        return self._remove(name, lambda graph: erase(graph, vertices), dry_run, once)
+
+    def _remove(
+        self, name: str, remove: Callable[[Draft], Removed], dry_run: bool, once: Once | None
+    ) -> Removed:
+        def change(writing: Writing) -> Removed:
+            removed = remove(draft := Draft(writing, name))
+            draft.save()
+            return removed
+
+        return self._tried(change) if dry_run else self._write(once, Removed, change)
 
     def info(self) -> pl.DataFrame:
         with self.reading() as reading:
@@ -273,8 +300,16 @@ class LocalBackend:
 
     def compact(self) -> tuple[int, int]:
         before = self.database.disk_bytes()
-        self.database.compact()
+        self.database.compact(self._free_ids)
         return before, self.database.disk_bytes()
+
+    def _free_ids(self) -> None:
+        from gstar.revisions.freeing import free
+
+        with self.database.writing(self.threads) as writing:
+            for name in list(writing.catalogue.graphs):
+                free(draft := Draft(writing, name))
+                draft.save()
 
     def cluster(self, action: str, arguments: dict[str, Any]) -> pl.DataFrame:
         raise ConflictError(
@@ -291,7 +326,7 @@ class LocalBackend:
 
 
 def _described(graph: StoredGraph) -> GraphInfo:
-    manifest = graph.manifest
+    manifest, log = graph.manifest, graph.log
     return GraphInfo(
         name=graph.name,
         directed=graph.directed,
@@ -303,4 +338,12 @@ def _described(graph: StoredGraph) -> GraphInfo:
         staged=manifest.staged_updates,
         seal_updates=manifest.seal_updates,
         seal_seconds=manifest.seal_seconds,
+        events=graph.edge_events.count(),
+        every=log.every,
+        window=log.window,
+        combine=log.combine if log.every else None,
+        tz=manifest.zone,
+        layer=graph.layer,
+        event_id=log.event_id,
+        events_from=None if log.since is None else log.clock.text(log.since),
     )

@@ -9,7 +9,7 @@ import polars as pl
 
 from gstar.model.updates import Updates
 from gstar.operations.loading import LoadOptions
-from gstar.operations.outcomes import Commit, GraphInfo, Staged, Stats
+from gstar.operations.outcomes import Commit, GraphInfo, Removed, Staged, Stats
 from gstar.operations.reports import LoadReport
 from gstar.operations.requests import Request
 
@@ -57,6 +57,10 @@ class Backend(Protocol):
     def preview(self, name: str, source: Any, options: LoadOptions) -> Preview: ...
 
     def drop(self, name: str, snapshots: str | None) -> GraphInfo: ...
+
+    def retract(self, name: str, where: Any, dry_run: bool) -> Removed: ...
+
+    def erase(self, name: str, vertices: Sequence[int | str], dry_run: bool) -> Removed: ...
 
     def info(self) -> pl.DataFrame: ...
 

@@ -39,6 +39,8 @@ def _tour(store: Any) -> None:
     toy = store["toy"] if "toy" in store else demo.toy(store)
     _section("Three snapshots share what they have in common:", toy.vertex_versions())
     _section("Shortest distances from a, each value once:", toy.sssp("a").changes())
+    if "pay" not in store:  # for the examples in help()
+        demo.pay(store)
     graph = store["growing"] if "growing" in store else demo.growing(store)
     _section("A generated graph of 300 daily snapshots lies in these segments:", graph.segments())
     sizes = store.info().filter(graph="growing").row(0, named=True)

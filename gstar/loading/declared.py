@@ -1,6 +1,6 @@
 """Vertices that a load declares: in a vertex table, or in a format that lists them."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,91 +12,188 @@ from gstar.formats.parsed import LINE, Parsed
 from gstar.loading import mapping
 from gstar.loading.intake import Intake
 from gstar.loading.numbers import Numbers, typed
-from gstar.loading.timeline import Timeline
+from gstar.model.clock import unit_of
+from gstar.model.events import ADD, ALWAYS, INTERVAL, NEVER, SPELL, Events
+from gstar.model.folding import fold
+from gstar.model.matching import sortable, stable_order
 from gstar.model.updates import id_column
-from gstar.model.versions import OPEN, Versions
-from gstar.storage import codec
+from gstar.model.versions import Versions
 from gstar.storage.commits import attributes_of
 from gstar.storage.graph import Draft
 
 
-def vertex_table(name: str, parsed: Parsed, intake: Intake, known: dict[str, str]) -> pl.DataFrame:
-    """`vertex` and typed attributes. `known` gives the types that the graph has."""
-    names, frames, given = parsed.names, list(parsed.frames), intake.options.vertex_id
-    if not frames:
-        return pl.DataFrame(schema={"vertex": pl.Int64})
-    table = pl.concat(frames, how="vertical_relaxed")
+@dataclass(frozen=True)
+class VertexTable:
+    rows: pl.DataFrame
+    """`vertex` and typed attributes."""
+    times: pl.DataFrame
+    """Any of `time` and `end`, as datetimes or numbers."""
+    file: int | None = None
+    """The file that lists these vertices; None for a table of their own."""
+    closed_end: bool = False
+
+
+def vertex_table(name: str, parsed: Parsed, intake: Intake, known: dict[str, str]) -> VertexTable:
+    """`known` gives the types of the graph's attributes."""
+    names, pieces, given = parsed.names, list(parsed.frames), intake.options.vertex_id
+    if not pieces:
+        return VertexTable(pl.DataFrame(schema={"vertex": pl.Int64}), pl.DataFrame())
+    table = pl.concat(pieces, how="vertical_relaxed")
+    columns, times = _times_in(name, parsed, table, intake)
+    free = [column for column in names if column not in columns.values()] or names
     usual = (
-        column for key in headers.VERTEX_IDS for column in names if headers.plain(column) == key
+        column for key in headers.VERTEX_IDS for column in free if headers.plain(column) == key
     )
-    key = mapping.find(name, names, given, "vertex_id") if given else next(usual, names[0])
+    key = mapping.find(name, names, given, "vertex_id") if given else next(usual, free[0])
     ids = id_column(table[key], f"Column {key} of {name}")
     if ids.has_nulls():
-        line = table[LINE][ids.is_null().arg_max() or 0]
-        raise InputError(
-            f"{name}, {parsed.unit} {line}, column {key}: it is empty, but must be an id."
-        )
-    intake.notes.append(f"Declared {table.height:,} vertices from {name}, by column {key}.")
-    others = {mapping.attribute_name(n): table[n] for n in names if n != key and parsed.named}
-    columns = {
-        n: typed(
-            cells, Numbers(intake.options.decimal, parsed.separator), known.get(n), intake.zone
-        )
-        for n, cells in others.items()
-    }
-    return pl.DataFrame({"vertex": ids} | columns)
+        raise _bad_cell(name, parsed, table, key, ids.is_null(), "an id")
+    timed = "".join(f", with {role} = {column}" for role, column in columns.items())
+    intake.notes.append(f"Declared {table.height:,} vertices from {name}, by column {key}{timed}.")
+
+    others = [n for n in (free if intake.options.every else names) if n != key and parsed.named]
+    attributes = {}
+    for column in others:
+        attribute = mapping.attribute_name(column)
+        numbers = Numbers(intake.options.decimal, parsed.separator)
+        attributes[attribute] = typed(table[column], numbers, known.get(attribute), intake.zone)
+    return VertexTable(pl.DataFrame({"vertex": ids} | attributes), times)
 
 
-def versions(
-    draft: Draft, intake: Intake, timeline: Timeline, table: pl.DataFrame | None
-) -> Versions:
-    """All declared vertices, by position. Those that last are kept for the next load of a timed
-    graph.
-    """
-    pieces = []
-    if note := draft.note("declared"):
-        pieces.append(_coded(draft, codec.unpack_table(note)))
-    for at, file in enumerate(intake.files):
-        if file.vertices is not None and file.vertices.height:
-            lives = _lives(file.vertices, intake, timeline, at, file.name)
-            kept = file.vertices.drop("start", "end", strict=False)
-            kept = kept.rename({n: mapping.attribute_name(n) for n in kept.columns[1:]})
-            known, ids = draft.manifest.vertices.schema, id_column(kept["vertex"], file.name)
-            if ids.has_nulls() or (ids.cast(pl.String) == "").any():
-                raise InputError(f"{file.name} has a vertex without an id. Give each one.")
-            columns = (typed(c, Numbers(".", None), known.get(c.name), intake.zone) for c in kept)
-            rows = _coded(draft, pl.DataFrame(list(columns)).with_columns(ids))
-            pieces.append(
-                replace(rows, first=rows.first + lives[0], stop=np.minimum(rows.stop, lives[1]))
+def _times_in(
+    name: str, parsed: Parsed, table: pl.DataFrame, intake: Intake
+) -> tuple[dict[str, str], pl.DataFrame]:
+    """The column of the times, and of the ends; and their values."""
+    columns: dict[str, str] = {}
+    times: dict[str, pl.Series] = {}
+    for role in ("time", "end"):
+        option = f"vertex_{role}"
+        given = getattr(intake.options, option)
+        if given and given.lower() != "none":
+            if not (intake.options.every or "time" in intake.roles):
+                raise InputError(f"`{option}` needs edges that have times. Name theirs as `time`.")
+            found = [mapping.find(name, parsed.names, given, option)]
+        elif given or not parsed.named or not (intake.options.every or "time" in intake.roles):
+            continue
+        else:
+            free = [n for n in parsed.names if n != intake.options.vertex_id]
+            found = [n for n in free if headers.plain(n) in headers.OTHERS[role]]
+        if len(found) > 1:
+            raise InputError(
+                f"In {name}, the {role} could be {' or '.join(found)}. Name one as `{option}`, or "
+                "set that to none."
             )
-    rows = Versions.concat([*pieces, *([] if table is None else [_coded(draft, table)])])
-    if timeline.periods is not None and len(rows):
-        lasting = rows[rows.stop == OPEN]
-        frame = pl.DataFrame({"vertex": draft.ids().decode(lasting.src)} | lasting.attributes)
-        frame = frame.unique("vertex", keep="last", maintain_order=True)
-        draft.writing.set_note(draft.manifest.notes, "declared", codec.pack_table(frame))
-    return rows
+        for column in found:
+            values = _read_times(table[column], intake, f"column {column} of {name}")
+            unread = values.is_null() & table[column].is_not_null()
+            if not given and values.null_count() == len(values):
+                continue  # an attribute that is only named like a time
+            if unread.any():
+                raise _bad_cell(name, parsed, table, column, unread, f"a time (see `{option}`)")
+            columns[role], times[role] = column, values
+    if len(times) == 2 and times["time"].dtype.is_numeric() == times["end"].dtype.is_numeric():
+        early = (times["end"] < times["time"]).fill_null(False)
+        if early.any():
+            raise _bad_cell(name, parsed, table, columns["end"], early, "at or after the start")
+    return columns, pl.DataFrame(times)
 
 
-def _coded(draft: Draft, table: pl.DataFrame) -> Versions:
-    rows = Versions.of(draft.intern(table["vertex"]))
-    return replace(rows, attributes=attributes_of(table, draft.vertex_table, "vertex"))
+def _read_times(cells: pl.Series, intake: Intake, place: str) -> pl.Series:
+    """They may be dates where the edges' times are numbers, or the other way round."""
+    reader = Intake(intake.options, intake.spool)
+    reader.calendar.day_first = intake.calendar.day_first
+    times = reader.times(cells, Numbers(intake.options.decimal, None), place)
+    intake.fractional |= reader.fractional
+    return times.cast(pl.Datetime("us", "UTC")) if reader.dates else times
 
 
-def _lives(
-    table: pl.DataFrame, intake: Intake, timeline: Timeline, file: int, place: str
-) -> tuple[Any, Any]:
-    if (periods := timeline.periods) is None:
-        return file, file + 1 if file + 1 < len(intake.files) else OPEN
-    first, stop = np.int32(0), np.int32(OPEN)
-    times = {
-        n: intake.times(table[n], Numbers(".", None), place)
-        for n in ("start", "end")
-        if n in table.columns
-    }
-    if "start" in times:
-        first = np.where(times["start"].is_null(), 0, periods.enter(timeline.times(times["start"])))  # type: ignore[assignment]
-    if "end" in times:
-        stop = periods.enter(timeline.times(times["end"])) + 1  # type: ignore[assignment]
-    stop = np.where(stop < len(periods), stop, np.where(first < len(periods), OPEN, 0))  # type: ignore[assignment]
-    return np.asarray(first, np.int32), np.asarray(stop, np.int32)
+def _bad_cell(
+    name: str, parsed: Parsed, table: pl.DataFrame, column: str, bad: pl.Series, wanted: str
+) -> InputError:
+    row = bad.arg_max() or 0
+    cell = table[column][row]
+    found = "it is empty, but must be" if cell is None else f"{cell!r} is not"
+    return InputError(
+        f"{name}, {parsed.unit} {table[LINE][row]}, column {column}: {found} {wanted}."
+    )
+
+
+def listed_in_files(intake: Intake, known: dict[str, str]) -> list[VertexTable]:
+    tables = []
+    for at, file in enumerate(intake.files):
+        if file.vertices is None or not file.vertices.height:
+            continue
+        rows = file.vertices.drop("start", "end", strict=False)
+        rows = rows.rename({name: mapping.attribute_name(name) for name in rows.columns[1:]})
+        ids = id_column(rows["vertex"], file.name)
+        if ids.has_nulls() or (ids.cast(pl.String) == "").any():
+            raise InputError(f"{file.name} has a vertex without an id. Give each one.")
+        columns = [typed(c, Numbers(".", None), known.get(c.name), intake.zone) for c in rows]
+        times = {
+            role: _read_times(file.vertices[column], intake, file.name)
+            for role, column in (("time", "start"), ("end", "end"))
+            if column in file.vertices.columns and (intake.options.every or intake.span)
+        }
+        rows = pl.DataFrame(columns).with_columns(ids)
+        tables.append(VertexTable(rows, pl.DataFrame(times), at, closed_end=True))
+    return tables
+
+
+class Declared:
+    """A load's vertex tables, with their ids and attributes stored."""
+
+    def __init__(self, draft: Draft, tables: list[VertexTable], files: int, unit: str | None):
+        self._draft = draft
+        self._files = files
+        self._unit = unit
+        self._tables = [(table, self._coded(table.rows)) for table in tables]
+
+    def _coded(self, table: pl.DataFrame) -> Versions:
+        rows = Versions.of(self._draft.intern(table["vertex"]))
+        return replace(rows, attributes=attributes_of(table, self._draft.vertex_table, "vertex"))
+
+    def events(self) -> Events:
+        """A table without times holds from the last period on; in a first load, always."""
+        log, pieces = self._draft.log, []
+        head = self._draft.snapshot(self._draft.manifest.head)
+        now = ALWAYS
+        if log.end is not None:
+            now = log.clock.time(log.end if head.start is None else head.start)
+        for table, rows in self._tables:
+            time: Any = self._times(table, "time", ALWAYS) if table.times.width else now
+            shape: Any = ADD
+            end: Any = 0
+            if "end" in table.times.columns:
+                end = self._times(table, "end", NEVER)
+                shape = np.where((end == NEVER) | (not table.closed_end), INTERVAL, SPELL)
+            pieces.append(Events.about(rows, time, log.sequence + np.arange(len(rows)), shape, end))
+            log.sequence += len(rows)
+        return Events.concat(pieces)
+
+    def _times(self, table: VertexTable, role: str, absent: int) -> Any:
+        if role not in table.times.columns:
+            return absent
+        values, clock, unit = table.times[role], self._draft.log.clock, self._unit
+        if not values.dtype.is_numeric():
+            if clock.kind != "dates":
+                raise InputError(
+                    f"The vertices' {role}s are dates, and the edges' times are plain numbers. "
+                    f"Write all in one way, or set `vertex_{role}` to none."
+                )
+            values, unit = values.to_physical(), None
+        elif clock.kind == "dates" and not unit and values.null_count() < len(values):
+            unit = unit_of(values.min(), values.min())
+        times = clock.read(values.fill_null(0).to_numpy(), unit)
+        return np.where(values.is_null().to_numpy(), absent, times)
+
+    def by_file(self) -> Versions:
+        """Where files are snapshots, a file's vertices are in its own, and a table's in all."""
+        pieces = []
+        for table, rows in self._tables:
+            if "time" in table.times.columns:
+                times = table.times["time"].to_physical().cast(pl.Float64).fill_null(-np.inf)
+                rows = rows[stable_order(sortable(times.to_numpy()))]
+            lifetime = (0, self._files) if table.file is None else (table.file, table.file + 1)
+            pieces.append(rows.living(*lifetime))
+        rows = Versions.concat(pieces)
+        return fold(rows[stable_order(rows.src)], "fill")

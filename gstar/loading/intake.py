@@ -1,7 +1,7 @@
 """The first pass of a load: rows are checked and set aside as events, before the store is touched.
 
 An event has src and dst (places in its frame's list of ids) and `file`, and may have weight, time,
-end and action (true to remove). Attributes wait as they came, since their types depend on every
+end and action (its shape). Attributes wait as they came, since their types depend on every
 row.
 """
 
@@ -20,21 +20,24 @@ from gstar.formats.parsed import EXTRA, LINE, Parsed
 from gstar.loading import mapping
 from gstar.loading.numbers import Numbers
 from gstar.loading.spool import Spool
-from gstar.loading.times import Times, date_in
+from gstar.loading.times import Dates, date_in
 from gstar.model.arrays import Ints
+from gstar.model.events import ADD, INSTANT, REMOVE
 from gstar.model.ids import joined
 from gstar.model.updates import id_column
 from gstar.operations.loading import LoadOptions
 
 _ADDS = ("add", "added", "insert", "create", "a", "+", "1", "+1")
 _REMOVES = ("remove", "removed", "delete", "deleted", "del", "d", "r", "-", "-1", "0")
+_TIMES = ("time", "end")
+_SHAPES = dict.fromkeys(_ADDS, ADD) | dict.fromkeys(_REMOVES, REMOVE) | {"event": INSTANT}
 _WANTED = {
     "src": "an id",
     "dst": "an id",
     "weight": "a finite number",
     "time": "a time like the others (see `time_format`)",
     "end": "a time at or after the start",
-    "action": "add or remove",
+    "action": "add, remove or event",
 }
 
 
@@ -44,6 +47,7 @@ class File:
     stem: str | None
     date: datetime | None
     digest: str = ""
+    rows: int = 0
     earliest: tuple[Any, str] | None = None
     """Its lowest time, and where that is."""
     vertices: pl.DataFrame | None = None
@@ -64,6 +68,10 @@ class Intake:
     skipped: int = 0
     span: tuple[Any, Any] | None = None
     """The lowest and highest time, as numbers."""
+    fractional: bool = False
+    """Whether a time or an end is not a whole number."""
+    copies: list[str] = field(default_factory=list)
+    """The attributes that repeat the times."""
     dates: bool | None = None
     """Whether times are dates, held as microseconds, and not plain numbers."""
     attributes: list[pl.DataFrame] = field(default_factory=list)
@@ -72,7 +80,7 @@ class Intake:
 
     def __post_init__(self) -> None:
         self.zone = self.options.tz or "UTC"
-        self.clock = Times(self.options.time_format, self.zone)
+        self.calendar = Dates(self.options.time_format, self.zone)
 
     def ids(self) -> pl.Series:
         self._ids = [joined(self._ids).unique()]
@@ -102,11 +110,30 @@ class Intake:
         if (first := next(frames, None)) is not None:
             options = self._with(usual, parsed)
             chosen = mapping.decide(name, parsed, first, options, file.date is not None)
+            if self.options.every is None:
+                self._keep_times(chosen, first)
             self._check_alike(name, chosen.roles)
             numbers = {role: Numbers(options.decimal, parsed.separator) for role in _WANTED}
             for frame in chain([first], frames):
                 self._add(file, parsed, chosen, frame, numbers)
         return file
+
+    def _keep_times(self, chosen: mapping.Mapping, frame: pl.DataFrame) -> None:
+        """Without `every`, a column that is only named like an end stays a plain attribute."""
+        roles = chosen.roles
+        if "end" in roles:
+            trial = Intake(self.options, self.spool)
+            try:
+                time, end = (
+                    trial.times(frame[roles[role]], Numbers(None, None), "") for role in _TIMES
+                )
+                fits = end.null_count() == frame[roles["end"]].null_count() and (end >= time).all()
+            except InputError:
+                fits = False
+            if not fits:
+                del roles["end"]
+        columns = [roles.get(role) for role in _TIMES]
+        self.copies += [name for name, column in chosen.attributes.items() if column in columns]
 
     def _with(self, usual: dict[str, Any], parsed: Parsed) -> LoadOptions:
         """The options, with the earlier loads' choices of column where these fit and none is
@@ -121,9 +148,8 @@ class Intake:
         return replace(options, **{o: v for o, v in fitting.items() if not getattr(options, o)})
 
     def _check_alike(self, name: str, roles: dict[str, str]) -> None:
-        differing = (roles.keys() ^ self.roles.keys()) - (
-            {"weight"} if self.options.every is None else set()
-        )
+        free = {"end", "action" if self.options.every else "weight"}
+        differing = (roles.keys() ^ self.roles.keys()) - free
         if self.roles and differing:
             raise InputError(
                 f"{name} and {self.files[0].name} differ: only one has a column for the "
@@ -158,7 +184,8 @@ class Intake:
             table, frame = table.filter(~bad), frame.filter(~bad)
         if not table.height:
             return
-        if "time" in table.columns and self.options.every is not None:
+        file.rows += table.height
+        if "time" in table.columns:
             self._note_span(
                 file, table, f"{parsed.unit} {frame[LINE][table['time'].arg_min() or 0]}"
             )
@@ -184,9 +211,7 @@ class Intake:
             return id_column(cells.replace("", None) if cells.dtype == pl.String else cells, place)
         if role == "action":
             words = cells.cast(pl.String).str.to_lowercase()
-            return words.replace_strict(
-                dict.fromkeys(_ADDS, False) | dict.fromkeys(_REMOVES, True), default=None
-            )
+            return words.replace_strict(_SHAPES, default=None, return_dtype=pl.Int8)
         if role == "weight":
             return _finite(numbers.read(cells, place))
         return self.times(cells, numbers, place)
@@ -205,16 +230,15 @@ class Intake:
                 "way."
             )
         self.dates = dates
-        return (
-            self.clock.read(cells, place).dt.epoch()
-            if dates
-            else _finite(numbers.read(cells, place))
-        )
+        if dates:
+            return self.calendar.read(cells, place).dt.epoch()
+        times = _finite(numbers.read(cells, place))
+        self.fractional |= times.dtype.is_float() and bool((times != times.floor()).any())
+        return times
 
     def _note_span(self, file: File, table: pl.DataFrame, where: str) -> None:
         low: Any = table["time"].min()
-        highs = [table[name].max() for name in ("time", "end") if name in table.columns]
-        high: Any = max(one for one in highs if one is not None)
+        high: Any = table["time"].max()
         self.span = (min(low, self.span[0]), max(high, self.span[1])) if self.span else (low, high)
         file.earliest = min((low, where), file.earliest or (low, where))
 
@@ -230,7 +254,7 @@ class Intake:
             r: table[r].is_null() for r in chosen.roles if r != "end" and table[r].has_nulls()
         }
         if "weight" in faults and "action" in table.columns:
-            faults["weight"] &= ~table["action"].fill_null(False)
+            faults["weight"] &= table["action"].ne_missing(REMOVE)
         if "end" in table.columns:
             unread = table["end"].is_null() & frame[chosen.roles["end"]].is_not_null()
             faults["end"] = unread | (table["end"] < table["time"]).fill_null(False)

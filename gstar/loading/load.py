@@ -9,23 +9,27 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import polars as pl
+import xxhash
 
 from gstar.errors import ConflictError, InputError
 from gstar.formats import inputs, reading
 from gstar.formats.inputs import Input, Meter, Upload, named_files
 from gstar.formats.parsed import Parsed, whole
-from gstar.loading import declared, timeline
-from gstar.loading.building import Builder
+from gstar.loading import declared, settings
+from gstar.loading.appending import Append
+from gstar.loading.declared import Declared, VertexTable
 from gstar.loading.intake import Intake
 from gstar.loading.numbers import Numbers, typed
+from gstar.loading.repeats import refusing_repeats
+from gstar.loading.settings import Habits
 from gstar.loading.spool import Spool
 from gstar.model.attributes import stacked
+from gstar.model.events import ACTIONS
 from gstar.model.updates import as_frame
 from gstar.operations.loading import LoadOptions
 from gstar.operations.reports import LoadReport
-from gstar.storage import codec
+from gstar.revisions.main_line import cadence_of
 from gstar.storage.commits import attributes_of
 from gstar.storage.graph import Draft, StoredGraph, check_graph_name
 from gstar.storage.transactions import Writing
@@ -37,7 +41,7 @@ class Load:
     given: LoadOptions
     intake: Intake
     attributes: pl.DataFrame
-    vertices: pl.DataFrame | None
+    vertices: list[VertexTable]
     bytes_read: int
     started: float
 
@@ -52,15 +56,17 @@ class Load:
         stack: ExitStack,
     ) -> "Load":
         check_graph_name(name)
-        started, memory = time.perf_counter(), timeline.Memory.of(graph)
-        options = timeline.settled(given, graph)
+        started = time.perf_counter()
+        habits = Habits.of(graph)
+        options = settings.settled(given, graph)
         intake = Intake(options, stack.enter_context(closing(Spool())))
-        intake.clock.day_first = memory.day_first
+        intake.calendar.day_first = habits.day_first
         if (frame := as_frame(source)) is not None:
-            intake.read("the DataFrame", None, whole("DataFrame", frame), memory.layout)
+            file = intake.read("the DataFrame", None, whole("DataFrame", frame), habits.layout)
+            file.digest = _digest(frame) if options.every else ""
             meter.total = int(frame.estimated_size())
         else:
-            _read_files(named_files(source), intake, memory, meter, stack)
+            _read_files(named_files(source), intake, habits, meter, stack)
         if (
             not intake.rows
             and not any(file.vertices is not None for file in intake.files)
@@ -77,64 +83,73 @@ class Load:
         attributes = pl.DataFrame(
             [typed(c, Numbers(*numbers), known.get(c.name), intake.zone) for c in cells]
         )
-        vertices = None
+        known = graph.manifest.vertices.schema if graph else {}
+        vertices = declared.listed_in_files(intake, known)
         if options.vertices is not None:
             label, parsed = _vertex_source(options, Meter(meter.limit), stack)
-            vertices = declared.vertex_table(
-                label, parsed, intake, graph.manifest.vertices.schema if graph else {}
-            )
+            vertices.append(declared.vertex_table(label, parsed, intake, known))
         return cls(name, given, intake, attributes, vertices, meter.total, started)
 
     def store(self, writing: Writing) -> tuple[Draft, LoadReport]:
-        intake, options = self.intake, self.intake.options
-        directed = next(d for d in (options.directed, intake.directed, True) if d is not None)
-        exists = self.name in writing.catalogue.graphs
-        draft = Draft(writing, self.name) if exists else Draft.create(writing, self.name, directed)
-        now = timeline.settled(self.given, draft if exists else None)
-        if (
-            any(getattr(now, n) not in (getattr(options, n), None) for n in ("every", "window"))
-            or draft.directed != directed
-        ):
-            raise ConflictError(
-                f"Another load changed {self.name!r} while this one was reading. Load again."
-            )
-        memory = timeline.Memory.of(draft)
-        plan = timeline.plan(intake, draft, memory)
-        draft.intern(intake.ids())
-        lasting = declared.versions(draft, intake, plan, self.vertices)
-        attributes = pl.DataFrame(attributes_of(self.attributes, draft.edge_table))
-        builder = Builder(draft, intake, plan, attributes)
-        builder.build(lasting)
-        first, *others = plan.snapshots
-        scenarios = [draft.snapshot(number) for number in range(first.number + 1, draft.tip + 1)]
-        draft.record([first, *scenarios, *others])
-        manifest = draft.manifest
-        manifest.zone, manifest.cumulative = plan.zone or manifest.zone, builder.cumulative
-        writing.set_note(manifest.notes, "loads", msgspec.msgpack.encode(memory))
-        if builder.pending:
-            pending = pl.concat(builder.pending, how="diagonal_relaxed")
-            writing.set_note(manifest.notes, "pending", codec.pack_table(pending))
+        intake, written = self.intake, writing.bytes_written
+        draft = self._draft(writing)
+        habits = Habits.of(draft)
+        settings.adopt(draft, intake, self.attributes.columns)
+        unit = settings.set_clock(draft, intake, cadence_of(draft.log) if draft.log.every else None)
+
+        with refusing_repeats(draft, intake):
+            draft.intern(intake.ids())
+            vertices = Declared(draft, self.vertices, len(intake.files), unit)
+            attributes = pl.DataFrame(attributes_of(self.attributes, draft.edge_table))
+            append = Append(draft, intake, attributes, unit)
+            if draft.log.every:
+                appended = append.by_time(vertices, habits.weighted)
+            else:
+                appended = append.by_file(vertices)
+        settings.learn(habits, intake, unit)
+        habits.keep(draft)
         draft.save()
-        last = plan.snapshots[-1]
+
+        head = draft.snapshot(draft.manifest.head)
         return draft, LoadReport(
             graph=self.name,
             files=[file.name for file in intake.files],
             format=intake.format,
-            directed=directed,
+            directed=draft.directed,
             columns={role: f"column {c}" if c.isdigit() else c for role, c in intake.roles.items()},
-            attributes={name: manifest.edges.schema[name] for name in attributes.columns},
+            attributes={name: draft.manifest.edges.schema[name] for name in attributes.columns},
             rows=intake.rows,
-            merged=builder.merged,
+            merged=appended.merged,
             skipped=intake.skipped,
-            first_snapshot=first.number,
-            last_snapshot=last.number,
-            vertices=last.vertices,
-            edges=last.edges,
+            first_snapshot=min([*appended.revised[:1], *appended.new[:1], head.number]),
+            last_snapshot=head.number,
+            vertices=head.vertices,
+            edges=head.edges,
             bytes_read=self.bytes_read,
-            bytes_stored=writing.bytes_written,
+            bytes_stored=max(writing.bytes_written - written, 0),
             seconds=time.perf_counter() - self.started,
             notes=intake.notes,
+            revised=appended.revised,
+            replaced=appended.replaced,
         )
+
+    def _draft(self, writing: Writing) -> Draft:
+        """The graph, which must still be as it was when the input was read."""
+        options = self.intake.options
+        directed = next(d for d in (options.directed, self.intake.directed, True) if d is not None)
+        if self.name not in writing.catalogue.graphs:
+            return Draft.create(writing, self.name, directed)
+        draft = Draft(writing, self.name)
+        now = settings.settled(self.given, draft)
+        usual = {"every": None, "window": None, "combine": "last", "tz": "UTC"}
+        if draft.directed != directed or any(
+            (getattr(now, name) or default) != (getattr(options, name) or default)
+            for name, default in usual.items()
+        ):
+            raise ConflictError(
+                f"Another load changed {self.name!r} while this one was reading. Load again."
+            )
+        return draft
 
     def first_rows(self) -> pl.DataFrame:
         """The first rows as they were understood."""
@@ -145,14 +160,20 @@ class Load:
                 times.cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(self.intake.zone)
             )
         if "action" in rows.columns:
-            rows = rows.with_columns(
-                action=pl.when("action").then(pl.lit("remove")).otherwise(pl.lit("add"))
-            )
+            rows = rows.with_columns(ACTIONS.gather(rows["action"]))
         return rows.with_columns(self.attributes.head(rows.height).drop(rows.columns, strict=False))
 
 
+def _digest(frame: pl.DataFrame) -> str:
+    plain = frame.with_columns(pl.col(pl.Categorical, pl.Enum).cast(pl.String))
+    rows = plain.select(pl.exclude(pl.Object)).hash_rows().to_numpy()
+    return xxhash.xxh3_128_hexdigest(
+        rows.data, xxhash.xxh3_64_intdigest(str(frame.columns).encode())
+    )
+
+
 def _read_files(
-    named: list[Any], intake: Intake, memory: timeline.Memory, meter: Meter, stack: ExitStack
+    named: list[Any], intake: Intake, habits: Habits, meter: Meter, stack: ExitStack
 ) -> None:
     files, ignored = inputs.gather(named, meter, stack)
     if ignored:
@@ -174,7 +195,7 @@ def _read_files(
         parsed = reading.read(file, intake.options)
         if reading.format_of(file, intake.options) == "graphalytics":
             _add_vertex_list(parsed, lists.get(file.plain_name.stem), file, intake)
-        record = intake.read(file.name, file.plain_name.stem, parsed, memory.layout)
+        record = intake.read(file.name, file.plain_name.stem, parsed, habits.layout)
         record.digest = file.digest  # known only now that the file has been read
 
 
@@ -185,7 +206,7 @@ def _add_vertex_list(parsed: Parsed, listed: Input | None, edges: Input, intake:
     parsed.format = "graphalytics"
     if listed:
         rows = reading.read(listed, LoadOptions(header=False), least=1)
-        parsed.vertices = declared.vertex_table(listed.name, rows, intake, {})
+        parsed.vertices = declared.vertex_table(listed.name, rows, intake, {}).rows
 
 
 def _vertex_source(options: LoadOptions, meter: Meter, stack: ExitStack) -> tuple[str, Parsed]:

@@ -8,8 +8,8 @@ import polars as pl
 from gstar.errors import InputError, suggestion
 from gstar.formats import headers
 from gstar.formats.parsed import Parsed
-from gstar.loading.times import units_for
 from gstar.model.attributes import RESERVED
+from gstar.model.clock import units_for
 from gstar.operations.loading import LoadOptions
 
 ROLES = ("src", "dst", "weight", "time", "end", "action")
@@ -54,9 +54,10 @@ def decide(
             f"`every` needs times, but {place} has only the columns {', '.join(parsed.names)}. "
             "Name the times with `time` or `columns`, or leave `every` out."
         )
-    if options.every is None:  # times then cut nothing, so they are kept as attributes
+    if options.every is None:  # times then cut nothing, so the snapshot shows them as attributes
         others |= {c if parsed.named else r: c for r in ("time", "end") if (c := roles.get(r))}
-        roles.pop("end", None)
+        if "time" not in roles:
+            roles.pop("end", None)
     if options.attributes is not None:
         wanted = [name for name in listed(options.attributes) if name.lower() != "none"]
         known = [*others, *parsed.names]

@@ -3,7 +3,7 @@
 import polars as pl
 
 from gstar.errors import InputError
-from gstar.loading.times import Times
+from gstar.loading.times import Dates
 from gstar.model.attributes import refuse_rounding, rounded_by_floats
 from gstar.model.ids import plain_integers
 
@@ -99,7 +99,7 @@ def typed(cells: pl.Series, numbers: Numbers, known: str | None, zone: str) -> p
             ):
                 return cells if _rounds(found, given, known) else found
     if some.str.contains(r"^\d{4}-\d\d-\d\d").all():
-        times = Times(None, zone).read(given, cells.name)
+        times = Dates(None, zone).read(given, cells.name)
         if times.null_count() == given.null_count():
             return times
     lower = given.str.to_lowercase() if some[0].lower() in ("true", "false") else given

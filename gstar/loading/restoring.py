@@ -17,13 +17,14 @@ from gstar.model.attributes import MAX_ATTRIBUTES, check_name, type_name
 from gstar.model.folding import united
 from gstar.model.ids import joined
 from gstar.model.intervals import among
+from gstar.model.selectors import MAX_SNAPSHOTS
 from gstar.model.updates import Updates, as_frame
 from gstar.model.versions import OPEN, Versions
 from gstar.model.zones import check_zone
 from gstar.operations.loading import LoadOptions
 from gstar.operations.reports import LoadReport
 from gstar.storage.commits import attributes_of, oriented
-from gstar.storage.graph import MAX_SNAPSHOTS, Draft
+from gstar.storage.graph import Draft
 from gstar.storage.records import Snapshot
 from gstar.storage.table import TableDraft
 from gstar.storage.transactions import Writing

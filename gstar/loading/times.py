@@ -11,8 +11,6 @@ import polars as pl
 from gstar.errors import InputError
 from gstar.model.zones import in_utc
 
-MICROSECONDS = {"s": 10**6, "ms": 10**3, "us": 1, "ns": 1e-3}
-_PLAUSIBLE = 315_532_800 * 10**6, 4_133_980_800 * 10**6  # 1980 to the end of 2100
 _DATES = (
     *(
         "%Y-%m-%d",
@@ -42,15 +40,6 @@ _LONG_ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d.")
 _MAX_SPELLINGS = 12
 
 
-def units_for(low: Any, high: Any) -> list[str]:
-    """The units that put these numbers in the years 1980 to 2100."""
-    return [
-        u
-        for u, size in MICROSECONDS.items()
-        if _PLAUSIBLE[0] <= low * size and high * size < _PLAUSIBLE[1]
-    ]
-
-
 def date_in(name: str) -> datetime | None:
     for found in re.finditer(r"(?<!\d)((?:19|20)\d\d)([-_.]?)(\d\d)\2(\d\d)(?!\d)", name):
         with suppress(ValueError):
@@ -58,7 +47,7 @@ def date_in(name: str) -> datetime | None:
     return None
 
 
-class Times:
+class Dates:
     """Reads one column of dates, in as many spellings as it holds."""
 
     def __init__(self, given: str | None, zone: str) -> None:

@@ -21,7 +21,7 @@ def from_csv(text: str, of_edges: bool, known: dict[str, str]) -> pl.DataFrame |
     parsed = delimited.read(_PLACE, text, iter(()), LoadOptions(), 2 if of_edges else 1)
     with closing(Spool()) as spool:
         if not of_edges:
-            return vertex_table(_PLACE, parsed, Intake(LoadOptions(), spool), known)
+            return vertex_table(_PLACE, parsed, Intake(LoadOptions(), spool), known).rows
         intake = Intake(LoadOptions(), spool)
         intake.read(_PLACE, None, parsed, {})
         if "action" in map(str.lower, parsed.names):

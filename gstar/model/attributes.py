@@ -23,6 +23,7 @@ RESERVED = frozenset(
     ["snapshot", "start", "end", "first", "last", "vertex", "src", "dst", "change"]
 ) | {"degree", "in_degree", "out_degree", "rank", "direction"}
 MAX_ATTRIBUTES = 1000
+LAYER_NAMES = ("layer", "type", "kind", "relation")
 
 
 def type_name(name: str, kind: pl.DataType) -> str:
@@ -163,6 +164,12 @@ def stacked(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
         integers = [piece for piece in pieces if piece.dtype.is_integer()]
         refuse_rounding(integers, "Other rows of the input have floats there")
     return table
+
+
+def layer_among(names: Iterable[str]) -> str | None:
+    """The attribute that has a usual name for telling kinds of edge apart."""
+    found = {name.strip().lower(): name for name in names}
+    return next((found[usual] for usual in LAYER_NAMES if usual in found), None)
 
 
 def require(name: str, known: Mapping[str, object], kind: str) -> None:

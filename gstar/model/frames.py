@@ -9,11 +9,12 @@ import polars as pl
 
 from gstar.model.arrays import Ints
 from gstar.model.ids import Ids
+from gstar.model.keyed import Keyed
 from gstar.model.source import Source
 from gstar.model.versions import Versions
 
 
-def shown_ends(source: Source, edges: Versions) -> tuple[Ints, Ints]:
+def shown_ends(source: Source, edges: Keyed) -> tuple[Ints, Ints]:
     """src and dst as users see them: an undirected edge starts at its smaller id."""
     if source.directed:
         return edges.pairs

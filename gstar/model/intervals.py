@@ -6,6 +6,7 @@ import numpy as np
 
 from gstar.compiled import kernel
 from gstar.model.arrays import Floats, Ints, Longs
+from gstar.model.folding import united
 from gstar.model.matching import stable_order
 from gstar.model.versions import Versions
 
@@ -50,6 +51,42 @@ def while_alive(rows: Versions, by: Ints, vertices: Versions) -> Versions:
     """The rows, cut to the times at which the vertex that `by` names is among `vertices`."""
     kept, _, first, stop = overlaps(rows, by, vertices, vertices.src)
     return replace(rows[kept], first=first, stop=stop)
+
+
+def during(rows: Versions, times: Versions) -> Versions:
+    """The rows, cut to when their key is among `times`."""
+    if not (len(rows) and len(times)):
+        return rows[:0]
+    kept, _, first, stop = overlaps(rows, rows.keys, times, times.keys)
+    return replace(rows[kept], first=first, stop=stop)
+
+
+def except_during(rows: Versions, times: Versions) -> Versions:
+    """The rows, cut to when their key is not among `times`."""
+    if not (len(rows) and len(times)):
+        return rows
+    ours = Versions(*rows.pairs, rows.first, rows.stop, np.ones(len(rows)))
+    theirs = Versions(*times.pairs, times.first, times.stop, np.full(len(times), 2.0))
+    both = united(Versions.concat([ours, theirs]), "max")
+    return during(rows, both[both.weights == 1])
+
+
+def in_ranges(rows: Versions, starts: Ints, stops: Ints) -> Versions:
+    """The rows, with their lifetimes cut to these ascending ranges."""
+    low = stops.searchsorted(rows.first, "right").astype(np.int32)
+    which, place = spread(low, starts.searchsorted(rows.stop).astype(np.int32))
+    first = np.maximum(rows.first[which], starts[place])
+    return replace(rows[which], first=first, stop=np.minimum(rows.stop[which], stops[place]))
+
+
+def placed(rows: Versions, positions: Longs) -> Versions:
+    """Rows of some snapshots, among more: those have these ascending positions there."""
+    if not len(rows) or positions[-1] == len(positions) - 1:
+        return rows
+    places = positions.astype(np.int32)
+    gaps = np.diff(places) > 1
+    rows = replace(rows, first=places[rows.first], stop=places[rows.stop - 1] + 1)
+    return in_ranges(rows, places[np.append(True, gaps)], places[np.append(gaps, True)] + 1)
 
 
 def among(edges: Versions, vertices: Versions) -> Versions:

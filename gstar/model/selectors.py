@@ -16,8 +16,9 @@ import polars as pl
 from gstar.errors import InputError, NotFoundError, suggestion
 from gstar.model import zones
 from gstar.model.arrays import Longs
+from gstar.operations.types import Selector
 
-Selector = str | SupportsIndex | date | Iterable[str | SupportsIndex | date]
+MAX_SNAPSHOTS = 1_000_000
 
 _NUMBER = re.compile(r"[Gg]?([0-9]{1,18})")
 _DATE = re.compile(r"([0-9]{4})-([0-9]{2})(-[0-9]{2})?([T ][0-9]{2}:.*)?")
@@ -110,6 +111,11 @@ def _bounds(snapshots: pl.DataFrame, text: str) -> tuple[int, int]:
     after = timed.filter(pl.col("end").dt.epoch("us") > start)["snapshot"]
     before = timed.filter(pl.col("start").dt.epoch("us") < stop)["snapshot"]
     return after[0] if len(after) else 2**62, before[-1] if len(before) else -1
+
+
+def instant(text: str, zone: str) -> int | None:
+    """When a month, a day or a moment starts; None if the text is not one."""
+    return _period(text.strip(), zone)[0] if _DATE.fullmatch(text.strip()) else None
 
 
 def _period(text: str, zone: str) -> tuple[int, int]:

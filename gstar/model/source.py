@@ -12,6 +12,7 @@ from gstar.model import selectors
 from gstar.model.arrays import Ints, Longs
 from gstar.model.ids import Ids
 from gstar.model.versions import Versions
+from gstar.operations.types import Selector
 
 
 class Source(Protocol):
@@ -66,6 +67,8 @@ class Selection:
     table: pl.DataFrame
     filtered: bool = False
     """Whether the counts in `table` are only upper bounds."""
+    selected: bool = False
+    """Whether the user has left snapshots out, here or under a view."""
 
     @cached_property
     def numbers(self) -> Longs:
@@ -76,9 +79,9 @@ class Selection:
         ends = self.source.snapshots()["end"]
         return ends.null_count() < len(ends)
 
-    def select(self, selector: selectors.Selector) -> "Selection":
+    def select(self, selector: Selector) -> "Selection":
         chosen = selectors.select(self.table, selectors.as_text(selector))
-        return replace(self, table=self.table[self.numbers.searchsorted(chosen)])
+        return replace(self, table=self.table[self.numbers.searchsorted(chosen)], selected=True)
 
     def only(self, numbers: Longs | list[int]) -> "Selection":
         return replace(self, table=self.table.filter(np.isin(self.numbers, numbers)))

@@ -6,12 +6,9 @@ query they are *positions* among the snapshots in hand: reading G3, G7 and G8 gi
 and 2, and an edge that lives in G7 and G8 has first = 1 and stop = 3.
 
 Always first < stop, and the versions of one edge or vertex never overlap. Rows are in no promised
-order. Both ends of a live edge are alive. An undirected edge appears once, with src <= dst. A
-vertex is a row whose `src` is its code (see `Ids`) and whose `dst` is 0. Arrays are contiguous and
-writable, since a kernel would be compiled a second time for a read-only one.
+order. Both ends of a live edge are alive. An undirected edge appears once, with src <= dst.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -19,19 +16,21 @@ import polars as pl
 
 from gstar.compiled import kernel
 from gstar.model.arrays import Flags, Floats, Ints, Longs
-from gstar.model.matching import keys_of, stable_order
+from gstar.model.keyed import Keyed
+from gstar.model.matching import stable_order
 
 OPEN = 2**31 - 1
 
 
 @dataclass(frozen=True)
-class Versions:
+class Versions(Keyed):
+    NUMBERS = {"first": np.int32, "stop": np.int32}
+
     src: Ints
     dst: Ints
     first: Ints
     stop: Ints
     weight: Floats | None = None
-    """None where every weight is 1, or where weights were not asked for."""
     attributes: dict[str, pl.Series] = field(default_factory=dict)
 
     @classmethod
@@ -39,54 +38,6 @@ class Versions:
         """Rows that all have one lifetime; vertices, without `dst`."""
         dst = np.zeros(len(src), np.int32) if dst is None else dst
         return cls(src, dst, np.full(len(src), first, np.int32), np.full(len(src), stop, np.int32))
-
-    @classmethod
-    def concat(cls, pieces: Sequence["Versions"]) -> "Versions":
-        full = [piece for piece in pieces if len(piece)]
-        if len(full) <= 1:
-            return (full or pieces or [cls.of(np.empty(0, np.int32))])[0]
-        columns = zip(*((p.src, p.dst, p.first, p.stop) for p in full), strict=True)
-        src, dst, first, stop = map(np.concatenate, columns)
-        weighted = any(piece.weight is not None for piece in full)
-        weight = np.concatenate([piece.weights for piece in full]) if weighted else None
-        attributes = {
-            name: pl.concat(
-                [p.attribute(name).to_frame(name) for p in full], how="vertical_relaxed"
-            ).to_series()
-            for name in dict.fromkeys(name for piece in full for name in piece.attributes)
-        }
-        return cls(src, dst, first, stop, weight, attributes)
-
-    def __len__(self) -> int:
-        return len(self.src)
-
-    def __getitem__(self, rows: Ints | Longs | Flags | slice) -> "Versions":
-        if not isinstance(rows, slice) and rows.dtype == np.bool_:
-            if rows.all():
-                return self
-            rows = np.flatnonzero(rows)
-        elif not isinstance(rows, slice):
-            rows = rows.astype(np.int64, copy=False)  # once, and not for each column
-        weight = None if self.weight is None else self.weight[rows]
-        attributes = {name: values[rows] for name, values in self.attributes.items()}
-        lives = self.first[rows], self.stop[rows]
-        return Versions(self.src[rows], self.dst[rows], *lives, weight, attributes)
-
-    @property
-    def keys(self) -> Longs:
-        return keys_of(self.src, self.dst)
-
-    @property
-    def pairs(self) -> tuple[Ints, Ints]:
-        return self.src, self.dst
-
-    @property
-    def weights(self) -> Floats:
-        return np.ones(len(self)) if self.weight is None else self.weight
-
-    def attribute(self, name: str) -> pl.Series:
-        values = self.attributes.get(name)
-        return pl.Series(name).extend_constant(None, len(self)) if values is None else values
 
     def living(self, first: int, stop: int = OPEN) -> "Versions":
         """The same rows, all with this lifetime."""

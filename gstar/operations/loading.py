@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal, cast
 
 from gstar.errors import InputError, suggestion
 from gstar.operations.registry import Method, arguments_of
-from gstar.operations.types import Combine
+from gstar.operations.types import Combine, Length, TimeUnit
 
 if TYPE_CHECKING:
     from gstar.api.graph import LoadedGraph
@@ -52,8 +52,8 @@ class Loads:
         name: str,
         source: Any,
         *,
-        every: str | int | float | None = None,
-        window: str | int | float | None = None,
+        every: Length = None,
+        window: Length = None,
         directed: bool | None = None,
         combine: Combine | None = None,
         columns: str | Sequence[str] | None = None,
@@ -63,10 +63,14 @@ class Loads:
         time: str | None = None,
         end: str | None = None,
         action: str | None = None,
+        layer: str | None = None,
+        event_id: str | None = None,
         attributes: str | Sequence[str] | None = None,
         vertices: Any = None,
         vertex_id: str | None = None,
-        time_unit: Literal["s", "ms", "us", "ns"] | None = None,
+        vertex_time: str | None = None,
+        vertex_end: str | None = None,
+        time_unit: TimeUnit | None = None,
         time_format: str | None = None,
         tz: str | None = None,
         format: Format | None = None,
@@ -80,7 +84,8 @@ class Loads:
     ) -> LoadedGraph:
         """Load files, a folder or a DataFrame into a new graph, or append to one.
 
-        All of it is stored, or nothing. The graph's `report` says how the input was read.
+        All of it is stored, or nothing. The graph's `report` says how the input was read. Rows
+        for a timed graph may come in any order of time: late ones revise their snapshots.
 
         Parameters
         ----------
@@ -109,13 +114,22 @@ class Loads:
         end
             Header of the column of times at which edges stop existing.
         action
-            Header of the column that says add or remove.
+            Header of the column that says add, remove or event.
+        layer
+            Header of the column that tells kinds of edge apart, or none. Default: layer, type, kind
+            or relation.
+        event_id
+            Header of the column that identifies an event. A row replaces the one with its id.
         attributes
             Extra columns to keep as edge attributes, with commas between, or none. Default: all.
         vertices
             A table of vertices to declare, with their attributes.
         vertex_id
             Header of the id column of the vertex table.
+        vertex_time
+            Header of the vertex table's column of times, or none. Default: one with a usual name.
+        vertex_end
+            Header of the vertex table's column of ends, or none. Default: one with a usual name.
         time_unit
             The unit of numeric times since 1970.
         time_format
@@ -164,8 +178,8 @@ class LoadOptions:
     '1d'
     """
 
-    every: str | int | float | None = None
-    window: str | int | float | None = None
+    every: Length = None
+    window: Length = None
     directed: bool | None = None
     combine: Combine | None = None
     columns: str | Sequence[str] | None = None
@@ -175,10 +189,14 @@ class LoadOptions:
     time: str | None = None
     end: str | None = None
     action: str | None = None
+    layer: str | None = None
+    event_id: str | None = None
     attributes: str | Sequence[str] | None = None
     vertices: Any = None
     vertex_id: str | None = None
-    time_unit: Literal["s", "ms", "us", "ns"] | None = None
+    vertex_time: str | None = None
+    vertex_end: str | None = None
+    time_unit: TimeUnit | None = None
     time_format: str | None = None
     tz: str | None = None
     format: Format | None = None

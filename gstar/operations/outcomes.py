@@ -32,6 +32,36 @@ class Staged:
 
 
 @dataclass(frozen=True)
+class Removed:
+    """What `retract` or `erase` took away."""
+
+    events: int
+    edges: int
+    """For `erase`, the pairs of vertices that had an edge in some snapshot."""
+    vertices: int
+    revised: list[int]
+    """The snapshots that changed."""
+    dropped: list[int]
+    """The trailing periods that were left without events, and went."""
+    staged: int = 0
+    """For `erase`, the staged updates that named the vertex."""
+
+    def __str__(self) -> str:
+        def counted(count: int, one: str, several: str = "") -> str:
+            return f"{count:,} {one if count == 1 else several or one + 's'}"
+
+        gone = [counted(self.events, "event")]
+        if self.vertices:
+            gone[:0] = counted(self.vertices, "vertex", "vertices"), counted(self.edges, "edge")
+        if self.staged:
+            gone.append(counted(self.staged, "staged update"))
+        effects = [", ".join(gone), f"{counted(len(self.revised), 'snapshot')} revised"]
+        if self.dropped:
+            effects.append(f"{counted(len(self.dropped), 'empty period')} dropped")
+        return "; ".join(effects)
+
+
+@dataclass(frozen=True)
 class GraphInfo:
     name: str
     directed: bool
@@ -43,6 +73,16 @@ class GraphInfo:
     staged: int
     seal_updates: int | None
     seal_seconds: float | None
+    events: int = 0
+    every: str | None = None
+    """With `window`, `combine` and `tz`, how the events are cut; None if snapshots are not."""
+    window: str | None = None
+    combine: str | None = None
+    tz: str | None = None
+    layer: str | None = None
+    event_id: str | None = None
+    events_from: str | None = None
+    """In a graph that gstar 0.1 made, the time before which no events were kept."""
 
 
 @dataclass

@@ -29,6 +29,10 @@ class LoadReport:
     seconds: float
     notes: list[str] = field(default_factory=list)
     """Each thing that was inferred, ignored or skipped."""
+    revised: list[int] = field(default_factory=list)
+    """The snapshots that were there already, and that the rows changed."""
+    replaced: int = 0
+    """Events that gave way to a later row with their `event_id`."""
 
     def __str__(self) -> str:
         count = self.last_snapshot - self.first_snapshot + 1
@@ -41,13 +45,21 @@ class LoadReport:
             ),
             "Columns": ", ".join(f"{role} = {name}" for role, name in self.columns.items()),
             "Attributes": ", ".join(f"{name} ({kind})" for name, kind in self.attributes.items()),
-            "Rows": f"{self.rows:,} read, {self.merged:,} merged, {self.skipped:,} skipped",
+            "Rows": f"{self.rows:,} read, {self.merged:,} merged, {self.skipped:,} skipped"
+            + f", {self.replaced:,} replaced" * bool(self.replaced),
             "Snapshots": f"{count:,} ({span}), {kind}; the last has {self.vertices:,} vertices "
             f"and {self.edges:,} edges",
+            "Revised": _listed(self.revised),
             "Stored": size_text(self.bytes_stored) if self.bytes_stored else "",
         }
         shown = [*lines.items(), *(("Note", note) for note in self.notes)]
         return "\n".join(f"{label:<11}{text}" for label, text in shown if text)
+
+
+def _listed(numbers: list[int]) -> str:
+    if len(numbers) <= 8:
+        return ",".join(f"G{number}" for number in numbers)
+    return f"{len(numbers):,} snapshots from G{numbers[0]} to G{numbers[-1]}"
 
 
 def size_text(count: int) -> str:

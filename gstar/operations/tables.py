@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from msgspec import Meta
 
 from gstar.operations.registry import Registry
-from gstar.operations.types import SelectorItem, VertexId
+from gstar.operations.types import Moment, SelectorItem, VertexId
 
 if TYPE_CHECKING:
     import polars as pl
@@ -48,6 +48,41 @@ class Tables:
         >>> g = store["toy"]
         >>> g["G1"].vertices().rows()["vertex"].to_list()
         ['a', 'b', 'c', 'd']
+        """
+
+    @LISTINGS.entry()
+    def events(
+        self,
+        *,
+        src: VertexId | None = None,
+        dst: VertexId | None = None,
+        vertex: VertexId | None = None,
+        start: Moment = None,
+        end: Moment = None,
+    ) -> Result:
+        """List the events, in order of time.
+
+        The columns are time, src, dst, weight, any end and action, and the attributes. Equal times
+        come in the order in which they were loaded. A view has the events that count in it.
+
+        Parameters
+        ----------
+        src
+            Only the events from this vertex.
+        dst
+            Only the events to this vertex.
+        vertex
+            Only the events from or to this vertex.
+        start
+            Only the events from this time on.
+        end
+            Only the events before this time.
+
+        Examples
+        --------
+        >>> g = store["pay"]
+        >>> g.events(src="ann", dst="bob").rows()["weight", "type"].rows()
+        [(9000.0, 'wire'), (5.0, 'card'), (40.0, 'card')]
         """
 
     @TABLES.entry(row_per_snapshot=True)

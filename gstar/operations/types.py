@@ -1,7 +1,7 @@
 """The types that users pass, and the plain data that each becomes in a request."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import date
+from datetime import date, timedelta
 from typing import Any, Literal, SupportsIndex
 
 VertexId = int | str
@@ -11,12 +11,26 @@ Shares = Mapping[Any, float]
 SelectorItem = str | SupportsIndex | date
 Selector = SelectorItem | Iterable[SelectorItem]
 Combine = Literal["last", "sum", "min", "max", "count"]
+TimeUnit = Literal["s", "ms", "us", "ns"]
+Moment = int | float | str | date | None
+"""A date and time; or a number, in a graph whose times are numbers."""
+Length = int | float | str | timedelta | None
+"""Such as "15min" or "1w"; or a number of ticks."""
 
 AS_DATA: dict[Any, Any] = {
     VertexIds: Sequence[VertexId],
     VertexId | VertexIds: VertexId | Sequence[VertexId],
     Shares | None: Mapping[VertexId, float] | None,
+    Moment: int | float | str | None,
+    Length: int | float | str | None,
     SelectorItem: int | str,
     SelectorItem | None: int | str | None,
     Selector: int | str | Sequence[int | str],
 }
+
+
+def length_text(length: timedelta) -> str:
+    """In the largest unit that fits exactly, as in 90min."""
+    sizes = {"w": 604_800, "d": 86_400, "h": 3600, "min": 60, "s": 1, "ms": 0.001}
+    units = ((unit, timedelta(seconds=size)) for unit, size in sizes.items())
+    return next((f"{length // one}{unit}" for unit, one in units if not length % one), str(length))

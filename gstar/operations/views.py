@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from msgspec import Meta
 
 from gstar.operations.registry import Registry
-from gstar.operations.types import Combine, Selector, VertexId, VertexIds
+from gstar.operations.types import Combine, Length, Moment, Selector, TimeUnit, VertexId, VertexIds
 
 if TYPE_CHECKING:
     import polars as pl
@@ -56,6 +56,10 @@ class Views:
 
         Leaving a vertex out leaves its edges out. Leaving an edge out keeps its ends.
 
+        Where edges are merged from events, what the condition says of the layer chooses events
+        before they merge. So does what it says of any attribute, unless `combine` is last. `weight`
+        is the merged weight.
+
         Parameters
         ----------
         edges
@@ -68,6 +72,82 @@ class Views:
         >>> g = store["toy"]
         >>> g.where(edges=pl.col("src") != "a").snapshots()["edges"].to_list()
         [1, 2, 3]
+        """
+
+    @VIEWS.entry()
+    def cut(
+        self,
+        every: Length = None,
+        window: Length = None,
+        *,
+        combine: Combine | None = None,
+        weight: str | None = None,
+        where: Condition = None,
+        tz: str | None = None,
+        time_unit: TimeUnit | None = None,
+    ) -> View:
+        """Cut the events into other snapshots, as a load with these options would.
+
+        An option that is left out is the graph's own.
+
+        Parameters
+        ----------
+        every
+            Time between snapshots: 30s, 15min, 1h, 1d, 1w, 1mo, 1q, 1y, or a number of ticks.
+        window
+            Keep only the events of this long before each snapshot's end, or all.
+        combine
+            The weight of an edge with several events.
+        weight
+            The attribute to take the weights from.
+        where
+            A condition on the columns of the events, which chooses them before they merge.
+        tz
+            The zone of the boundaries.
+        time_unit
+            The unit since 1970 of times that were loaded as plain numbers.
+
+        Examples
+        --------
+        >>> g = store["pay"]
+        >>> g.cut(every="1w", window="1w").edges().summary()["sum"].to_list()
+        [9705.0, 40.0]
+        >>> g.cut(every="1mo", weight="fee", where="amount > 100").edges().summary()["sum"].item()
+        40.0
+        """
+
+    @VIEWS.entry()
+    def between(self, start: Moment = None, end: Moment = None) -> View:
+        """Make one snapshot of the events from `start` up to, but not including, `end`.
+
+        Parameters
+        ----------
+        start
+            The first moment; a date stands for its midnight. Default: from the beginning.
+        end
+            The first moment that is left out. Default: to the last event.
+
+        Examples
+        --------
+        >>> g = store["pay"]
+        >>> g.between(None, "2024-01-01T09:30").edges().rows()["src", "dst", "weight"].rows()
+        [('ann', 'bob', 9000.0)]
+        """
+
+    @VIEWS.entry()
+    def layers(self, layers: VertexId | VertexIds) -> View:
+        """Keep the same snapshots, merged from the events of these layers alone.
+
+        Parameters
+        ----------
+        layers
+            Values of the layer column: one, or several.
+
+        Examples
+        --------
+        >>> g = store["pay"]
+        >>> g.layers(["card"])["last"].edges().rows()["src", "dst", "weight"].rows()
+        [('ann', 'bob', 45.0)]
         """
 
     @VIEWS.entry()
@@ -117,6 +197,8 @@ class Views:
     ) -> View:
         """Make snapshots that each unite the last `size` of the main line.
 
+        In a timed graph each event counts once, in its own period, whatever the graph's window.
+
         Parameters
         ----------
         size
@@ -136,6 +218,8 @@ class Views:
     @VIEWS.entry()
     def expanding(self, every: Every = 1, combine: Combine = "last") -> View:
         """Make snapshots that each unite all of the main line so far.
+
+        In a timed graph each event counts once, in its own period, whatever the graph's window.
 
         Parameters
         ----------

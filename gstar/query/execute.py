@@ -21,7 +21,7 @@ from gstar.operations.reductions import REDUCTIONS
 from gstar.operations.requests import Request, Step
 from gstar.operations.tables import LISTINGS, TABLES
 from gstar.operations.views import VIEWS
-from gstar.query import listings, tables
+from gstar.query import events, listings, tables
 from gstar.query.reducers.changes import Changes
 from gstar.query.reducers.events import GroupEvents
 from gstar.query.reducers.reducer import Reducer
@@ -29,7 +29,7 @@ from gstar.query.reducers.routes import PathTo, RouteChanges
 from gstar.query.reducers.rows import AllRows, Trajectory
 from gstar.query.reducers.summary import Summary
 from gstar.query.reducers.top import Movers, Top
-from gstar.query.views import filters, windows
+from gstar.query.views import filters, recutting, windows
 from gstar.query.views.derived import Derived
 from gstar.storage import segments
 from gstar.storage.graph import StoredGraph
@@ -41,8 +41,16 @@ _VIEWS: dict[str, Callable[..., Selection]] = {
     "where": filters.where,
     "subgraph": filters.subgraph,
     "ego": filters.ego,
+    "cut": recutting.cut,
+    "between": recutting.between,
+    "layers": recutting.layers,
     "rolling": windows.rolling,
     "expanding": windows.expanding,
+}
+_LISTINGS: dict[str, Callable[..., Any]] = {
+    "edges": listings.edges,
+    "vertices": listings.vertices,
+    "events": events.events,
 }
 _REDUCERS: dict[str, Any] = {
     "rows": AllRows,
@@ -115,6 +123,7 @@ def selection_of(reading: Reading, request: Request) -> Selection:
             )
         if request.pin[1] < graph.tip:
             table = table.filter(pl.col("snapshot") <= request.pin[1])
+            graph.pin = request.pin[1]
     selection = Selection(graph, table)
     for view in request.views:
         arguments = VIEWS[view.name].checked(view.arguments)
@@ -136,7 +145,7 @@ def computation_of(selection: Selection, request: Request) -> Computation:
         plan = _plan_of_program(selection, question.arguments.get("program"))
     else:
         if ALGORITHMS[question.name].follows_time:
-            windows.refuse_cumulative(selection.source, f"time-respecting {question.name}")
+            selection = windows.by_own_periods(selection, f"time-respecting {question.name}")[0]
         plan = import_module(f"gstar.algorithms.{question.name}").plan(
             selection.source, **arguments
         )
@@ -187,9 +196,9 @@ def _answer(
     elif question.name in TABLES:
         yield _table(selection, question)
     elif question.name in LISTINGS:
-        LISTINGS[question.name].checked(question.arguments)
+        arguments = LISTINGS[question.name].checked(question.arguments)
         stats.strategy = "versions"
-        yield from getattr(listings, question.name)(selection).reduced(request.reduction)
+        yield from _LISTINGS[question.name](selection, **arguments).reduced(request.reduction)
     else:
         computation = computation_of(selection, request)
         stats.snapshots = len(computation.selection.numbers)

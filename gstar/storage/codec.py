@@ -2,7 +2,8 @@
 
 Integers are stored as their distance from the lowest, one byte plane after another: zstd then
 codes each plane with its own table, and the high planes all but vanish. Weights that are whole
-numbers are stored as integers, others as their 64 bits. Ids and attributes are Arrow IPC.
+numbers are stored as integers, others as their 64 bits. Times that are whole seconds or
+milliseconds apart are counted in those. Ids and attributes are Arrow IPC.
 """
 
 import io
@@ -15,9 +16,12 @@ import polars as pl
 import zstandard
 from numpy.typing import NDArray
 
-from gstar.model.arrays import Floats, Ints, Longs
+from gstar.model.arrays import Longs
 
-_HEADER = struct.Struct("<qB?")
+_HEADER = struct.Struct("<qBB")
+"""The lowest value, the number of planes, and the kind."""
+_INTEGERS, _FLOATS, _THOUSANDS, _MILLIONS = range(4)
+_STEPS = {_MILLIONS: 10**6, _THOUSANDS: 10**3}
 _FEW_ROWS = 256
 _local = threading.local()
 
@@ -27,35 +31,47 @@ class Column(NamedTuple):
 
     lowest: int
     above: NDArray[Any]
+    step: int = 1
 
     def write_to(self, out: NDArray[Any], rows: Longs | slice = slice(None)) -> None:
         out[:] = self.above[rows]
+        if self.step > 1:
+            out *= self.step
         if self.lowest:
             out += self.lowest
 
 
-def pack(values: Ints | Longs | Floats) -> bytes:
-    floats = False
-    if values.dtype == np.float64:
-        with np.errstate(invalid="ignore"):
-            whole = values.astype(np.int32)
-        floats = bool((whole != values).any())
-        values = values if floats else whole
-    lowest = 0 if floats else int(values.min())
-    above = values if floats else np.subtract(values, lowest, dtype=np.int64)
-    width = 8 if floats else max(1, (int(above.max()).bit_length() + 7) // 8)
+def pack(values: NDArray[Any]) -> bytes:
+    kind, lowest, above = _distances(values)
+    width = 8 if kind == _FLOATS else max(1, (int(above.max()).bit_length() + 7) // 8)
     planes = np.ascontiguousarray(above.view(np.uint8).reshape(-1, 8)[:, :width].T)
     if not hasattr(_local, "compressor"):
         _local.compressor = zstandard.ZstdCompressor(level=1)
     stream = _local.compressor.compressobj(planes.size)
-    pieces = [_HEADER.pack(lowest, width, floats)]
+    pieces = [_HEADER.pack(lowest, width, kind)]
     for plane in planes if len(values) > _FEW_ROWS else [planes]:
         pieces += [stream.compress(plane), stream.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK)]
     return b"".join([*pieces, stream.flush()])
 
 
+def _distances(values: NDArray[Any]) -> tuple[int, int, NDArray[Any]]:
+    """The kind, the lowest value, and how far above it each one lies."""
+    if values.dtype == np.float64:
+        with np.errstate(invalid="ignore"):
+            whole = values.astype(np.int32)
+        if (whole != values).any():
+            return _FLOATS, 0, values
+        values = whole
+    lowest = int(values.min())
+    above = np.subtract(values, lowest, dtype=np.int64).view(np.uint64)  # may pass 2**63
+    for kind, step in _STEPS.items() if values.dtype == np.int64 else ():
+        if not (above[-8:] % step).any() and not (above % step).any():
+            return kind, lowest, above // step
+    return _INTEGERS, lowest, above
+
+
 def unpack(content: bytes) -> Column:
-    lowest, width, floats = _HEADER.unpack_from(content)
+    lowest, width, kind = _HEADER.unpack_from(content)
     if not hasattr(_local, "decompressor"):
         _local.decompressor = zstandard.ZstdDecompressor()
     raw = _local.decompressor.decompress(memoryview(content)[_HEADER.size :])
@@ -64,7 +80,7 @@ def unpack(content: bytes) -> Column:
     for plane in planes[-2::-1]:
         above <<= 8
         above |= plane
-    return Column(lowest, above.view(np.float64) if floats else above)
+    return Column(lowest, above.view(np.float64) if kind == _FLOATS else above, _STEPS.get(kind, 1))
 
 
 def pack_table(table: pl.DataFrame) -> bytes:

@@ -1,6 +1,6 @@
 """A commit: batches of updates become one new snapshot, at a cost that follows their size."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,7 +12,7 @@ from gstar.model.matching import distinct, keys_of, match, stable_order, starts
 from gstar.model.updates import Updates
 from gstar.model.versions import Versions
 from gstar.operations.outcomes import Commit
-from gstar.storage import tiles
+from gstar.storage import edits, pickers
 from gstar.storage.graph import Draft
 from gstar.storage.records import Snapshot
 from gstar.storage.table import TableDraft, keyed
@@ -29,17 +29,19 @@ class _Overlay:
     keys: Longs
     before: Versions
     after: Versions
+    removed: Longs
+    """The keys that were removed, even if they were then added again."""
 
     @classmethod
     def on(cls, table: TableDraft, base: int) -> "_Overlay":
-        return cls(table, base, _NO_KEYS, keyed(_NO_KEYS), keyed(_NO_KEYS))
+        return cls(table, base, _NO_KEYS, keyed(_NO_KEYS), keyed(_NO_KEYS), _NO_KEYS)
 
     def touch(self, keys: Longs) -> None:
         new = distinct(keys)
         if len(self.keys):
             new = np.setdiff1d(new, self.keys, assume_unique=True)
         if len(new):
-            found = self.table.at(self.base, tiles.with_keys(new))
+            found = self.table.at(self.base, pickers.with_keys(new))
             self.keys = distinct(self.keys, new)
             self.before = Versions.concat([self.before, found])
             self.after = Versions.concat([self.after, found])
@@ -48,6 +50,7 @@ class _Overlay:
         """Returns how many were there."""
         self.touch(keys)
         kept = match(self.after.pairs, keyed(keys).pairs) < 0
+        self.removed = np.append(self.removed, self.after[~kept].keys)
         self.after = self.after[kept]
         return int((~kept).sum())
 
@@ -70,7 +73,7 @@ class _Overlay:
 
 
 def commit(
-    draft: Draft, batches: Iterable[Updates], name: str | None, parent: int | None
+    draft: Draft, batches: Sequence[Updates], name: str | None, parent: int | None
 ) -> Commit:
     base = draft.snapshot(draft.manifest.head if parent is None else parent)
     edges = _Overlay.on(draft.edge_table, base.number)
@@ -87,8 +90,15 @@ def commit(
         born=edges.store(tip),
         name=name,
     )
+    if any(batch.clear for batch in batches):
+        snapshot.sequences = 0, 0
     if not snapshot.main:
         snapshot.start, snapshot.end, snapshot.partial = base.start, base.end, base.partial
+    elif draft.log.every:
+        removed = keyed(vertices.removed)
+        edits.record(
+            draft, snapshot, (edges.before, edges.after), (vertices.before, vertices.after), removed
+        )
     draft.record([snapshot])
     counts = snapshot.vertices, snapshot.edges, absent
     return Commit(snapshot.number, name, snapshot.parent, not snapshot.main, *counts)
@@ -107,7 +117,7 @@ def _apply(draft: Draft, updates: Updates, edges: _Overlay, vertices: _Overlay) 
         codes = np.unique(codes[codes >= 0])
         absent += len(table) - vertices.remove(Versions.of(codes).keys)
         if len(codes):
-            edges.touch(edges.table.at(edges.base, tiles.touching(codes, True, True)).keys)
+            edges.touch(edges.table.at(edges.base, pickers.touching(codes)).keys)
             gone = np.isin(edges.after.src, codes) | np.isin(edges.after.dst, codes)
             edges.after = edges.after[~gone]
     if (table := updates.add_vertices) is not None:

@@ -4,7 +4,7 @@ import fcntl
 import math
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -193,11 +193,12 @@ class Database:
                 target, (item for item in state.cursor() if item[0] not in left_out)
             )
 
-    def compact(self) -> None:
-        """Rewrite the file without its free pages."""
+    def compact(self, first: Callable[[], None] = lambda: None) -> None:
+        """Rewrite the file without its free pages. `first` may write, once the store is ours."""
         forks.check()
         self._environment.check_writable()
         with self._registry, self._gate, translated(self.path), self.alone("compact it"):
+            first()
             self._sweep()
             written = None
             try:

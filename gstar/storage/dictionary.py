@@ -1,6 +1,7 @@
 """The ids of a graph's vertices, and the index from each vertex to its part.
 
-A code is given when an id first appears and is never taken back. Ranges merge geometrically.
+A code is given when an id first appears, and changes only when a compaction frees unused ids.
+Ranges merge geometrically.
 """
 
 from collections.abc import Callable
@@ -94,6 +95,18 @@ def set_parts(writing: Writing, manifest: Manifest, parts: Ints) -> None:
 def _put_parts(writing: Writing, parts: Ints) -> Block | int:
     packed: bytes | int = pack_unless_constant(parts)
     return writing.put(packed) if isinstance(packed, bytes) else packed
+
+
+def keep_only(writing: Writing, manifest: Manifest, codes: Ints) -> None:
+    """Forget all ids but those of these ascending codes, which become 0, 1, 2 and so on."""
+    ids = narrowest(_ids(writing, manifest).decode(codes))
+    parts = parts_of(writing, manifest)[codes]
+    for record in manifest.ids:
+        writing.drop(record.ids, record.parts)
+    manifest.ids.clear()
+    manifest.renumberings += 1
+    if len(codes):
+        manifest.ids.append(IdRecord(len(ids), _put_ids(writing, ids), _put_parts(writing, parts)))
 
 
 def intern(writing: Writing, manifest: Manifest, ids: pl.Series) -> Ints:

@@ -11,16 +11,17 @@ import polars as pl
 
 from gstar.errors import ConflictError, InputError, LimitError, NotFoundError, suggestion
 from gstar.model.arrays import Ints, Longs
+from gstar.model.attributes import layer_among
 from gstar.model.ids import Ids
-from gstar.model.selectors import check_snapshot_name
+from gstar.model.selectors import MAX_SNAPSHOTS, check_snapshot_name
 from gstar.model.versions import Versions
-from gstar.storage import codec, dictionary, tiles
+from gstar.storage import codec, dictionary, pickers, tiles
+from gstar.storage.event_table import EventDraft, EventTable
 from gstar.storage.records import Block, Manifest, Snapshot, StagedBatch, size_of
 from gstar.storage.table import Table, TableDraft
 from gstar.storage.tally import Tally
 from gstar.storage.transactions import Reading, Writing
 
-MAX_SNAPSHOTS = 1_000_000
 _NAME = re.compile(r"\w[\w .+-]{0,127}")
 _SHOWN = ("snapshot", "name", "parent", "start", "end", "partial", "vertices", "edges")
 
@@ -35,10 +36,18 @@ class StoredGraph:
             raise NotFoundError(f"The store has no graph {name!r}.{hint}")
         self.reading, self.name = reading, name
         self.manifest = reading.record(graphs[name], Manifest)
-        self.directed, self.cumulative = self.manifest.directed, self.manifest.cumulative
+        self.directed = self.manifest.directed
+        self.cumulative = self.manifest.cumulative
+        self.log = self.manifest.log
+        self.pin = self.tip
+        """The last snapshot that the request may see."""
         self.tally = Tally(reading.catalogue.group_size)
-        self.edge_table = Table(reading, self.manifest.edges, reading.parts, self.tally)
-        self.vertex_table = Table(reading, self.manifest.vertices, tally=self.tally)
+        edges, vertices = self.manifest.edges, self.manifest.vertices
+        self.edge_table = Table(reading, edges, edges.schema, reading.parts, self.tally)
+        self.vertex_table = Table(reading, vertices, vertices.schema, None, self.tally)
+        self.edge_events = EventTable(reading, self.log.edges, edges.schema, reading.parts)
+        self.vertex_events = EventTable(reading, self.log.vertices, vertices.schema)
+        self.event_ids = EventTable(reading, self.log.ids, {})
 
     @property
     def edge_attributes(self) -> dict[str, pl.DataType]:
@@ -47,6 +56,12 @@ class StoredGraph:
     @property
     def vertex_attributes(self) -> dict[str, pl.DataType]:
         return self.vertex_table.schema
+
+    @property
+    def layer(self) -> str | None:
+        """The attribute that tells kinds of edge apart. Where no load chose one, its name does."""
+        layer = self.log.layer
+        return layer_among(self.manifest.edges.schema) if layer is None else layer or None
 
     @property
     def tip(self) -> int:
@@ -60,24 +75,29 @@ class StoredGraph:
         return self.reading.page_item(self.manifest.snapshots, Snapshot, number - 1)
 
     def history(self) -> Iterator[Snapshot]:
+        """The records are shared, so they must not be changed."""
         return self.reading.pages(self.manifest.snapshots, Snapshot)
+
+    def backwards(self) -> Iterator[Snapshot]:
+        for block in reversed(self.manifest.snapshots.blocks):
+            yield from reversed(self.reading.records(block, Snapshot))
 
     def snapshots(self) -> pl.DataFrame:
         key = (*self.manifest.snapshots.blocks, self.manifest.zone, "snapshots")
         return self.reading.cache.get(key, 64 * self.tip, self._snapshots)
 
     def _snapshots(self) -> pl.DataFrame:
-        rows = [msgspec.structs.astuple(record) for record in self.history() if not record.dropped]
-        fractional = any(isinstance(row[8], float) for row in rows)
-        tick = pl.Float64 if fractional else pl.Int64
-        kinds = {"snapshot": pl.Int64, "parent": pl.Int64, "main": pl.Boolean}
-        kinds |= dict.fromkeys(("vertices", "edges", "born"), pl.Int64) | {"name": pl.String}
-        kinds |= {"start": tick, "end": tick, "partial": pl.Boolean, "dropped": pl.Boolean}
-        table = pl.DataFrame(rows, kinds, orient="row").select(*_SHOWN, "main", "born")
-        if zone := self.manifest.zone:
-            times = pl.col("start", "end").cast(pl.Datetime("us", "UTC"))
-            table = table.with_columns(times.dt.convert_time_zone(zone))
-        return table
+        records = [record for record in self.history() if not record.dropped]
+        return snapshot_table(records, self.manifest.zone)
+
+    def snapshots_during(self, start: int, end: int) -> Longs:
+        """Those whose period meets these times of events; all, if the graph is not cut by time."""
+        table = self.snapshots()
+        if self.log.every and (periods := table.filter("main", pl.col("end").is_not_null())).height:
+            ends = self.log.clock.times(periods["end"].to_physical().to_numpy())
+            first, last = ends.searchsorted([start, end - 1], "right").clip(0, len(ends) - 1)
+            table = periods[first : last + 1]
+        return table["snapshot"].to_numpy()
 
     def ids(self) -> Ids:
         return dictionary.read_ids(self.reading, self.manifest)
@@ -94,10 +114,10 @@ class StoredGraph:
     def edges_of(
         self, vertices: Ints, snapshots: Longs, columns: Sequence[str], out: bool, into: bool
     ) -> Versions:
-        return self.edge_table.read(snapshots, columns, tiles.touching(vertices, out, into))
+        return self.edge_table.read(snapshots, columns, pickers.touching(vertices, out, into))
 
     def vertices_among(self, vertices: Ints, snapshots: Longs, columns: Sequence[str]) -> Versions:
-        pick = tiles.with_keys(vertices.astype(np.int64) << 32)
+        pick = pickers.with_keys(vertices.astype(np.int64) << 32)
         return self.vertex_table.read(snapshots, columns, pick)
 
     def note(self, name: str) -> bytes | None:
@@ -124,6 +144,16 @@ class StoredGraph:
                 what = f"{kind} of part {run.part} in G{low}..G{high}"
                 yield what, run.tiles
                 yield from ((what, block) for block in tiles.blocks_of(self.reading, run)[1:])
+        for kind, events in (
+            ("events", self.edge_events),
+            ("events of vertices", self.vertex_events),
+            ("the index of event ids", self.event_ids),
+        ):
+            yield from ((f"the list of {kind}", block) for block in events.record.closed.blocks)
+            for run in events.runs():
+                what = f"{kind} of part {run.part}"
+                yield what, run.tiles
+                yield from ((what, block) for block in tiles.blocks_of(self.reading, run)[1:])
 
     def stored_bytes(self) -> int:
         return sum(size_of(block) for _, block in self.blocks())
@@ -134,23 +164,23 @@ class Draft(StoredGraph):
 
     edge_table: TableDraft
     vertex_table: TableDraft
+    edge_events: EventDraft
+    vertex_events: EventDraft
+    event_ids: EventDraft
 
     def __init__(self, writing: Writing, name: str) -> None:
         super().__init__(writing, name)
         self.writing = writing
-        parts = partial(dictionary.parts_of, writing, self.manifest)
-        self.edge_table = TableDraft(
-            writing,
-            self.manifest.edges,
-            parts,
-            partial(_staged_rows, writing, self.manifest, "add_edges"),
-        )
-        self.vertex_table = TableDraft(
-            writing,
-            self.manifest.vertices,
-            parts,
-            partial(_staged_rows, writing, self.manifest, "add_vertices"),
-        )
+        manifest, log = self.manifest, self.log
+        edges, vertices = manifest.edges, manifest.vertices
+        parts = partial(dictionary.parts_of, writing, manifest)
+        self.edge_events = EventDraft(writing, log.edges, edges.schema, parts)
+        self.vertex_events = EventDraft(writing, log.vertices, vertices.schema, parts)
+        self.event_ids = EventDraft(writing, log.ids, {}, np.zeros_like)  # its keys are no codes
+        elsewhere = partial(_values_elsewhere, manifest, self.edge_events, "add_edges")
+        self.edge_table = TableDraft(writing, edges, parts, elsewhere)
+        elsewhere = partial(_values_elsewhere, manifest, self.vertex_events, "add_vertices")
+        self.vertex_table = TableDraft(writing, vertices, parts, elsewhere)
 
     @classmethod
     def create(cls, writing: Writing, name: str, directed: bool) -> "Draft":
@@ -189,6 +219,12 @@ class Draft(StoredGraph):
         start = snapshots[0].number - 1
         self.writing.replace_from(self.manifest.snapshots, Snapshot, start, snapshots)
 
+    def truncate(self, last: int) -> None:
+        """Forget the snapshots after `last`, whose numbers are then free again."""
+        for table in (self.edge_table, self.vertex_table):
+            table.truncate(last)
+        self.writing.replace_from(self.manifest.snapshots, Snapshot, last, [])
+
     def drop_snapshots(self, numbers: Longs) -> None:
         if self.manifest.head in numbers:
             raise ConflictError(
@@ -202,8 +238,6 @@ class Draft(StoredGraph):
         ]
         self.record(history)
         kept = [s.number for s in history if not s.dropped]
-        if self.manifest.notes:  # the next load may rebuild the head from its parent
-            kept.append(self.snapshot(self.manifest.head).parent or 0)
         for table in (self.edge_table, self.vertex_table):
             table.purge(numbers, np.unique(kept))
 
@@ -224,8 +258,28 @@ def staged_batches(reading: Reading, manifest: Manifest) -> Iterator[dict[str, p
         yield {kind: codec.unpack_table(rows) for kind, rows in packed.items()}
 
 
-def _staged_rows(reading: Reading, manifest: Manifest, kind: str) -> Iterator[pl.DataFrame]:
-    return (tables[kind] for tables in staged_batches(reading, manifest) if kind in tables)
+def _values_elsewhere(
+    manifest: Manifest, events: EventTable, kind: str, name: str
+) -> Iterator[pl.Series]:
+    """What an attribute holds in staged updates of this kind, and in events."""
+    for tables in staged_batches(events.reading, manifest):
+        if kind in tables and name in tables[kind].columns:
+            yield tables[kind][name]
+    yield from (events.raw([run], [name]).attributes[name] for run in events.runs())
+
+
+def snapshot_table(records: Sequence[Snapshot], zone: str | None) -> pl.DataFrame:
+    """As `Source.snapshots` gives it."""
+    tick = pl.Float64 if any(isinstance(record.end, float) for record in records) else pl.Int64
+    kinds = {"snapshot": pl.Int64, "parent": pl.Int64, "main": pl.Boolean}
+    kinds |= dict.fromkeys(("vertices", "edges", "born"), pl.Int64) | {"name": pl.String}
+    kinds |= {"start": tick, "end": tick, "partial": pl.Boolean}
+    rows = [msgspec.structs.astuple(record)[: len(kinds)] for record in records]
+    table = pl.DataFrame(rows, kinds, orient="row").select(*_SHOWN, "main", "born")
+    if zone:
+        times = pl.col("start", "end").cast(pl.Datetime("us", "UTC"))
+        table = table.with_columns(times.dt.convert_time_zone(zone))
+    return table
 
 
 def check_graph_name(name: object) -> None:

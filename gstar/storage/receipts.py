@@ -1,6 +1,7 @@
 """Makes a retried write apply once: its outcome is stored under its key, in its own transaction."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
@@ -48,11 +49,43 @@ def applied(
         return outcome  # type: ignore[no-any-return]
     outcome = write()
     if once:
-        content = msgspec.msgpack.encode((once.request, outcome))
-        writing.shelf.put(once.slot, xxhash.xxh3_64_digest(content) + content)
-        ring = _BY_AGE + (writing.catalogue.receipts % KEPT).to_bytes(4)
-        if oldest := writing.shelf.get(ring):
-            writing.shelf.delete(oldest)
-        writing.shelf.put(ring, once.slot)
-        writing.catalogue.receipts += 1
+        keep(writing, once, outcome)
     return outcome
+
+
+def keep(writing: Writing, once: Once, outcome: object) -> None:
+    _put(writing, once.slot, once.request, outcome)
+    ring = _ring(writing.catalogue.receipts)
+    if (oldest := writing.shelf.get(ring)) and oldest != once.slot:
+        writing.shelf.delete(oldest)
+    writing.shelf.put(ring, once.slot)
+    writing.catalogue.receipts += 1
+
+
+def blot(writing: Writing, words: Sequence[str]) -> None:
+    """Take these words out of every outcome, where a file's name or a note may quote them."""
+    pattern = re.compile(rf"(?<![^\W_])({'|'.join(map(re.escape, words))})(?![^\W_])")
+    in_bytes = re.compile(b"|".join(re.escape(word.encode()) for word in words))
+
+    def blotted(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: blotted(item) for name, item in value.items()}
+        if isinstance(value, list):
+            return [blotted(item) for item in value]
+        return pattern.sub("*", value) if isinstance(value, str) else value
+
+    for age in range(min(writing.catalogue.receipts, KEPT)):
+        slot = writing.shelf.get(_ring(age))
+        if slot and (stored := writing.shelf.get(slot)) and in_bytes.search(stored):
+            request, outcome = msgspec.msgpack.decode(stored[8:])
+            if (clean := blotted(outcome)) != outcome:
+                _put(writing, slot, request, clean)
+
+
+def _ring(count: int) -> bytes:
+    return _BY_AGE + (count % KEPT).to_bytes(4)
+
+
+def _put(writing: Writing, slot: bytes, request: bytes, outcome: object) -> None:
+    content = msgspec.msgpack.encode((request, outcome))
+    writing.shelf.put(slot, xxhash.xxh3_64_digest(content) + content)

@@ -2,6 +2,9 @@
 
     Catalogue -> Manifest -> TableRecord -> Run -> Tile -> one block for each column
 
+A manifest has a table of edge versions and one of vertex versions. Its `Log` has the tables of
+events.
+
 Each arrow is a block's name, which holds the hash of its content, so checking the root and each
 block read checks the whole path. Records are MessagePack arrays: new fields go at the end, with a
 default.
@@ -12,8 +15,9 @@ from typing import Generic, TypeVar
 import msgspec
 
 from gstar.model.arrays import Longs
+from gstar.model.clock import Clock, TimeKind
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Block = bytes
 """A block's name: an 8-byte serial number, its length in 4 bytes, and its xxh3-128 hash."""
@@ -55,29 +59,41 @@ class Tile(Stored):
     dst: tuple[int, int]
     keys: Block
     first: Block | int
-    """A number in place of a block is the value of every row."""
+    """A number in place of a block is the value of every row. For events, this is the time."""
     stop: Block | int
+    """For events, the end."""
     weight: Block | float
     attributes: dict[str, Block]
+    more: list[Block | int] = []
+    """For events, the sequence number and the shape."""
+    struck: bytes = b""
+    """The rows that no longer count, as ascending 32-bit integers."""
+
+    @property
+    def numbers(self) -> list[Block | int]:
+        return [self.first, self.stop, *self.more]
 
     def blocks(self) -> list[Block]:
-        columns = (self.keys, self.first, self.stop, self.weight, *self.attributes.values())
+        columns = (self.keys, *self.numbers, self.weight, *self.attributes.values())
         return [column for column in columns if isinstance(column, bytes)]
 
 
 class Run(Stored):
-    """Versions, or endings of versions, of one part that were written together."""
+    """Versions, endings of versions, or events of one part that were written together."""
 
     part: int
     endings: bool
     rows: int
     size: int
     first: tuple[int, int]
-    """The lowest and the highest, as for `stop`."""
+    """Bounds on the lowest and the highest, as for `stop`. For events, on their times."""
     stop: tuple[int, int]
+    """For events, on their `until`."""
     tiles: Block
     fresh: bool
-    """Whether later commits may still merge with it."""
+    """Whether later writes may still merge with it."""
+    sequences: tuple[int, int] = (0, 0)
+    """For events, bounds on their sequence numbers."""
 
     def meets(self, snapshots: Longs) -> bool:
         """Whether its tag holds any of these snapshots."""
@@ -87,13 +103,13 @@ class Run(Stored):
 
 
 class TableRecord(Stored):
-    """All versions of a graph's edges, or of its vertices."""
+    """All versions, or all events, of a graph's edges or of its vertices."""
 
     open: list[Run] = []
-    """Runs of versions that had not ended when written, and runs of their endings."""
+    """Fresh runs, runs of versions that had not ended when written, and runs of their endings."""
     closed: Pages[Run] = msgspec.field(default_factory=Pages)
     closed_stop: int = 0
-    """No version in a closed run is alive in this snapshot or later."""
+    """Nothing in a closed run lasts to this snapshot, or for events to this time."""
     schema: dict[str, str] = {}
 
 
@@ -118,6 +134,12 @@ class Snapshot(Stored):
     end: int | float | None = None
     partial: bool = False
     dropped: bool = False
+    sequences: tuple[int, int] | None = None
+    """The first and stop of the sequence numbers of its own events: those that record a commit to a
+    timed graph, or the rows of a file that is a whole snapshot. An empty range marks any other
+    snapshot that owes nothing to its parent."""
+    moment: int | float | None = None
+    """For a commit to a timed graph, the end of the period before it."""
 
 
 class StagedBatch(Stored):
@@ -126,6 +148,50 @@ class StagedBatch(Stored):
     updates: int
     staged_at: float
     content: Block
+
+
+class Log(Stored):
+    """A graph's events, and how its main line is cut from them.
+
+    Times here are numbers, as in a `Snapshot`.
+    """
+
+    every: str | None = None
+    """None if snapshots are not cut by time."""
+    window: str | None = None
+    combine: str = "last"
+    times: TimeKind | None = None
+    """None until an event has a time."""
+    zone: str = "UTC"
+    layer: str | None = None
+    event_id: str | None = None
+    weight: str | None = None
+    """The header of the column of weights, which conditions may use."""
+    copies: list[str] = []
+    """Attributes that repeat the events' times, for snapshots that are whole files."""
+    shapes: frozenset[int] = frozenset()
+    """All that the edges' events have had."""
+    vertex_shapes: frozenset[int] = frozenset()
+    span: tuple[int | float, int | float] | None = None
+    """The lowest and highest time that makes a period."""
+    end: int | float | None = None
+    """Of the last period."""
+    sequence: int = 0
+    """The next sequence number."""
+    since: int | float | None = None
+    """In a graph from format 1, the time before which events were not kept."""
+    closed: int | float | None = None
+    """In such a graph, the time before which it takes no rows."""
+    fixed: int = 0
+    """In such a graph, the last snapshot that cannot be cut again."""
+    edges: TableRecord = msgspec.field(default_factory=TableRecord)
+    vertices: TableRecord = msgspec.field(default_factory=TableRecord)
+    ids: TableRecord = msgspec.field(default_factory=TableRecord)
+    """The index by `event_id`."""
+
+    @property
+    def clock(self) -> Clock:
+        return Clock(self.times or "ticks", self.zone)
 
 
 class Manifest(Stored):
@@ -148,6 +214,9 @@ class Manifest(Stored):
     staged_updates: int = 0
     seal_updates: int | None = None
     seal_seconds: float | None = None
+    log: Log = msgspec.field(default_factory=Log)
+    renumberings: int = 0
+    """How often the vertices have been given other codes."""
 
 
 class Catalogue(Stored):

@@ -1,64 +1,69 @@
-"""Stores the versions of a load, whose positions need not be consecutive snapshot numbers.
+"""Puts new versions into some snapshots of a table, and leaves the others as they are.
 
-A load that remakes the provisional period P must keep any scenarios committed since, and its later
-periods come after them:
+The snapshots of the main line need not have consecutive numbers. Here a late row revises G4 and G5,
+and a new row makes G8, while the scenarios G6 and G7 keep their content:
 
-    positions   0        1  2  ...
-    numbers     P  S  S  T  T+1 ...
+    positions            0  1        2
+    numbers     1  2  3  4  5  6  7  8
+    stretches   - kept -|-new-|-kept|-new-->
 """
 
-import copy
 from dataclasses import replace
 
 import numpy as np
 
 from gstar.model.arrays import Longs
+from gstar.model.intervals import in_ranges
 from gstar.model.versions import OPEN, Versions
-from gstar.storage import tiles
-from gstar.storage.table import Table, TableDraft
+from gstar.storage.pickers import with_keys
+from gstar.storage.table import TableDraft
 
 
 class Splice:
-    """`numbers` gives the snapshot at each position, and position 0 continues snapshot `base`."""
+    """`numbers` gives the snapshot at each position, and `others` the later ones that are kept.
 
-    def __init__(self, table: TableDraft, tip: int, base: int, numbers: Longs) -> None:
-        self.table, self._base, self._numbers = table, base, numbers
-        self._old = Table(table.reading, copy.deepcopy(table.record))
-        self._tip = int(numbers[0]) - 1
-        self._scenarios = np.arange(numbers[0] + 1, tip + 1)
-        self.stirred: Longs = self._old.changed_keys(base, tip)
-        """Keys that must be stored even if the load does not name them."""
-        self.born = np.zeros(max(tip, int(numbers[-1])) + 1, np.int64)
-        """How many versions were written, by snapshot number."""
-        if self._tip < tip:
-            table.truncate(self._tip)
+    Numbers above `tip` are new snapshots, which so far are as the snapshot `head` is.
+    """
 
-    def held(self, keys: Longs | None = None) -> Versions:
-        """What these keys, or all, hold in the base, as versions from position 0 on."""
-        return self._old.at(self._base, None if keys is None else tiles.with_keys(keys)).living(0)
+    def __init__(
+        self, table: TableDraft, numbers: Longs, others: Longs, head: int, tip: int
+    ) -> None:
+        self._table = table
+        self._numbers = np.append(numbers, OPEN).astype(np.int32)
+        self._models = np.where(numbers <= tip, numbers, head)
+        self._since = min(int(numbers[0]) - 1, head)
 
-    def store(self, keys: Longs, rows: Versions) -> None:
-        """From position 0 on, these keys have these versions and no others."""
-        start = np.int32(self._numbers[0])
-        if len(self._scenarios):
-            kept = self._old.read(self._scenarios, None, tiles.with_keys(keys))
-            later = _shifted(rows.within(1, OPEN), start + len(self._scenarios))
-            if len(self._numbers) == 1:  # the last scenario stays the tip
-                later, kept = (
-                    later[:0],
-                    replace(
-                        kept,
-                        stop=np.where(kept.stop == len(self._scenarios), np.int32(OPEN), kept.stop),
-                    ),
-                )
-            rows = Versions.concat(
-                [_shifted(rows.within(0, 1), start), _shifted(kept, start + 1), later]
-            ).coalesced()
-        else:
-            rows = _shifted(rows, start)
-        written = self.table.extend(self._tip, self._tip, keys, rows)
-        self.born += np.bincount(written.first, minlength=len(self.born))
+        marks = np.concatenate([[0], others, numbers]).astype(np.int32)
+        order = np.argsort(marks)
+        is_new = order > len(others)
+        begins = np.append(True, is_new[1:] != is_new[:-1])
+        self._bounds = np.append(marks[order][begins], np.int32(OPEN))
+        """Stretches of kept and of new snapshots take turns, from a kept one on."""
 
+        self.stirred: Longs = table.changed_keys(head, tip if numbers[-1] > tip else head)
+        """Keys that a scenario has changed since the head. New snapshots must store them anew."""
+        self.born = np.zeros(max(tip, int(numbers[-1])) + 1 - self._numbers[0], np.int64)
+        """How many more versions than before begin in each snapshot, from `numbers[0]` on."""
 
-def _shifted(rows: Versions, by: np.int32) -> Versions:
-    return replace(rows, first=rows.first + by, stop=np.minimum(rows.stop, OPEN - by) + by)
+    def stored(self, keys: Longs | None) -> Versions:
+        """The versions of these keys, or of all, that the splice may change."""
+        return self._table.since(self._since, None if keys is None else with_keys(keys))
+
+    def held(self, stored: Versions) -> Versions:
+        """Stored versions with their lifetimes as positions."""
+        first, stop = (self._models.searchsorted(n).astype(np.int32) for n in stored.numbers)
+        return replace(stored, first=first, stop=stop)[first < stop]
+
+    def store(self, stored: Versions, rows: Versions) -> None:
+        """Give the keys of `stored`, and any new keys, just these versions at the positions."""
+        rows = replace(rows, first=self._numbers[rows.first], stop=self._numbers[rows.stop])
+        if len(stored) or len(self._bounds) > 3:
+            starts, stops = self._bounds[:-1], self._bounds[1:]
+            kept = in_ranges(stored, starts[::2], stops[::2])
+            rows = Versions.concat([kept, in_ranges(rows, starts[1::2], stops[1::2])]).coalesced()
+        self._table.revise(stored, rows)
+        self.born += self._births(rows) - self._births(stored)
+
+    def _births(self, rows: Versions) -> Longs:
+        places = np.maximum(rows.first - (self._numbers[0] - 1), 0)
+        return np.bincount(places, minlength=len(self.born) + 1)[1:]

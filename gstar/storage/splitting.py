@@ -6,6 +6,7 @@ parts.
 """
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ import polars as pl
 
 from gstar import progress
 from gstar.model.arrays import Ints, Longs
+from gstar.model.keyed import Keyed
 from gstar.storage import dictionary, metis, segments
 from gstar.storage.database import Database
 from gstar.storage.graph import Draft, StoredGraph
@@ -56,43 +58,66 @@ def split_full(database: Database, name: str, since: int, threads: int) -> int:
                 return done
             progress.report("Splitting", 0)
             part, group, size = found
-            count = 1 << math.ceil(math.log2(size / reading.catalogue.segment_bytes))
+            count = _halvings(size, reading.catalogue.segment_bytes)
             partition = find_partition(
                 graph, part, segments.group_numbers(graph, group), size, count
             )
         with database.writing(threads) as writing:
             draft = Draft(writing, name) if name in writing.catalogue.graphs else None
-            same = draft and (draft.manifest.identity, draft.manifest.parts) == (
-                graph.manifest.identity,
-                graph.manifest.parts,
-            )
-            if draft and same:
+            if draft and _basis(draft) == _basis(graph):
                 apply(draft, partition)
                 draft.save()
                 done += 1
+
+
+def _basis(graph: StoredGraph) -> tuple[int, ...]:
+    """A partition holds for as long as these stay the same."""
+    return graph.manifest.identity, graph.manifest.parts, graph.manifest.renumberings
 
 
 def find_partition(
     graph: StoredGraph, part: int, numbers: Longs, size: int, count: int
 ) -> Partition:
     """Vertices weigh what they store in these snapshots."""
-    vertices = np.flatnonzero(graph.parts() == part).astype(np.int32)
-    local = np.full(len(graph.ids()), -1, np.int32)
-    local[vertices] = np.arange(len(vertices))
     runs = [
         run for run in graph.edge_table.runs_of(numbers) if run.part == part and not run.endings
     ]
-    rows = sum(run.rows for run in runs)
     sizes = graph.snapshots().filter(pl.col("snapshot").is_in(numbers))
     sparse = bool((sizes["edges"] <= 3 * sizes["vertices"]).all())
-    share = SAMPLE_EDGES[sparse] / max(rows, 1)
+    share = SAMPLE_EDGES[sparse] / max(sum(run.rows for run in runs), 1)
+    edges = (graph.edge_table.rows([run], ()) for run in runs)
+    return _partition(graph, part, edges, share, size, count)
+
+
+def split_ahead(draft: Draft, edges: Iterable[Keyed], rows: int, size: int) -> None:
+    """Split a graph of one part before so many edges come, which will make a segment of `size`
+    bytes. They are then written once, and not again by the split that would follow.
+    """
+    if size > (limit := draft.writing.catalogue.segment_bytes):
+        progress.report("Splitting", 0)
+        share = SAMPLE_EDGES[rows <= 3 * len(draft.ids())] / rows
+        apply(draft, _partition(draft, 0, edges, share, 0, _halvings(size, limit)))
+
+
+def _halvings(size: int, limit: int) -> int:
+    """Into how many parts a segment must be split."""
+    return 1 << math.ceil(math.log2(size / limit))
+
+
+def _partition(
+    graph: StoredGraph, part: int, edges: Iterable[Keyed], share: float, size: int, count: int
+) -> Partition:
+    """METIS sees this `share` of the edges, which must all start in the part."""
+    vertices = np.flatnonzero(graph.parts() == part).astype(np.int32)
+    local = np.full(len(graph.ids()), -1, np.int32)
+    local[vertices] = np.arange(len(vertices))
     weights, ends = np.ones(len(vertices), np.int64), [np.empty((2, 0), np.int32)]
     random = np.random.default_rng(0)
-    for run in runs:
-        edges = graph.edge_table.rows([run], ())
-        weights += 4 * np.bincount(local[edges.src], minlength=len(vertices))
-        chosen = edges[random.random(len(edges), np.float32) < share]
-        ends.append(local[np.stack(chosen.pairs)][:, local[chosen.dst] >= 0])
+    for rows in edges:
+        weights += 4 * np.bincount(local[rows.src], minlength=len(vertices))
+        chosen = np.flatnonzero(random.random(len(rows), np.float32) < share)
+        pairs = local[np.stack([rows.src[chosen], rows.dst[chosen]])]
+        ends.append(pairs[:, pairs[1] >= 0])
     count = min(count, len(vertices), MAX_PARTS - graph.manifest.parts + 1)
     sides = np.zeros(len(vertices), np.int64)
     if count > 1:
@@ -116,6 +141,9 @@ def apply(draft: Draft, partition: Partition) -> None:
     dictionary.set_parts(draft.writing, manifest, parts)
     for table in (draft.edge_table, draft.vertex_table):
         table.rewrite([run for run in table.runs() if run.part == partition.part])
+    for events in (draft.edge_events, draft.vertex_events):
+        for rows in events.take([run for run in events.runs() if run.part == partition.part]):
+            events.add(rows)
 
 
 def split_into(database: Database, name: str, count: int, threads: int) -> None:

@@ -36,13 +36,38 @@ def _put(draft: Draft, updates: Updates) -> None:
             tables[name] = pl.DataFrame(
                 [*kept, *commits.attributes_of(tables[name], table, *own).values()]
             )
-    if tables:
+    _append(draft, tables, time.time())
+
+
+def _append(draft: Draft, tables: dict[str, pl.DataFrame], staged_at: float) -> None:
+    if count := sum(map(len, tables.values())):
         content = msgspec.msgpack.encode(
             {name: codec.pack_table(rows) for name, rows in tables.items()}
         )
-        batch = StagedBatch(len(updates), time.time(), draft.writing.put(content))
-        draft.writing.append(manifest.staged, StagedBatch, [batch])
-        manifest.staged_updates += len(updates)
+        batch = StagedBatch(count, staged_at, draft.writing.put(content))
+        draft.writing.append(draft.manifest.staged, StagedBatch, [batch])
+        draft.manifest.staged_updates += count
+
+
+def _clear(draft: Draft) -> None:
+    manifest, writing = draft.manifest, draft.writing
+    writing.drop(*(batch.content for batch in writing.pages(manifest.staged, StagedBatch)))
+    writing.replace_from(manifest.staged, StagedBatch, 0, [])
+    manifest.staged_updates = 0
+
+
+def erase(draft: Draft, vertices: Sequence[int | str]) -> int:
+    """Take out the updates that name these vertices. Returns how many there were."""
+    manifest, before = draft.manifest, draft.manifest.staged_updates
+    ends = pl.selectors.by_name("src", "dst", "vertex", require_all=False).cast(pl.String)
+    names_one = pl.any_horizontal(ends.is_in([str(vertex) for vertex in vertices]))
+    times = [batch.staged_at for batch in draft.writing.pages(manifest.staged, StagedBatch)]
+    batches = list(staged_batches(draft.writing, manifest))
+    _clear(draft)
+    for tables, staged_at in zip(batches, times, strict=True):
+        left = {kind: rows.filter(~names_one) for kind, rows in tables.items()}
+        _append(draft, {kind: rows for kind, rows in left.items() if rows.height}, staged_at)
+    return before - manifest.staged_updates
 
 
 def is_due(graph: StoredGraph) -> bool:
@@ -64,9 +89,7 @@ def seal(draft: Draft, updates: Updates, name: str | None, parent: int | None) -
     staged: list[Updates] = []
     if parent is None and manifest.staged.count:
         staged = list(_merged(_widened(draft, t) for t in staged_batches(writing, manifest)))
-        writing.drop(*(batch.content for batch in writing.pages(manifest.staged, StagedBatch)))
-        writing.replace_from(manifest.staged, StagedBatch, 0, [])
-        manifest.staged_updates = 0
+        _clear(draft)
     return commits.commit(draft, [*staged, updates], name, parent)
 
 

@@ -9,6 +9,9 @@ earlier versions by (src, dst, first) and give their `stop`:
 
 Small runs merge geometrically. Once a sixth of a part's open versions have ended, they *retire*
 to closed runs, which a query of later snapshots never reads.
+
+A late event changes snapshots that are stored already. The versions that it makes untrue are then
+struck, with their endings, and the right ones added.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -19,90 +22,56 @@ import numpy as np
 import polars as pl
 
 from gstar.model.arrays import Ints, Longs
-from gstar.model.attributes import TYPES, conform
-from gstar.model.grouping import groups_of
+from gstar.model.attributes import conform
 from gstar.model.matching import distinct, ends_of, match
 from gstar.model.versions import OPEN, Versions
 from gstar.storage import tiles
 from gstar.storage.arrangement import arrange
+from gstar.storage.pickers import Picker, with_keys
 from gstar.storage.records import Run, TableRecord
-from gstar.storage.tally import Tally
-from gstar.storage.transactions import Reading, Writing
+from gstar.storage.runs import Names, Runs, RunsDraft
+from gstar.storage.transactions import Writing
 
 SETTLED_ROWS = 1 << 18
 """A run of this size is not merged again."""
 LEAST_RETIRED_ROWS = 4096
 
 
-class Table:
-    def __init__(
-        self,
-        reading: Reading,
-        record: TableRecord,
-        parts: set[int] | None = None,
-        tally: Tally | None = None,
-    ) -> None:
-        self.reading, self.record, self._only = reading, record, parts
-        self._tally = tally
-
-    @property
-    def schema(self) -> dict[str, pl.DataType]:
-        return {name: TYPES[kind] for name, kind in self.record.schema.items()}
-
-    def runs(self, since: int = 0) -> list[Run]:
-        """The runs; at least those that matter to snapshot `since` or later ones."""
-        if since >= self.record.closed_stop:
-            return list(self.record.open)
-        return [*self.reading.pages(self.record.closed, Run), *self.record.open]
+class Table(Runs[Versions]):
+    kind = Versions
 
     def runs_of(self, snapshots: Longs) -> list[Run]:
         since = int(snapshots[0]) if len(snapshots) else OPEN
-        runs = (run for run in self.runs(since) if self._only is None or run.part in self._only)
-        return [run for run in runs if run.meets(snapshots)]
+        return [run for run in self._own_runs(since) if run.meets(snapshots)]
 
     def rows(
-        self,
-        runs: Sequence[Run],
-        names: Iterable[str] | None = None,
-        pick: tiles.Picker | None = None,
+        self, runs: Sequence[Run], names: Names = None, pick: Picker | None = None
     ) -> Versions:
         """The versions in these runs, with the endings among them applied."""
-        versions = self._raw([run for run in runs if not run.endings], names, pick)
+        versions = self.raw([run for run in runs if not run.endings], names, pick)
         if len(versions) and (ending_runs := [run for run in runs if run.endings]):
-            endings = self._raw(ending_runs, (), pick)
-            found = match((*versions.pairs, versions.first), (*endings.pairs, endings.first))
+            endings = self.raw(ending_runs, (), pick)
+            found = _twins(versions, endings)
             ended = np.flatnonzero(found >= 0)
             versions.stop[ended] = endings.stop[found[ended]]
         return versions
 
-    def _raw(
-        self, runs: Sequence[Run], names: Iterable[str] | None, pick: tiles.Picker | None = None
-    ) -> Versions:
-        columns = self._columns(names)
-        if pick:
-            return tiles.read_picked(self.reading, runs, pick, columns)
-        return tiles.read_all(self.reading, runs, columns)
-
-    def _columns(self, names: Iterable[str] | None) -> tiles.Columns:
-        """An edge's "weight" is its own column. A vertex has none, so there it is an attribute."""
-        schema = self.schema
-        wanted = ["weight", *schema] if names is None else list(names)
-        own = {"weight"} - schema.keys()
-        attributes = {name: schema[name] for name in wanted if name not in own}
-        return tiles.Columns(not own.isdisjoint(wanted), attributes)
-
-    def read(
-        self, snapshots: Longs, names: Iterable[str] | None, pick: tiles.Picker | None = None
-    ) -> Versions:
+    def read(self, snapshots: Longs, names: Names, pick: Picker | None = None) -> Versions:
         """The versions alive in these snapshots, with lifetimes as positions."""
         runs = self.runs_of(snapshots)
         if self._tally:
             self._tally.add(runs, snapshots)
         return self.rows(runs, names, pick).over(snapshots, reuse=True)
 
-    def at(self, snapshot: int, pick: tiles.Picker | None = None) -> Versions:
+    def at(self, snapshot: int, pick: Picker | None = None) -> Versions:
         """The versions alive in one snapshot. A later ending may not show in `stop`."""
         return self.rows(self.runs_of(np.array([snapshot])), None, pick).at(snapshot)
+
+    def since(self, snapshot: int, pick: Picker | None = None) -> Versions:
+        """The versions alive in this snapshot or a later one."""
+        runs = [run for run in self.runs(snapshot) if run.endings or run.stop[1] > snapshot]
+        rows = self.rows(runs, None, pick)
+        return rows[rows.stop > snapshot]
 
     def changed_keys(self, early: int, late: int) -> Longs:
         """The keys of the versions that begin or end after `early`, up to `late`."""
@@ -112,28 +81,23 @@ class Table:
             if (run.first[1] > early and run.first[0] <= late)
             or (run.stop[1] > early and run.stop[0] <= late)
         ]
-        rows = self._raw(runs, ())
+        rows = self.raw(runs, ())
         begins = (rows.first > early) & (rows.first <= late)
         return distinct(rows[begins | ((rows.stop > early) & (rows.stop <= late))].keys)
 
 
-class TableDraft(Table):
-    """A table in a write transaction.
-
-    `parts` gives the part of each vertex code, and `staged` the rows that wait to be added.
-    """
+class TableDraft(Table, RunsDraft[Versions]):
+    """`elsewhere` gives an attribute's values in staged updates and in events."""
 
     def __init__(
         self,
         writing: Writing,
         record: TableRecord,
-        parts: Callable[[Ints], Ints],
-        staged: Callable[[], Iterable[pl.DataFrame]],
+        parts_of: Callable[[Ints], Ints],
+        elsewhere: Callable[[str], Iterable[pl.Series]],
     ) -> None:
-        super().__init__(writing, record)
-        self.writing = writing
-        self._parts = parts
-        self._staged = staged
+        super().__init__(writing, record, record.schema, parts_of)
+        self._elsewhere = elsewhere
         self._accepted: list[pl.Series] = []
         """The integers of this transaction, which may not be in a run yet."""
 
@@ -147,10 +111,10 @@ class TableDraft(Table):
     def _values(self, name: str) -> Iterator[pl.Series]:
         """All that an attribute holds or is about to, a piece at a time."""
         yield from (values for values in self._accepted if values.name == name)
-        yield from (rows[name] for rows in self._staged() if name in rows.columns)
+        yield from self._elsewhere(name)
         for run in self.runs():
             if not run.endings:
-                yield self._raw([run], [name]).attributes[name]
+                yield self.raw([run], [name]).attributes[name]
 
     def extend(
         self, tip: int, base: int, keys: Longs, future: Versions, current: Versions | None = None
@@ -162,11 +126,11 @@ class TableDraft(Table):
         """
         if base != tip:
             others = np.setdiff1d(self.changed_keys(base, tip), keys, assume_unique=True)
-            restored = self.at(base, tiles.with_keys(others)).living(tip + 1)
+            restored = self.at(base, with_keys(others)).living(tip + 1)
             future, keys = Versions.concat([future, restored]), distinct(keys, others)
             current = None
         if current is None:
-            current = self.at(tip, tiles.with_keys(keys)) if tip and len(keys) else future[:0]
+            current = self.at(tip, with_keys(keys)) if tip and len(keys) else future[:0]
         stop = np.full(len(current), tip + 1, np.int32)
         if len(current):
             next_rows = np.flatnonzero(future.first == tip + 1)
@@ -178,60 +142,68 @@ class TableDraft(Table):
             is_new = np.ones(len(future), np.bool_)
             is_new[new[same]] = False
             future = future[is_new]
-        ended = Versions(current.src, current.dst, current.first, stop)[stop != OPEN]
-        self._write(future, endings=False)
-        self._write(ended, endings=True)
-        self._retire()
+        self._add(future, Versions(current.src, current.dst, current.first, stop)[stop != OPEN])
         return future
 
-    def _write(self, rows: Versions, endings: bool, arranged: bool = False) -> None:
-        closed = []
+    def revise(self, old: Versions, new: Versions) -> None:
+        """Put `new` in place of the stored versions `old`, writing only what differs."""
+        if not len(old):
+            return self._add(new, old)
+        found = _twins(old, new)
+        paired = np.flatnonzero(found >= 0)
+        before, after = old[paired], new[found[paired]]
+        stays = before.same_values(after) & ((before.stop == after.stop) | (before.stop == OPEN))
+        untrue = np.ones(len(old), np.bool_)
+        untrue[paired[stays]] = False
+        if untrue.any():
+            self._strike(old[untrue])
+        is_new = np.ones(len(new), np.bool_)
+        is_new[found[paired[stays]]] = False
+        endings = Versions(*after.pairs, after.first, after.stop)
+        return self._add(new[is_new], endings[stays & (before.stop != after.stop)])
+
+    def _strike(self, versions: Versions) -> None:
+        firsts = np.unique(versions.first)
+        runs = [
+            run
+            for run in self.runs(int(versions.stop.min()) - 1)
+            if firsts.searchsorted(run.first[0]) < firsts.searchsorted(run.first[1], "right")
+        ]
+        self.strike(
+            runs, with_keys(distinct(versions.keys)), lambda rows: _twins(rows, versions) >= 0
+        )
+
+    def _add(self, versions: Versions, endings: Versions) -> None:
+        self._write(versions)
+        for part, rows in self._by_part(endings):
+            self._add_fresh(rows, part, endings=True)
+        self._retire()
+
+    def _write(self, rows: Versions) -> None:
         for part, share in self._by_part(rows):
-            for group in [share] if endings or arranged else arrange(share):
-                if endings or group.stop[0] == OPEN:
-                    self._add_open(
-                        group, part, endings, merge=len(group) == len(share) and not arranged
-                    )
-                else:
-                    closed.append(tiles.write_run(self.writing, group, part, False, False))
-        self._add_closed(closed)
-
-    def _by_part(self, rows: Versions) -> Iterable[tuple[int, Versions]]:
-        if len(rows):
-            parts = self._parts(rows.src)
-            if parts.min() == parts.max():
-                yield int(parts[0]), rows
+            # A few ended versions stay with the open ones, or each late row would leave a run.
+            groups = [share] if len(share) < LEAST_RETIRED_ROWS else list(arrange(share))
+            if len(share) < LEAST_RETIRED_ROWS or (len(groups) == 1 and share.stop[0] == OPEN):
+                self._add_fresh(share, part, endings=False)
             else:
-                yield from ((int(parts[group[0]]), rows[group]) for group in groups_of(parts))
+                self._add_settled(groups, part)
 
-    def _add_open(self, rows: Versions, part: int, endings: bool, merge: bool) -> None:
-        absorbed: list[Run] = []
-        count = len(rows)
-        for run in reversed(self.record.open if merge else []):
-            if run.part == part and run.endings == endings:
-                if not run.fresh or run.rows > max(2 * count, 512) or count >= SETTLED_ROWS:
-                    break
-                absorbed.append(run)
-                count += run.rows
-        if absorbed:
-            rows = Versions.concat([self._raw(absorbed, () if endings else None), rows])
-            self._remove(absorbed)
-        fresh = merge and count < SETTLED_ROWS
-        self.record.open.append(tiles.write_run(self.writing, rows, part, endings, fresh))
+    def _add_fresh(self, rows: Versions, part: int, endings: bool) -> None:
+        def alike(run: Run) -> bool:
+            return run.part == part and run.endings == endings
 
-    def _add_closed(self, runs: Sequence[Run]) -> None:
-        self.writing.append(self.record.closed, Run, runs)
-        self.record.closed_stop = max([self.record.closed_stop, *(run.stop[1] for run in runs)])
+        rows = self._merged(rows, alike, SETTLED_ROWS, () if endings else None)
+        if not endings and np.count_nonzero(rows.stop != OPEN) >= LEAST_RETIRED_ROWS:
+            self._add_settled(arrange(rows[rows.stop != OPEN]), part)
+            rows = rows[rows.stop == OPEN]
+        if len(rows):
+            fresh = len(rows) < SETTLED_ROWS
+            self.record.open.append(tiles.write_run(self.writing, rows, part, endings, fresh))
 
-    def _remove(self, runs: Sequence[Run]) -> None:
-        gone = {run.tiles for run in runs}
-        for run in runs:
-            self.writing.drop(*tiles.blocks_of(self.writing, run))
-        kept = [run for run in self.record.open if run.tiles not in gone]
-        if len(self.record.open) - len(kept) < len(gone):
-            closed = [r for r in self.writing.pages(self.record.closed, Run) if r.tiles not in gone]
-            self.writing.replace_from(self.record.closed, Run, 0, closed)
-        self.record.open = kept
+    def _add_settled(self, groups: Iterable[Versions], part: int) -> None:
+        runs = [tiles.write_run(self.writing, rows, part, False, False) for rows in groups]
+        self.record.open += [run for run in runs if run.stop[1] == OPEN]
+        self._add_closed([run for run in runs if run.stop[1] < OPEN])
 
     def _retire(self) -> None:
         for part in {run.part for run in self.record.open if run.endings}:
@@ -248,16 +220,21 @@ class TableDraft(Table):
         Open runs go with all others of their part if it has endings, which are then applied.
         """
         ending_parts = {run.part for run in self.record.open if run.endings}
+        is_open = {run.tiles for run in self.record.open}
         batches: dict[object, list[Run]] = {}
         for run in runs:
-            if (run.endings or run.stop[1] == OPEN) and run.part in ending_parts:
+            if run.tiles in is_open and run.part in ending_parts:
                 batches[run.part] = [r for r in self.record.open if r.part == run.part]
             else:
                 batches[run.tiles] = [run]
-        self._remove([run for batch in batches.values() for run in batch])
+        self.remove([run for batch in batches.values() for run in batch])
         for batch in batches.values():
             rows = self.rows(batch)
-            self._write(edit(rows) if edit else rows, False, not edit and len(batch) == 1)
+            if edit or len(batch) > 1 or batch[0].fresh:
+                self._write(edit(rows) if edit else rows)
+            else:  # arranged already
+                for part, share in self._by_part(rows):
+                    self._add_settled([share], part)
 
     def truncate(self, last: int) -> None:
         """Forget the snapshots after `last`."""
@@ -266,8 +243,10 @@ class TableDraft(Table):
             rows = rows[rows.first <= last]
             return replace(rows, stop=np.where(rows.stop > last, np.int32(OPEN), rows.stop))
 
-        runs = self.runs(last)
-        self.rewrite([r for r in runs if r.first[1] > last or last < r.stop[1] < OPEN], cut)
+        def changes_later(run: Run) -> bool:
+            return run.first[1] > last or (run.stop[1] > last and run.stop[0] < OPEN)
+
+        self.rewrite(list(filter(changes_later, self.runs(last))), cut)
 
     def purge(self, dropped: Longs, kept: Longs) -> None:
         """Remove the versions that live only in dropped snapshots."""
@@ -276,8 +255,13 @@ class TableDraft(Table):
             alive = kept.searchsorted(rows.first) < kept.searchsorted(rows.stop)
             return rows[alive | (rows.stop == OPEN)]
 
-        ended = [run for run in self.runs() if run.stop[1] < OPEN]
+        ended = [run for run in self.runs() if run.stop[0] < OPEN]
         self.rewrite([run for run in ended if run.endings or run.meets(dropped)], needed)
+
+
+def _twins(rows: Versions, among: Versions) -> Ints:
+    """For each row, the one of `among` with its key and its first; or -1."""
+    return match((*rows.pairs, rows.first), (*among.pairs, among.first))
 
 
 def keyed(keys: Longs) -> Versions:

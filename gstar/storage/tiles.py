@@ -1,4 +1,4 @@
-"""Runs of versions as tiles: boxes of the adjacency matrix of about TILE_ROWS rows.
+"""Runs of rows as tiles: boxes of the adjacency matrix of about TILE_ROWS rows.
 
         dst ->
     src +----+---+-----+     A run is cut into strips by src, and each strip into tiles by dst.
@@ -7,55 +7,73 @@
         |3 |  4   | 5  |     with no second copy of the edges.
         +--+------+----+
 
-A row's key is its cell number within the box, stored as the gap from the row before.
+A row's key is its cell number within the box, stored as the gap from the row before. The rows of
+one key keep the order in which they were given.
+
+Blocks never change, so a row is deleted by *striking* it: the tile's record lists it, and readers
+pass it over. A tile with many such rows is written anew.
 """
 
 import math
-from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import accumulate
-from typing import Any, NamedTuple
+from itertools import accumulate, groupby
+from typing import Any, NamedTuple, TypeVar
 
+import msgspec
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from gstar import threads
 from gstar.compiled import kernel
-from gstar.model.arrays import Ints, Longs
+from gstar.model.arrays import Flags, Ints, Longs
+from gstar.model.events import Events
 from gstar.model.grouping import groups_of
-from gstar.model.matching import keys_of, stable_order
-from gstar.model.versions import Versions
+from gstar.model.keyed import Keyed
+from gstar.model.matching import keys_of
 from gstar.storage import codec
+from gstar.storage.pickers import Picker
 from gstar.storage.records import Block, Run, Tile, size_of
 from gstar.storage.transactions import Reading, Writing
 
 TILE_ROWS = 1 << 15
+MOST_STRUCK = 256
+"""In one tile; or an eighth of its rows, if that is fewer."""
+
+Rows = TypeVar("Rows", bound=Keyed)
 
 
 class Columns(NamedTuple):
-    """What to read besides keys and lifetimes."""
+    """What to read besides keys and numbers."""
 
     weight: bool
     attributes: Mapping[str, pl.DataType]
 
 
-Picker = Callable[[Tile, Callable[[], Longs]], Longs | None]
-"""From a tile and a way to get its keys, the rows that are wanted."""
+class Found(NamedTuple):
+    """Some rows of one tile of a run."""
+
+    run: Run
+    tile: Tile
+    rows: Longs
 
 
-def write_run(writing: Writing, rows: Versions, part: int, endings: bool, fresh: bool) -> Run:
+def write_run(writing: Writing, rows: Keyed, part: int, endings: bool, fresh: bool) -> Run:
     count = writing.threads if len(rows) > 2 * TILE_ROWS else 1
-    tiles = []
-    for tile in threads.in_order(lambda box: _pack(rows[box]), _boxes(rows), count):
-        for column in ("keys", "first", "stop", "weight"):
-            if isinstance(content := getattr(tile, column), bytes):
-                setattr(tile, column, writing.put(content))
-        tile.attributes = {name: writing.put(content) for name, content in tile.attributes.items()}
-        tiles.append(tile)
-    index = writing.put_record(tiles)
-    size = size_of(index) + sum(size_of(block) for tile in tiles for block in tile.blocks())
-    return Run(part, endings, len(rows), size, _span(rows.first), _span(rows.stop), index, fresh)
+    packed = threads.in_order(lambda box: _pack(rows[box]), _boxes(rows), count)
+    index, size = _put_index(writing, [_put(writing, tile) for tile in packed])
+    if isinstance(rows, Events):
+        first, stop, sequences = _span(rows.time), _span(rows.until), _span(rows.sequence)
+        return Run(part, endings, len(rows), size, first, stop, index, fresh, sequences)
+    first, stop = map(_span, rows.numbers)
+    return Run(part, endings, len(rows), size, first, stop, index, fresh)
+
+
+def bytes_a_row(rows: Keyed) -> float:
+    """What these rows would take, judged by one of their tiles."""
+    boxes = list(_boxes(rows))
+    tile = _pack(rows[boxes[len(boxes) // 2]])
+    return sum(map(len, tile.blocks())) / tile.rows
 
 
 def tiles_of(reading: Reading, run: Run) -> list[Tile]:
@@ -66,13 +84,13 @@ def blocks_of(reading: Reading, run: Run) -> list[Block]:
     return [run.tiles, *(block for tile in tiles_of(reading, run) for block in tile.blocks())]
 
 
-def _span(values: Ints) -> tuple[int, int]:
+def _span(values: NDArray[Any]) -> tuple[int, int]:
     return int(values.min()), int(values.max())
 
 
-def _boxes(rows: Versions) -> Iterator[Longs]:
-    keys = rows.keys
-    order = np.arange(len(rows)) if (keys[1:] > keys[:-1]).all() else stable_order(*rows.pairs)
+def _boxes(rows: Keyed) -> Iterator[Longs]:
+    if (order := rows.key_order()) is None:
+        order = np.arange(len(rows))
     count = math.ceil(len(rows) / TILE_ROWS)
     across = math.isqrt(count) if rows.dst.any() else 1
     for strip in np.array_split(order, math.ceil(count / across)):
@@ -84,7 +102,7 @@ def _boxes(rows: Versions) -> Iterator[Longs]:
         yield from (strip[box] for box in groups_of(limits.searchsorted(dst).astype(np.int32)))
 
 
-def _pack(rows: Versions) -> Tile:
+def _pack(rows: Keyed) -> Tile:
     """The tile, with the content of each column in place of its block."""
     src, dst = (int(rows.src[0]), int(rows.src[-1])), _span(rows.dst)
     cells = (rows.src - np.int64(src[0])) * (dst[1] - dst[0] + 1) + (rows.dst - dst[0])
@@ -95,25 +113,43 @@ def _pack(rows: Versions) -> Tile:
         if values.null_count() < len(values)
     }
     weight = 1.0 if rows.weight is None else pack_unless_constant(rows.weight)
-    lives = pack_unless_constant(rows.first), pack_unless_constant(rows.stop)
-    return Tile(len(rows), src, dst, codec.pack(cells), *lives, weight, attributes)
+    first, stop, *more = map(pack_unless_constant, rows.numbers)
+    return Tile(len(rows), src, dst, codec.pack(cells), first, stop, weight, attributes, more)
 
 
 def pack_unless_constant(values: NDArray[Any]) -> Any:
     return values[0].item() if (values == values[0]).all() else codec.pack(values)
 
 
-def _allocate(count: int, tiles: Sequence[Tile], columns: Columns) -> Versions:
-    weighted = columns.weight and any(tile.weight != 1.0 for tile in tiles)
-    src, dst, first, stop = (np.empty(count, np.int32) for _ in range(4))
-    return Versions(src, dst, first, stop, np.empty(count) if weighted else None)
+def _put(writing: Writing, tile: Tile) -> Tile:
+    def put(content: Any) -> Any:
+        return writing.put(content) if isinstance(content, bytes) else content
+
+    for column in ("keys", "first", "stop", "weight"):
+        setattr(tile, column, put(getattr(tile, column)))
+    tile.more = [put(content) for content in tile.more]
+    tile.attributes = {name: put(content) for name, content in tile.attributes.items()}
+    return tile
 
 
-def _numbers(tile: Tile, out: Versions) -> Iterator[tuple[Block | float, NDArray[Any]]]:
-    yield tile.first, out.first
-    yield tile.stop, out.stop
+def _put_index(writing: Writing, tiles: list[Tile]) -> tuple[Block, int]:
+    """The block that lists the tiles, and the bytes of the whole run."""
+    index = writing.put_record(tiles)
+    return index, size_of(index) + sum(size_of(block) for tile in tiles for block in tile.blocks())
+
+
+def _allocate(kind: type[Rows], count: int, tiles: Sequence[Tile], columns: Columns) -> Rows:
+    return kind.allocate(count, columns.weight and any(tile.weight != 1.0 for tile in tiles))
+
+
+def _numbers(tile: Tile, out: Keyed) -> Iterator[tuple[Block | float, NDArray[Any]]]:
+    yield from zip(tile.numbers, out.numbers, strict=True)
     if out.weight is not None:
         yield tile.weight, out.weight
+
+
+def _struck(tile: Tile) -> NDArray[np.uint32]:
+    return np.frombuffer(tile.struck, "<u4")
 
 
 def _write_ends(reading: Reading, tile: Tile, src: Ints, dst: Ints) -> None:
@@ -145,11 +181,10 @@ def _attributes(
     }
 
 
-def read_all(reading: Reading, runs: Sequence[Run], columns: Columns) -> Versions:
-    """Every row of the runs, decoded straight into place."""
-    tiles = [tile for run in runs for tile in tiles_of(reading, run)]
+def read_all(reading: Reading, kind: type[Rows], tiles: Sequence[Tile], columns: Columns) -> Rows:
+    """Every row of the tiles, decoded straight into place."""
     offsets = [0, *accumulate(tile.rows for tile in tiles)]
-    out = _allocate(offsets[-1], tiles, columns)
+    out = _allocate(kind, offsets[-1], tiles, columns)
 
     def decode(indices: range) -> None:
         for index in indices:
@@ -166,19 +201,38 @@ def read_all(reading: Reading, runs: Sequence[Run], columns: Columns) -> Version
     out.attributes.update(
         _attributes(columns, lambda name, kind: [_attribute(reading, t, name, kind) for t in tiles])
     )
-    return out
+    if not any(tile.struck for tile in tiles):
+        return out
+    kept = np.ones(len(out), np.bool_)
+    for offset, tile in zip(offsets, tiles, strict=False):
+        kept[offset:][_struck(tile)] = False
+    return out[kept]
 
 
-def read_picked(reading: Reading, runs: Sequence[Run], pick: Picker, columns: Columns) -> Versions:
-    """A few rows of the runs, by way of the cache."""
+def _keys(reading: Reading, tile: Tile) -> Longs:
+    def decode() -> Longs:
+        src, dst = np.empty((2, tile.rows), np.int32)
+        _write_ends(reading, tile, src, dst)
+        return keys_of(src, dst)
 
-    def keys(tile: Tile) -> Longs:
-        def decode() -> Longs:
-            src, dst = np.empty((2, tile.rows), np.int32)
-            _write_ends(reading, tile, src, dst)
-            return keys_of(src, dst)
+    return reading.cache.get(tile.keys, 8 * tile.rows, decode)
 
-        return reading.cache.get(tile.keys, 8 * tile.rows, decode)
+
+def find(reading: Reading, runs: Sequence[Run], pick: Picker) -> list[Found]:
+    found = []
+    for run in runs:
+        for tile in tiles_of(reading, run):
+            rows = pick(tile, lambda: _keys(reading, tile))  # noqa: B023
+            if rows is not None and len(rows) and tile.struck:
+                struck = _struck(tile)
+                rows = rows[struck.take(struck.searchsorted(rows), mode="clip") != rows]
+            if rows is not None and len(rows):
+                found.append(Found(run, tile, rows))
+    return found
+
+
+def read_found(reading: Reading, kind: type[Rows], found: list[Found], columns: Columns) -> Rows:
+    """A few rows, by way of the cache."""
 
     def numbers(block: Block, rows: int) -> codec.Column:
         size = max(2 * rows, size_of(block))
@@ -188,74 +242,61 @@ def read_picked(reading: Reading, runs: Sequence[Run], pick: Picker, columns: Co
         key = tile.keys, name, str(kind)
         return reading.cache.get(key, 24 * tile.rows, lambda: _attribute(reading, tile, name, kind))
 
-    found = []
-    for run in runs:
-        for tile in tiles_of(reading, run):
-            rows = pick(tile, lambda: keys(tile))  # noqa: B023
-            if rows is not None and len(rows):
-                found.append((tile, rows))
-    out = _allocate(sum(len(rows) for _, rows in found), [tile for tile, _ in found], columns)
-    start = 0
-    for tile, rows in found:
-        place, picked = slice(start, start + len(rows)), keys(tile)[rows]
-        out.src[place], out.dst[place] = picked >> 32, picked & 0xFFFFFFFF
+    count = sum(len(one.rows) for one in found)
+    out = _allocate(kind, count, [one.tile for one in found], columns)
+    keys, start = np.empty(count, np.int64), 0
+    for _, tile, rows in found:
+        place = slice(start, start + len(rows))
+        keys[place] = _keys(reading, tile)[rows]
         for stored, target in _numbers(tile, out):
             if isinstance(stored, bytes):
                 numbers(stored, tile.rows).write_to(target[place], rows)
             else:
                 target[place] = stored
         start += len(rows)
+    out.src[:], out.dst[:] = keys >> 32, keys & 0xFFFFFFFF
+    places = [(one.tile, pl.Series(one.rows.astype(np.uint32))) for one in found if columns[1]]
     out.attributes.update(
-        _attributes(columns, lambda name, kind: [attribute(t, name, kind)[r] for t, r in found])
+        _attributes(columns, lambda n, kind: [attribute(t, n, kind).gather(r) for t, r in places])
     )
     return out
 
 
-def with_keys(wanted: Longs) -> Picker:
-    """Picks every version of these distinct, ascending keys."""
-    few = wanted.tolist() if len(wanted) <= 4096 else None
+def strike(
+    writing: Writing, kind: type[Keyed], found: list[Found], doomed: Flags, columns: Columns
+) -> dict[Block, Run | None]:
+    """Delete those of the found rows that are `doomed`. `columns` must be all that there are.
 
-    def pick(tile: Tile, keys: Callable[[], Longs]) -> Longs | None:
-        strip = tile.src[0] << 32, tile.src[1] + 1 << 32
-        if few is None:
-            low, high = wanted.searchsorted(strip).tolist()
-        else:
-            low, high = bisect_left(few, strip[0]), bisect_left(few, strip[1])
-            while low < high and not tile.dst[0] <= few[low] & 0xFFFFFFFF <= tile.dst[1]:
-                low += 1
-        return _rows_with(keys(), wanted[low:high], *tile.dst) if low < high else None
-
-    return pick
-
-
-def touching(vertices: Ints, out: bool, into: bool) -> Picker:
-    """Picks the edges out of, or into, these ascending vertices."""
-    lowest, highest = int(vertices[0]), int(vertices[-1])
-    span = np.array([lowest << 32, lowest + 1 << 32])
-
-    def pick(tile: Tile, keys: Callable[[], Longs]) -> Longs | None:
-        hit = None
-        for wanted, (low, high), half in ((out, tile.src, 1), (into, tile.dst, 0)):
-            if wanted and low <= highest and lowest <= high:
-                if lowest == highest and half and not into:
-                    return np.arange(*keys().searchsorted(span).tolist())
-                ends = keys().view(np.int32)[half::2]
-                here = ends == lowest if lowest == highest else np.isin(ends, vertices)
-                hit = here if hit is None else hit | here
-        return None if hit is None else np.flatnonzero(hit)
-
-    return pick
+    Returns what becomes of each run that changes, by its block of tiles.
+    """
+    ends = accumulate(len(one.rows) for one in found)
+    hits = (
+        one._replace(rows=one.rows[doomed[end - len(one.rows) : end]])
+        for one, end in zip(found, ends, strict=True)
+    )
+    changed: dict[Block, Run | None] = {}
+    for run, group in groupby((hit for hit in hits if len(hit.rows)), lambda hit: hit.run):
+        gone = {hit.tile.keys: hit.rows for hit in group}
+        tiles = [
+            _without(writing, kind, tile, gone[tile.keys], columns) if tile.keys in gone else tile
+            for tile in tiles_of(writing, run)
+        ]
+        writing.drop(run.tiles)
+        changed[run.tiles] = None
+        if count := run.rows - sum(map(len, gone.values())):
+            index, size = _put_index(writing, [tile for tile in tiles if tile])
+            changed[run.tiles] = msgspec.structs.replace(run, rows=count, size=size, tiles=index)
+    return changed
 
 
-@kernel
-def _rows_with(stored: Longs, wanted: Longs, least_dst: int, most_dst: int) -> Longs:
-    rows, count = np.empty(len(stored), np.int64), 0
-    for key in wanted:
-        low, high = 0, len(stored) if least_dst <= key & 0xFFFFFFFF <= most_dst else 0
-        while low < high:
-            middle = (low + high) // 2
-            low, high = (middle + 1, high) if stored[middle] < key else (low, middle)
-        while low < len(stored) and stored[low] == key:
-            rows[count] = low
-            count, low = count + 1, low + 1
-    return rows[:count].copy()
+def _without(
+    writing: Writing, kind: type[Keyed], tile: Tile, rows: Longs, columns: Columns
+) -> Tile | None:
+    struck = np.sort(np.concatenate([_struck(tile), rows])).astype("<u4")
+    tile = msgspec.structs.replace(tile, struck=struck.tobytes())
+    if len(struck) <= min(MOST_STRUCK, tile.rows // 8):
+        return tile
+    writing.drop(*tile.blocks())
+    if len(struck) == tile.rows:
+        return None
+    return _put(writing, _pack(read_all(writing, kind, [tile], columns)))

@@ -40,6 +40,7 @@ BORROWERS = {"Store.preview": "load", "Store.query_batches": "query", "Graph.sta
 def demo_store(tmp_path_factory):
     with gstar.open(tmp_path_factory.mktemp("help") / "demo.gstar") as store:
         demo.toy(store)
+        demo.pay(store)
         yield store
 
 
@@ -49,7 +50,7 @@ def test_the_example_prints_what_it_shows(name, demo_store, tmp_path, monkeypatc
     try:
         examples.check(WITH_EXAMPLES[name], demo_store)
     finally:
-        for graph in set(demo_store) - {"toy"}:
+        for graph in set(demo_store) - {"toy", "pay"}:
             demo_store.drop(graph)
 
 

@@ -9,7 +9,8 @@ import polars as pl
 import pytest
 
 import gstar
-from gstar.loading.times import Times
+from gstar.loading.times import Dates
+from tests.support.event_model import Event, merged
 from tests.support.model import assert_same, graphs_of
 
 COMBINES = {"last": lambda w: w[-1], "sum": sum, "min": min, "max": max, "count": len}
@@ -40,10 +41,11 @@ def cut(rows, every, window, combine, directed):
         end, graph = (period + 1) * every, nx.DiGraph() if directed else nx.Graph()
         for src, dst, weight, time, kind in sorted(rows, key=lambda row: row[3]):
             if time < end and (window is None or time >= end - window):
-                seen = graph.get_edge_data(src, dst, {}).get("weight", [])
-                graph.add_edge(src, dst, weight=[*seen, weight], kind=kind)
+                seen = graph.get_edge_data(src, dst, {}).get("events", [])
+                event = Event(src, dst, time, weight=weight, attributes={"kind": kind})
+                graph.add_edge(src, dst, events=[*seen, event])
         for *_, data in graph.edges(data=True):
-            data["weight"] = COMBINES[combine](data["weight"])
+            data.update(merged(data.pop("events"), combine))
         graphs[number] = graph
     return graphs
 
@@ -80,27 +82,22 @@ def test_appending_keeps_scenarios_and_follows_the_main_line(store, sizes, windo
     assert_same(dict(enumerate(found.values(), 1)), cut(rows, 10, window, "last", True))
 
 
-def test_a_commit_closes_the_last_period(store):
+def test_a_late_row_revises_its_period_and_a_commit_after_it(store):
     graph = store.load("g", frame([(1, 2, 1.0, 3, "x")]), every=10, combine="sum")
     graph.commit([(5, 6)])
-    with pytest.raises(gstar.ConflictError, match="takes rows from 10 on"):
-        store.load("g", frame([(1, 2, 1.0, 4, "x")]))
+    assert store.load("g", frame([(1, 2, 1.0, 4, "x")])).report.revised == [1, 2]
     store.load("g", frame([(1, 2, 1.0, 14, "x")]))
-    assert graph.select("last").edges().to_polars()["src", "dst", "weight"].rows() == [
-        (1, 2, 2.0),
-        (5, 6, 1.0),
+    assert graph.edges().changes()["src", "dst", "weight", "first", "last"].rows() == [
+        (1, 2, 2.0, 1, 2),
+        (1, 2, 3.0, 3, 3),
+        (5, 6, 1.0, 2, 3),
     ]
 
 
-def test_closed_periods_repeated_files_and_other_options_are_refused(anywhere, file):
+def test_repeated_files_and_other_options_are_refused(anywhere, file):
     first = file("1 2 5\n2 3 25\n", "a.txt")
     graph = anywhere.load("g", first, every=10)
     for source, options, message in [
-        (
-            file("1 2 26\n3 4 19\n", "b.txt"),
-            {},
-            r"b.txt, line 2: the time 19 lies in a period that is closed",
-        ),
         (file(first.read_text(), "copy.txt"), {}, r"copy.txt was loaded into 'g' before, as a"),
         (file("1 2 30\n", "c.txt"), {"every": 5}, "has every=10, so it cannot take every=5"),
         (file("1 2 30\n", "c.txt"), {"directed": False}, "has directed=True"),
@@ -324,5 +321,5 @@ def test_mixed_clocks_mean_the_same_whichever_comes_first():
     }
     for first in meant:
         clocks = [first, *meant]
-        read = Times(None, "Europe/Paris").read("2023-07-01" + pl.Series(clocks), "a column")
+        read = Dates(None, "Europe/Paris").read("2023-07-01" + pl.Series(clocks), "a column")
         assert read.dt.to_string("%T%.f").to_list() == [meant[clock] for clock in clocks]

@@ -139,7 +139,8 @@ def test_an_append_keeps_boundaries_that_older_rules_made(store, monkeypatch):
         store.load("g", events("2024-01-01 12:00", "2024-01-02 12:00"), every="1d", tz="Iceland")
     store.load("g", events("2024-01-03 12:00"))
     table = store["g"].snapshots()
-    assert table["start"].dt.hour().to_list() == [1, 1, 0]
+    assert table["start"].dt.hour().to_list() == [1, 1, 1]
+    assert table["end"].dt.hour().to_list() == [1, 1, 0]
     assert table["start"][1:].to_list() == table["end"][:-1].to_list()
 
 

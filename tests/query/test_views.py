@@ -81,9 +81,8 @@ def test_rolling_equals_loading_with_that_window(store):
     daily, wide = (store.load(f"w{w}", events, every=e, window=w) for e, w in ((2, 2), (4, 10)))
     assert daily.rolling(5, every=2).edges().changes().equals(wide.edges().changes())
     cumulative = store.load("all", events, every=2)
-    for ask in (lambda: cumulative.rolling(3), lambda: cumulative.reachability(0).summary()):
-        with pytest.raises(gstar.InputError, match="`window` equal to `every`"):
-            ask()
+    assert cumulative.rolling(5, every=2).edges().changes().equals(wide.edges().changes())
+    assert cumulative.reachability(0).to_polars().equals(daily.reachability(0).to_polars())
 
 
 @pytest.mark.parametrize(

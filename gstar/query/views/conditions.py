@@ -9,12 +9,15 @@ import polars as pl
 
 from gstar import progress
 from gstar.errors import CancelledError, InputError, LimitError
+from gstar.model import selectors
 from gstar.model.arrays import Flags
 from gstar.model.attributes import require
 from gstar.query.views import judging
 from gstar.query.views.judging import UnusableError
 
 if TYPE_CHECKING:
+    from sqlglot import exp
+
     from gstar.query.sandbox.parent import Process
 
 MAX_LENGTH = 100_000
@@ -29,14 +32,19 @@ _MAX_PLAIN_OPERATORS = 40
 
 
 class Condition:
-    """SQL text may come from anyone. Unless it is short and plain, it runs in the sandbox."""
+    """SQL text may come from anyone. Unless it is short and plain, it runs in the sandbox.
 
-    def __init__(self, given: Any, kind: str, known: Mapping[str, object]) -> None:
+    `zones` names the columns that hold times, each with the zone of a date compared with it.
+    """
+
+    def __init__(
+        self, given: Any, kind: str, known: Mapping[str, object], zones: Mapping[str, str] = {}
+    ) -> None:
         self._given, self._kind = given, kind
         with self._refusing():
             if not isinstance(given, str | pl.Expr):
                 raise UnusableError("it is neither a Polars expression nor SQL text")
-            self._test = _parsed(given) if isinstance(given, str) else given
+            self._test = _parsed(given, zones) if isinstance(given, str) else given
             if isinstance(self._test, pl.Expr):
                 self.columns = judging.columns_of(self._test)
             else:
@@ -69,8 +77,21 @@ class Condition:
             ) from None
 
 
-def _parsed(text: str) -> pl.Expr | str:
-    """An expression if it is safe to run here, or else SQL for the sandbox."""
+def conjuncts(given: Any) -> list[Any]:
+    """The conditions that a usable one joins by AND."""
+    if isinstance(given, str):
+        tree = _tree(given).unnest()
+        parts = tree.flatten() if tree.key == "and" else [tree]
+        texts = [part.sql("postgres", comments=False) for part in parts]
+        return texts if len(texts) == 1 else [one for text in texts for one in conjuncts(text)]
+    if len(inputs := given.meta.pop()) == 2:
+        for left, right in (inputs, inputs[::-1]):
+            if given.meta.eq(left & right):
+                return [*conjuncts(left), *conjuncts(right)]
+    return [given]
+
+
+def _tree(text: str) -> "exp.Condition":
     import sqlglot
     from sqlglot import exp
 
@@ -78,12 +99,42 @@ def _parsed(text: str) -> pl.Expr | str:
 
     if len(text) > MAX_LENGTH:
         raise LimitError(f"A condition has at most {MAX_LENGTH:,} characters, not {len(text):,}.")
+    trees = parse_tokens(sqlglot.tokenize(text, "postgres"), text, "postgres")
+    tree = trees[0] if len(trees) == 1 else None
+    if not isinstance(tree, exp.Condition) or tree.find(exp.Query, exp.Table):
+        raise UnusableError("it must be one condition, without subqueries")
+    return tree
+
+
+def _with_instants(tree: "exp.Condition", zones: Mapping[str, str]) -> "exp.Condition":
+    """Compares times with dates as numbers, since Polars would read the dates as UTC."""
+    from sqlglot import exp
+
+    tree = tree.copy()
+    for test in list(tree.find_all(exp.Predicate)):
+        sides = list(test.iter_expressions())
+        columns = [side for side in sides if isinstance(side, exp.Column) and side.name in zones]
+        dates = [side.this if isinstance(side, exp.Cast) else side for side in sides]
+        if len(columns) != 1 or sum(date.is_string for date in dates) != len(sides) - 1:
+            continue
+        for side, date in zip(sides, dates, strict=True):
+            if side is columns[0]:
+                side.replace(exp.cast(side.copy(), "bigint"))
+            elif (instant := selectors.instant(date.name, zones[columns[0].name])) is None:
+                raise UnusableError(f"{date.name!r} is no date such as '2024-05-01 09:30'")
+            else:
+                side.replace(exp.Literal.number(instant))
+    return tree
+
+
+def _parsed(text: str, zones: Mapping[str, str]) -> pl.Expr | str:
+    """An expression if it is safe to run here, or else SQL for the sandbox."""
+    import sqlglot
+    from sqlglot import exp
+
     try:
-        trees = parse_tokens(sqlglot.tokenize(text, "postgres"), text, "postgres")
-        tree = trees[0] if len(trees) == 1 else None
-        if not isinstance(tree, exp.Condition) or tree.find(exp.Query, exp.Table):
-            raise UnusableError("it must be one condition, without subqueries")
-        sql = tree.sql("postgres", comments=False)
+        tree = _tree(text)
+        sql = (_with_instants(tree, zones) if zones else tree).sql("postgres", comments=False)
     except (sqlglot.errors.SqlglotError, RecursionError) as error:
         raise UnusableError(str(error)) from None
     nodes = [node.key for node in tree.walk()]

@@ -1,21 +1,56 @@
 """What every view has in common with the source under it."""
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from gstar.model.arrays import Ints, Longs
+from gstar.model.events import Events
 from gstar.model.ids import Ids
+from gstar.model.intervals import overlaps
 from gstar.model.source import Source
 from gstar.model.versions import Versions
 
 
 class Derived:
+    filters = False
+    """Whether it leaves out edges of its base."""
+    renumbers = False
+    """Whether its snapshots each unite several of its base."""
+
+    combine = "last"
+    """How it merges those."""
+
     def __init__(self, base: Source) -> None:
-        self.base, self.name = base, base.name
-        self.directed, self.cumulative = base.directed, base.cumulative
-        self.edge_attributes, self.vertex_attributes = base.edge_attributes, base.vertex_attributes
+        self._stand_on(base)
+
+    def _stand_on(self, base: Source) -> None:
+        self.base = base
+        self.name = base.name
+        self.directed = base.directed
+        self.cumulative = base.cumulative
+        self.edge_attributes = base.edge_attributes
+        self.vertex_attributes = base.vertex_attributes
+
+    def rebased(self, change: Callable[[Source], Source], recuts: bool) -> Source:
+        """This chain of views, over what `change` makes of the source at its bottom.
+
+        `recuts` says that this has other periods or windows, and not just fewer events.
+        """
+        view = copy.copy(self)
+        view._stand_on(rebase(self.base, change, recuts))
+        return view
+
+    def lifetimes(self, snapshots: Longs, events: Events, removals: bool) -> Versions:
+        """The positions at which each event counts, with its row as `src`, leaving filters aside.
+
+        The chain must end in a cut. With `removals`, the events must be all that their edges have.
+        """
+        assert isinstance(self.base, Derived)
+        return self.base.lifetimes(snapshots, events, removals)
 
     def snapshots(self) -> pl.DataFrame:
         return self.base.snapshots()
@@ -42,3 +77,22 @@ class Derived:
     def vertices_among(self, vertices: Ints, snapshots: Longs, columns: Sequence[str]) -> Versions:
         rows = self.vertices(snapshots, columns)
         return rows[np.isin(rows.src, vertices)]
+
+
+def rebase(source: Source, change: Callable[[Source], Source], recuts: bool) -> Source:
+    return source.rebased(change, recuts) if isinstance(source, Derived) else change(source)
+
+
+def chain_of(source: Source) -> Iterator[Derived]:
+    """The views from this one down."""
+    while isinstance(source, Derived):
+        yield source
+        source = source.base
+
+
+def shown_lifetimes(lives: Versions, events: Events, shown: Versions) -> Versions:
+    """What `lifetimes` gives, cut to when the event's edge is among the `shown`."""
+    if not (len(lives) and len(shown)):
+        return lives[:0]
+    kept, _, first, stop = overlaps(lives, events.keys[lives.src], shown, shown.keys)
+    return replace(lives[kept], first=first, stop=stop)

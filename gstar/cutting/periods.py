@@ -1,6 +1,6 @@
-"""Periods: where boundaries fall, and in which snapshots an event counts.
+"""Periods: where boundaries fall, and how far back windows reach.
 
-Times are ticks, or microseconds since 1970 in a graph that has a zone.
+Times here are numbers: ticks, or microseconds since 1970 under a calendar step.
 """
 
 import math
@@ -8,7 +8,8 @@ import re
 from dataclasses import dataclass
 from datetime import timedelta
 from decimal import Decimal
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -16,12 +17,15 @@ from numpy.typing import NDArray
 
 from gstar.errors import InputError, LimitError
 from gstar.model import zones
-from gstar.model.arrays import Ints
-from gstar.model.versions import OPEN
-from gstar.storage.graph import MAX_SNAPSHOTS
+from gstar.model.selectors import MAX_SNAPSHOTS
+from gstar.operations.types import length_text
 
 Times = NDArray[Any]
 DAY = 86_400 * 10**6
+ALL = "all"
+"""The window that reaches back for ever."""
+NEAR_PERIODS = 100
+"""An interval that ends within so many periods of its start makes periods up to its end."""
 
 _LENGTHS = {
     "ms": 10**3,
@@ -56,11 +60,7 @@ class Span:
 
     @classmethod
     def parse(cls, given: Any, option: str) -> "Span":
-        text = str(given)
-        if isinstance(given, timedelta):
-            length = given // timedelta(microseconds=1)
-            exact = (u for u in ("w", "d", "h", "min", "s", "ms") if length % _LENGTHS[u] == 0)
-            text = next((f"{length // _LENGTHS[unit]}{unit}" for unit in exact), text)
+        text = length_text(given) if isinstance(given, timedelta) else str(given)
         found = re.fullmatch(r"([0-9]{1,18}(?:\.[0-9]+)?)? ?([a-z]*)", text.strip().lower())
         count, unit = (float(found[1] or 1), found[2]) if found else (0, "")
         unit = _SPELLINGS.get(unit.removesuffix("s"), unit)
@@ -92,57 +92,79 @@ class Span:
         return str(self).replace("min", "m")
 
 
-@dataclass(frozen=True)
-class Periods:
+class Periods(NamedTuple):
     starts: Times
     ends: Times
-    reaches: Times | None
-    """Where each snapshot's window starts; None if it is cumulative."""
-
-    def __len__(self) -> int:
-        return len(self.ends)
-
-    def enter(self, times: Times) -> Ints:
-        return self.ends.searchsorted(times, "right").astype(np.int32)
-
-    def leave(self, times: Times, ends: Times | None) -> Ints:
-        """The first position that no longer holds an event, or one that lasts until `ends`."""
-        reaches = self.starts if self.reaches is None else self.reaches
-        if self.reaches is None and ends is None:
-            return np.full(len(times), OPEN, np.int32)
-        places = reaches.searchsorted(times, "right")
-        if ends is not None:
-            places = np.maximum(places, reaches.searchsorted(ends))
-        return np.where(places < len(self), places, OPEN).astype(np.int32)
-
-    def partial(self, low: float, high: float, resolution: float) -> list[bool]:
-        """Whether the events fail to span each snapshot's period or window."""
-        reaches = self.starts if self.reaches is None else self.reaches
-        return ((reaches < low) | (self.ends > high + resolution)).tolist()  # type: ignore[no-any-return]
+    reaches: Times
+    """Where each one's window starts; its own start, if there is no window."""
 
 
-def check_count(every: Span, low: float, high: float) -> None:
+@dataclass(frozen=True)
+class Cadence:
+    """`every`, `window` and `tz`, checked."""
+
+    every: Span
+    window: Span | None
+    unbounded: bool
+    """Whether the window is "all". Without any window, an interval counts only while it lasts."""
+    zone: str | None
+    """None for ticks."""
+
+    @classmethod
+    def of(cls, every: Any, window: Any, zone: str) -> "Cadence":
+        step = Span.parse(every, "every")
+        unbounded = str(window).strip().lower() == ALL
+        length = None if window is None or unbounded else Span.parse(window, "window")
+        if length and (length.unit is None) != (step.unit is None):
+            raise InputError(
+                f"every={step} and window={length} must both be ticks, or both have units."
+            )
+        return cls(step, length, unbounded, zone if step.unit else None)
+
+    @property
+    def window_text(self) -> str | None:
+        return ALL if self.unbounded else str(self.window) if self.window else None
+
+    @property
+    def is_fractional(self) -> bool:
+        return any(isinstance(span.count, float) for span in (self.every, self.window) if span)
+
+    def within(self, end: Any) -> Any:
+        """A time in the middle of the period with this end."""
+        length = self.every.length
+        return end - (length / 2 if isinstance(length, float) else (length + 1) // 2)
+
+    def periods(self, low: Any, high: Any) -> Periods:
+        """From the one that holds `low` to the one that holds `high`. The arrays are shared."""
+        return _periods(self, low, high)
+
+    def partial(self, periods: Periods, low: Any, high: Any) -> list[bool]:
+        """Whether events from `low` to `high` fail to span each period or window."""
+        resolution = 1
+        if self.zone:
+            are_days = not (zones.wall_times(np.array([low, high]), self.zone) % DAY).any()
+            resolution = DAY if are_days else 10**6
+        return ((periods.reaches < low) | (periods.ends > high + resolution)).tolist()  # type: ignore[no-any-return]
+
+
+@lru_cache(16, typed=True)  # a feed asks for its current period again and again
+def _periods(cadence: Cadence, low: Any, high: Any) -> Periods:
+    every, window = cadence.every, cadence.window
     if (high - low) / every.length >= MAX_SNAPSHOTS:
         raise LimitError(
             f"every={every} would make about {int((high - low) / every.length):,} snapshots; the "
-            f"limit is {MAX_SNAPSHOTS:,}. Use a longer step: a number is ticks, and 1d is a day."
+            f"limit is {MAX_SNAPSHOTS:,}. Use a longer step (a number is ticks, and 1d is a day), "
+            "or look for a mistyped time."
         )
-
-
-def cut(every: Span, window: Span | None, zone: str | None, low: Any, high: Any) -> Periods:
-    """The periods from the one that holds `low` to the one that holds `high`."""
-    check_count(every, low, high)
-    if zone is None:
+    if cadence.zone is None:
         bounds, reaches = _ticks(every, window, low, high)
     elif _YEARS[0] < low and high + 2 * every.length < _YEARS[1]:
-        bounds, reaches = _calendar(every, window, zone, low, high)
+        bounds, reaches = _calendar(every, window, cadence.zone, low, high)
     else:
         raise InputError("The times lie outside the years 1 to 9999. Check `time_unit`.")
     start, stop = bounds.searchsorted([low, high], "right")
-    kept = slice(start, stop + 1)
-    return Periods(
-        bounds[start - 1 : stop], bounds[kept], None if window is None else reaches[kept]
-    )
+    starts, kept = bounds[start - 1 : stop], slice(start, stop + 1)
+    return Periods(starts, bounds[kept], starts if window is None else reaches[kept])
 
 
 def _ticks(every: Span, window: Span | None, low: Any, high: Any) -> tuple[Times, Times]:

@@ -1,0 +1,180 @@
+"""What a graph keeps of the options of its loads, and how a later load must agree with that."""
+
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+
+from gstar.cutting.periods import ALL, Cadence
+from gstar.errors import ConflictError, InputError
+from gstar.loading import mapping
+from gstar.loading.intake import Intake
+from gstar.model import zones
+from gstar.model.attributes import layer_among
+from gstar.model.clock import MICROSECONDS, Clock, TimeKind, unit_of
+from gstar.model.events import REMOVE, WITH_END
+from gstar.operations.loading import LoadOptions
+from gstar.operations.types import TimeUnit
+from gstar.revisions import event_ids
+from gstar.storage.graph import Draft, StoredGraph
+
+_NOTE = "loads"
+
+
+class Habits(msgspec.Struct):
+    """How the earlier inputs were read. The next is read alike, unless its options differ."""
+
+    layout: dict[str, Any] = {}
+    """The options that chose the columns."""
+    weighted: bool = False
+    day_first: bool | None = None
+    time_unit: TimeUnit | None = None
+    time_format: str | None = None
+
+    @classmethod
+    def of(cls, graph: StoredGraph | None) -> "Habits":
+        note = graph.note(_NOTE) if graph else None
+        return msgspec.msgpack.decode(note, type=cls) if note else cls()
+
+    def keep(self, draft: Draft) -> None:
+        if (note := msgspec.msgpack.encode(self)) != draft.note(_NOTE):
+            draft.writing.set_note(draft.manifest.notes, _NOTE, note)
+
+
+def settled(options: LoadOptions, graph: StoredGraph | None) -> LoadOptions:
+    """The options in one spelling, completed by those that the graph keeps."""
+    kept: dict[str, Any] = {"directed": graph.directed} if graph else {}
+    if graph and graph.log.every:
+        log, habits = graph.log, Habits.of(graph)
+        kept |= {"every": log.every, "window": log.window, "combine": log.combine, "tz": log.zone}
+        options = replace(
+            options,
+            time_unit=options.time_unit or habits.time_unit,
+            time_format=options.time_format or habits.time_format,
+        )
+    elif graph and graph.tip and options.every is not None:
+        raise ConflictError(
+            f"The graph {graph.name!r} was not cut by time, so `every` cannot extend it. Load "
+            "into a new graph, or make one with cut(every=...).save(name)."
+        )
+    options = _spelled(options, kept)
+    if graph and options.window == ALL and not (graph.log.window or graph.log.shapes & WITH_END):
+        options = replace(options, window=kept.get("window", ALL))  # the same, without intervals
+    for name, value in kept.items():
+        if graph and getattr(options, name) not in (None, value):
+            raise _differs(graph, name, value, getattr(options, name))
+    options = replace(options, **kept)
+    zones.check_zone(options.tz or "UTC")
+    return options
+
+
+def _spelled(options: LoadOptions, kept: dict[str, Any]) -> LoadOptions:
+    every = kept.get("every") if options.every is None else options.every
+    if every is None:
+        for name in ("window", "event_id"):
+            if getattr(options, name) is not None:
+                raise InputError(f"`{name}` needs `every`, which sets the time between snapshots.")
+        return options
+    cadence = Cadence.of(every, options.window, "UTC")
+    return replace(options, every=str(cadence.every), window=cadence.window_text)
+
+
+def _differs(graph: StoredGraph, name: str, kept: Any, given: Any) -> ConflictError:
+    other = ", ask for it with cut()," * (name in ("every", "window", "combine", "tz"))
+    return ConflictError(
+        f"The graph {graph.name!r} has {name}={kept}, so it cannot take {name}={given}. Leave "
+        f"`{name}` out{other or ','} or load into a new graph."
+    )
+
+
+def adopt(draft: Draft, intake: Intake, attributes: list[str]) -> None:
+    """Make the load's options the graph's. `attributes` are those of its rows, not yet stored."""
+    log, options = draft.log, intake.options
+    is_new = not log.every
+    is_copy = draft.snapshot(draft.manifest.head).end is not None and not draft.note(_NOTE)
+    if is_new and is_copy and "time" in intake.roles:
+        raise ConflictError(
+            f"The snapshots of {draft.name!r} came from an export or a view, and are not cut from "
+            "its events, so timed rows cannot extend it. Load all the events into a new graph."
+        )
+    log.combine = options.combine or ("min" if intake.format == "dimacs" else "last")
+    if options.every:
+        log.every, log.window = str(options.every), options.window and str(options.window)  # type: ignore[assignment]
+    if log.times is None:
+        log.zone = intake.zone
+    if not (column := intake.roles.get("weight", "0")).isdigit():
+        log.weight = log.weight or column
+    log.copies = list(dict.fromkeys([*log.copies, *intake.copies]))
+
+    def named(option: str) -> str:
+        wanted = mapping.attribute_name(getattr(options, option))
+        return mapping.find(intake.files[0].name, attributes, wanted, option)
+
+    if options.event_id and is_new:
+        log.event_id = named("event_id")
+    elif options.event_id and options.event_id.lower() != (log.event_id or "").lower():
+        raise _differs(draft, "event_id", log.event_id, options.event_id)
+
+    known = draft.manifest.edges.schema
+    if options.layer is None:
+        layer = layer_among(name for name in attributes if name not in known)
+        log.layer = layer if log.layer is None else log.layer
+    elif options.layer.lower() != (log.layer or "none").lower() or log.layer is None:
+        layer = "" if options.layer.lower() == "none" else named("layer")
+        if log.layer or (layer in known and REMOVE in log.shapes):
+            raise _differs(draft, "layer", log.layer, options.layer)
+        log.layer = layer
+
+
+def set_clock(draft: Draft, intake: Intake, cadence: Cadence | None) -> TimeUnit | None:
+    """Give the graph a clock that can hold the rows' times. Returns the unit of numeric ones."""
+    log, options = draft.log, intake.options
+    if intake.span is None:
+        return options.time_unit
+    if cadence and intake.dates and not cadence.zone:
+        every = cadence.every
+        raise InputError(f"The times are dates, so every={every} needs a unit, as in {every}d.")
+
+    kind: TimeKind = "ticks"
+    if cadence.zone if cadence else intake.dates or options.time_unit or log.times == "dates":
+        kind = "dates"
+    elif intake.fractional or log.times == "fractions" or (cadence and cadence.is_fractional):
+        kind = "fractions"
+    if log.times and (log.times == "dates") != (kind == "dates"):
+        raise InputError(
+            f"The times of {draft.name!r} are plain numbers, and those of {intake.files[0].name} "
+            "are dates. Write all in one way."
+        )
+    if log.times not in (None, kind):
+        _change_clock(draft, Clock(kind))
+    log.times = kind
+
+    unit = options.time_unit if kind == "dates" and not intake.dates else None
+    if kind == "dates" and not (intake.dates or unit):
+        unit = unit_of(*intake.span)
+        intake.notes.append(f"Times were read as {unit} since 1970; `time_unit` sets another unit.")
+    if (largest := max(intake.span, key=abs)) and abs(largest) * MICROSECONDS[
+        unit or "us"
+    ] >= 2**62:
+        remedy = f" for time_unit={unit}" if unit else ". Times must lie within 2^62"
+        raise InputError(f"The time {largest} is too large{remedy}.")
+    return unit
+
+
+def _change_clock(draft: Draft, clock: Clock) -> None:
+    for table in (draft.edge_events, draft.vertex_events):
+        for events in table.take(table.runs()):
+            table.add(clock.converted(events, draft.log.clock))
+    event_ids.reindex(draft)
+
+
+def learn(habits: Habits, intake: Intake, unit: TimeUnit | None) -> None:
+    options = intake.options
+    chosen = {n: v for n in ("columns", *mapping.ROLES) if (v := getattr(options, n))}
+    merges = not chosen or "columns" not in chosen | habits.layout
+    habits.layout = habits.layout | chosen if merges else chosen
+    if options.every:
+        habits.weighted |= "weight" in intake.roles
+        habits.day_first = intake.calendar.day_first
+        habits.time_unit = unit or options.time_unit
+        habits.time_format = options.time_format

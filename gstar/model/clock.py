@@ -1,0 +1,127 @@
+"""How a graph's times are held as 64-bit integers."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from gstar.errors import InputError
+from gstar.model import selectors, zones
+from gstar.model.arrays import Longs
+from gstar.model.events import NEVER, Events
+from gstar.model.matching import sortable
+from gstar.operations.types import TimeUnit
+
+MICROSECONDS: dict[Any, float] = {"s": 10**6, "ms": 10**3, "us": 1, "ns": 1e-3}
+_PLAUSIBLE = 315_532_800 * 10**6, 4_133_980_800 * 10**6  # 1980 to the end of 2100
+_LARGEST = 2**62
+
+TimeKind = Literal["dates", "ticks", "fractions"]
+
+
+@dataclass(frozen=True)
+class Clock:
+    """A *number* is a time as people count it, and a *time* is the integer that stands for it.
+
+    dates        microseconds since 1970; the time is the number
+    ticks        whole numbers; the time is the number
+    fractions    floats; the time is the float's bits, arranged so that they order alike
+    """
+
+    kind: TimeKind
+    zone: str = "UTC"
+
+    def times(self, numbers: Any) -> Longs:
+        """On a clock without fractions, a fraction goes up to the next whole number."""
+        numbers = np.atleast_1d(numbers)
+        if self.kind == "fractions":
+            return sortable(numbers + 0.0)  # adding 0.0 makes a float, and 0.0 of -0.0
+        if numbers.dtype.kind == "f":
+            numbers = np.ceil(numbers).clip(-_LARGEST, _LARGEST)
+        return numbers.astype(np.int64, copy=False)  # type: ignore[no-any-return]
+
+    def time(self, number: float) -> int:
+        return int(self.times(number)[0])
+
+    def numbers(self, times: Longs) -> NDArray[Any]:
+        if self.kind != "fractions":
+            return times
+        return sortable(times.view(np.float64)).view(np.float64)  # `sortable` is its own inverse
+
+    def number(self, time: int) -> Any:
+        return self.numbers(np.array([time])).item()
+
+    def shown(self, times: Longs) -> pl.Series:
+        """As users see them. ALWAYS and NEVER are null."""
+        shown = pl.Series(self.numbers(times))
+        if len(absent := np.flatnonzero(np.abs(times) == NEVER)):
+            shown = shown.clone().scatter(absent, None)
+        return shown.cast(pl.Datetime("us", self.zone)) if self.kind == "dates" else shown
+
+    def text(self, number: float) -> str:
+        return str(zones.wall_clock(int(number), self.zone) if self.kind == "dates" else number)
+
+    def parse(self, given: float | str, option: str) -> Any:
+        """The number for a moment that a user names. A date stands for its first instant."""
+        if self.kind == "dates":
+            if (instant := selectors.instant(str(given), self.zone)) is not None:
+                return instant
+            raise InputError(
+                f"{option} cannot be {given!r}: the times are dates. Write one such as 2024-05-01 "
+                "or 2024-05-01T09:30."
+            )
+        for kind in (int, float):
+            try:
+                if abs(number := kind(str(given))) < _LARGEST:
+                    return number
+            except ValueError:
+                continue
+        raise InputError(f"{option} cannot be {given!r}: the times are plain numbers. Give one.")
+
+    def converted(self, events: Events, source: "Clock", unit: str | None = None) -> Events:
+        """Events of another clock on this one. `unit` makes dates of plain numbers."""
+        if source.kind == self.kind:
+            return events
+
+        def moved(times: Longs, given: Any) -> Longs:
+            given = given & (np.abs(times) != NEVER)
+            result = times.copy()
+            result[given] = self.read(source.numbers(times[given]), unit)
+            return result
+
+        return replace(events, time=moved(events.time, True), end=moved(events.end, events.has_end))
+
+    def read(self, numbers: NDArray[Any], unit: str | None = None) -> Longs:
+        """The times of an input's numbers, which on a clock of dates count `unit` since 1970."""
+        scale = MICROSECONDS[unit] if unit and self.kind == "dates" else 1
+        if self.kind == "fractions":
+            if len(rounded := numbers[numbers.astype(float).astype(numbers.dtype) != numbers]):
+                raise InputError(
+                    f"The time {rounded[0]} would be rounded beside times with fractions. Use "
+                    "whole numbers throughout."
+                )
+            return self.times(numbers)
+        numbers = numbers.clip(int(-_LARGEST // max(scale, 1)), int(_LARGEST // max(scale, 1)))
+        scaled = numbers // round(1 / scale) if scale < 1 else numbers * scale
+        return self.times(scaled.round() if scaled.dtype.kind == "f" else scaled)
+
+
+def units_for(low: Any, high: Any) -> list[TimeUnit]:
+    """The units that put these numbers in the years 1980 to 2100."""
+    return [
+        unit
+        for unit, size in MICROSECONDS.items()
+        if _PLAUSIBLE[0] <= low * size and high * size < _PLAUSIBLE[1]
+    ]
+
+
+def unit_of(low: Any, high: Any) -> TimeUnit:
+    """The unit of numeric times under a calendar step."""
+    if len(units := units_for(low, high)) != 1:
+        raise InputError(
+            f"The times run from {low} to {high}, which no unit puts in 1980-2100. Set `time_unit` "
+            "(s, ms, us or ns) or `time_format`, or give `every` as a plain number of ticks."
+        )
+    return units[0]

@@ -1,0 +1,167 @@
+"""The events of a graph or of a view, in order of time."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from gstar import progress
+from gstar.errors import InputError
+from gstar.model.arrays import Flags
+from gstar.model.events import ALWAYS, NEVER, Events
+from gstar.model.matching import keys_of, stable_order
+from gstar.model.source import Selection
+from gstar.operations.requests import Step
+from gstar.query.reducers.reducer import batch_rows
+from gstar.query.views.choice import EventCondition, event_columns, event_frame
+from gstar.query.views.derived import Derived, chain_of, shown_lifetimes
+from gstar.query.views.recutting import cut_under, rebased
+from gstar.storage.graph import StoredGraph
+from gstar.storage.pickers import Picker, touching, with_keys
+from gstar.storage.records import Run
+
+SLAB_ROWS = 1 << 20
+"""About so many events are put in order at once."""
+
+
+@dataclass(frozen=True)
+class EventListing:
+    """Of a selection's events, the picked ones with a time from `start` up to `end`."""
+
+    selection: Selection
+    pick: Picker | None = None
+    start: int = ALWAYS
+    end: int = NEVER
+
+    def reduced(self, reduction: Step) -> Iterator[pl.DataFrame]:
+        if reduction.name != "rows":
+            raise InputError(
+                f"{reduction.name} applies to snapshots, and not to events. Use it on edges(), or "
+                "take the events with to_polars()."
+            )
+        return self.rows()
+
+    def rows(self) -> Iterator[pl.DataFrame]:
+        cut = cut_under(self.selection.source)
+        graph, columns = cut.base, event_columns(cut.base)
+        names = ["weight", *filter(None, columns.values())]
+        is_empty = True
+        for events in self.slabs(names):
+            if graph.log.since is not None:  # what stands for the events that were not kept
+                is_early = events.time < graph.log.clock.time(graph.log.since)
+                events = events[~(events.committed & is_early)]
+            events = cut.converted(events)
+            for start in range(0, len(events), size := batch_rows()):
+                is_empty = False
+                yield event_frame(graph, events[start : start + size], columns, cut.clock)
+        if is_empty:
+            yield event_frame(graph, Events.allocate(0), columns, cut.clock)
+
+    def slabs(self, names: Sequence[str]) -> Iterator[Events]:
+        """The events in order, on the graph's own clock, with at least the named attributes."""
+        choice = cut_under(self.selection.source).edge_choice
+        runs = [run for run in choice.runs(self.start, self.end) if run.first[1] >= self.start]
+        counts = self._counts()
+        limits = [self.start, *([] if self.pick else _limits(runs, self.start, self.end)), self.end]
+        for done, (start, end) in enumerate(pairwise(limits)):
+            progress.report("Reading", done, len(limits) - 1)
+            met = [run for run in runs if run.first[1] >= start and run.first[0] < end]
+            events = choice.read(met, names, self.pick)
+            events = events[(events.time >= start) & (events.time < end)]
+            events = events[counts(events)] if counts and len(events) else events
+            yield events[stable_order(events.time, events.sequence)] if len(events) else events
+
+    def _counts(self) -> Callable[[Events], Flags] | None:
+        """Tells which events count in a selected snapshot, on an edge that the filters leave.
+
+        None where nothing is selected or filtered: then even an event that is in no window is kept.
+        """
+        numbers, source = self.selection.numbers, self.selection.source
+        is_filtered = any(view.filters for view in chain_of(source))
+        if not (self.selection.selected or is_filtered):
+            return None
+        view = rebased(source, lambda cut: cut, False)
+        assert isinstance(view, Derived)
+        cut, shown = cut_under(view), view.edges(numbers) if is_filtered else None
+
+        def counts(events: Events) -> Flags:
+            lives = view.lifetimes(numbers, cut.converted(events), removals=False)
+            flags = np.zeros(len(events), np.bool_)
+            if shown is None:
+                flags[lives.src] = True
+            else:  # a removal is in no snapshot, so it goes with its edge
+                flags[shown_lifetimes(lives, events, shown).src] = True
+                flags[lives.src] |= (events.removes & np.isin(events.keys, shown.keys))[lives.src]
+            return flags
+
+        return counts
+
+
+def _limits(runs: list[Run], start: int, end: int) -> list[int]:
+    """Times that part the runs' events into slabs."""
+    ordered = sorted(runs, key=lambda run: run.first[1])
+    slabs = np.cumsum([run.rows for run in ordered]) // SLAB_ROWS
+    lasts = np.flatnonzero(np.diff(slabs, prepend=0)[:-1]).tolist()
+    return sorted({limit for at in lasts if start < (limit := ordered[at].first[1] + 1) < end})
+
+
+def events(
+    selection: Selection,
+    src: int | str | None,
+    dst: int | str | None,
+    vertex: int | str | None,
+    start: Any,
+    end: Any,
+) -> EventListing:
+    cut = cut_under(selection.source)
+    graph, clock = cut.base, cut.base.log.clock
+    low = ALWAYS if start is None else clock.time(clock.parse(start, "start"))
+    high = NEVER if end is None else clock.time(clock.parse(end, "end"))
+    if graph.log.since is not None:
+        if (start, end) != (None, None) or cut.choice.start > ALWAYS:
+            cut.choice.between(low, high).require_kept("this")
+        else:
+            logging.getLogger("gstar").warning(
+                "%r was made by gstar 0.1, and has its events only from %s on.",
+                graph.name,
+                clock.text(graph.log.since),
+            )
+    low = max(low, ALWAYS + (end is not None))  # a row without a time is before no time
+    return EventListing(selection, _picker(graph, src, dst, vertex), low, high)
+
+
+def _picker(graph: StoredGraph, src: Any, dst: Any, vertex: Any) -> Picker | None:
+    """Each end that is named must match. In an undirected graph, either end may."""
+    ids, pickers = graph.ids(), []
+    if src is not None and dst is not None:
+        ends = ids.encode([src, dst])
+        ends = ends if graph.directed else np.sort(ends)
+        pickers.append(with_keys(keys_of(ends[:1], ends[1:])))
+    elif src is not None or dst is not None:
+        sides = (dst is None, src is None) if graph.directed else (True, True)
+        pickers.append(touching(ids.encode([dst if src is None else src]), *sides))
+    if vertex is not None:
+        pickers.append(touching(ids.encode([vertex])))
+    if len(pickers) < 2:
+        return next(iter(pickers), None)
+
+    def both(*given: Any) -> Any:
+        one, other = (pick(*given) for pick in pickers)
+        return None if one is None or other is None else np.intersect1d(one, other)
+
+    return both
+
+
+def matching(graph: StoredGraph, given: Any) -> tuple[Callable[[Events], Flags], list[str]]:
+    """Tells which of the events that `events()` lists meet a condition; and what it must read."""
+    condition = EventCondition(graph, given, event_columns(graph))
+    since = ALWAYS if graph.log.since is None else graph.log.clock.time(graph.log.since)
+
+    def holds(events: Events) -> Flags:
+        return condition.holds(events) & ~(events.committed & (events.time < since))
+
+    return holds, condition.names

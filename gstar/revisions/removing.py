@@ -1,0 +1,129 @@
+"""Takes events, or a vertex, out of a graph's history."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import msgspec
+import numpy as np
+
+from gstar.errors import ConflictError
+from gstar.model.arrays import Flags, Ints
+from gstar.model.events import ALWAYS, Events
+from gstar.model.ids import id_series
+from gstar.model.matching import distinct
+from gstar.model.versions import Versions
+from gstar.operations.outcomes import Removed
+from gstar.revisions import main_line
+from gstar.revisions.revision import NoEvents, Revision
+from gstar.storage import receipts, staging
+from gstar.storage.graph import Draft
+from gstar.storage.pickers import touching
+from gstar.storage.table import TableDraft
+
+
+def retract(draft: Draft, doomed: Callable[[Events], Flags], names: Sequence[str]) -> Removed:
+    """Delete the `doomed` events, which are judged by these attributes."""
+    table, log = draft.edge_events, draft.log
+    if not (table.is_empty or log.every or main_line.file_tail(draft)):
+        raise ConflictError(
+            f"The snapshots of {draft.name!r} were saved from a view, and are not cut from its "
+            "events. Make a graph that is, with cut(every=...).save(name)."
+        )
+    gone = _Gone()
+    for events in table.discard(table.runs(), doomed, names):
+        gone.add(events)
+    revised, dropped = _revise(draft, gone, np.empty(0, np.int32))
+    if log.span:  # an index run that is older than every event points at none
+        ids, oldest = draft.event_ids, log.clock.time(log.span[0])
+        ids.remove([run for run in ids.runs() if run.first[1] < oldest])
+    return Removed(gone.count, 0, 0, revised, dropped)
+
+
+def erase(draft: Draft, vertices: Sequence[int | str]) -> Removed:
+    """Delete these vertices, their edges and their events, from every snapshot."""
+    codes = np.unique(draft.ids().find(id_series(vertices)))
+    codes = codes[codes >= 0]
+    staged = staging.erase(draft, vertices)
+    if not staged:
+        draft.ids().encode(vertices)  # a mistyped id must not look like an erased one
+    pick, own = touching(codes), touching(codes, into=False)
+    edges = draft.edge_table.since(0, pick)
+    lives = draft.vertex_table.since(0, own)
+    numbers = draft.snapshots()["snapshot"].to_numpy()
+    changed = numbers[lives.over(numbers).counts(len(numbers)) > 0].tolist()
+
+    gone = _Gone()
+    for table, picker in ((draft.edge_events, pick), (draft.vertex_events, own)):
+        events = table.strike(table.runs(), picker, lambda rows: np.ones(len(rows), np.bool_))
+        if table is draft.edge_events:
+            gone.add(events)
+    dropped: list[int] = []
+    if draft.log.every:  # then its neighbours go too, where they had no other edge
+        dropped = _revise(draft, gone, codes)[1]
+    elif gone.count:
+        draft.log.span = main_line.stored_span(draft.edge_events, draft.log)
+    _strike(draft, draft.edge_table.since(0, pick), draft.vertex_table.since(0, own))
+    receipts.blot(draft.writing, [str(vertex) for vertex in vertices])
+    revised = sorted(set(changed) - set(dropped))
+    return Removed(gone.count, len(distinct(edges.keys)), len(codes), revised, dropped, staged)
+
+
+class _Gone:
+    """What a revision needs to know of deleted events."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.keys = [np.empty(0, np.int64)]
+        self.earliest = -ALWAYS
+
+    def add(self, events: Events) -> None:
+        self.count += len(events)
+        self.keys.append(distinct(events.keys))
+        self.earliest = int(events.time.min(initial=self.earliest))
+
+
+def _revise(draft: Draft, gone: _Gone, vertices: Ints) -> tuple[list[int], list[int]]:
+    """Returns the snapshots that changed, and those that went."""
+    log = draft.log
+    if not (gone.count or len(vertices)):
+        return [], []
+    before, had = log.span, draft.snapshots()["snapshot"].to_numpy()
+    log.span = main_line.stored_span(draft.edge_events, log)
+    if log.every:
+        main_line.drop_empty_periods(draft)
+        times = [span[1] for span in (before, log.span) if span]
+        times.append(-math.inf if len(vertices) else log.clock.number(gone.earliest))
+    dropped = np.setdiff1d(had, draft.snapshots()["snapshot"].to_numpy()).tolist()
+    tail = main_line.timed_tail(draft, min(times)) if log.every else main_line.file_tail(draft)
+    if tail is None:
+        return [], dropped
+    revision = Revision(draft, tail)
+    revision.stale_edges(np.concatenate(gone.keys))
+    revision.stale_vertices(Versions.of(vertices).keys)
+    revision.add_edges([NoEvents()])
+    return revision.finish(), dropped
+
+
+def _strike(draft: Draft, edges: Versions, vertices: Versions) -> None:
+    """Delete these versions from the snapshots that are not cut from events."""
+    if not (len(edges) or len(vertices)):
+        return
+
+    def lost(table: TableDraft, rows: Versions) -> list[int]:
+        table.revise(rows, rows[:0])
+        return rows.counts(draft.tip + 1).tolist()  # type: ignore[no-any-return]
+
+    fewer_edges = lost(draft.edge_table, edges)
+    fewer_vertices = lost(draft.vertex_table, vertices)
+    unborn = np.bincount(edges.first, minlength=draft.tip + 1).tolist()
+    draft.record(
+        [
+            msgspec.structs.replace(
+                snapshot,
+                vertices=snapshot.vertices - fewer_vertices[snapshot.number],
+                edges=snapshot.edges - fewer_edges[snapshot.number],
+                born=snapshot.born - unborn[snapshot.number],
+            )
+            for snapshot in draft.history()
+        ]
+    )

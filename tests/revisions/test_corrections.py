@@ -1,0 +1,213 @@
+"""Late rows, repeats, `event_id`, `retract`, `erase` and timed vertices, case by case."""
+
+from pathlib import Path
+
+import polars as pl
+import pytest
+import zstandard
+
+import gstar
+
+
+def rows(*given, names=("src", "dst", "time")):
+    return pl.DataFrame(list(given), list(names), orient="row")
+
+
+def edges(view, *more):
+    return view.edges().to_polars()["snapshot", "src", "dst", *more].rows()
+
+
+def test_a_late_row_revises_only_the_snapshots_that_it_reaches(store):
+    graph = store.load("g", rows((1, 2, 5), (2, 3, 55)), every=10, window=20)
+    earlier = graph.degrees()
+    scenario = graph.commit([(8, 9)], parent="G3")
+    report = store.load("g", rows((4, 5, 21))).report
+    assert report.revised == [3, 4] and "G3,G4" in str(report)
+    assert edges(graph.select("G3,G4")) == [(3, 4, 5), (4, 4, 5)]
+    assert edges(graph.select(scenario)) == [(7, 8, 9)]
+    assert earlier.trajectory(4)["snapshot"].to_list() == [3, 4]
+
+
+def test_an_open_iterator_sees_one_state(store, tiny):
+    graph = store.load("g", rows(*((n, n + 1, n) for n in range(200))), every=10, combine="count")
+    before, batches = graph.edges().to_polars(), graph.edges().batches()
+    first = next(batches)
+    store.load("g", rows(*((n, n + 1, 0) for n in range(200))))
+    graph.retract("time > 150")
+    assert pl.concat([first, *batches]).equals(before)
+
+
+def test_rows_before_the_first_snapshot_count_but_change_no_number(store):
+    graph = store.load("g", rows((1, 2, 25)), every=10, window=20)
+    assert "before G1" in str(store.load("g", rows((3, 4, 12), (5, 6, 1))).report)
+    assert edges(graph) == [(1, 1, 2), (1, 3, 4)]
+    assert graph.cut().snapshots()["start", "edges"].rows() == [(0, 1), (10, 2), (20, 2)]
+
+
+def test_a_mistyped_year_does_not_block_a_feed_and_can_be_taken_back(store):
+    names = "src", "dst", "time", "id"
+    first = rows(("a", "b", "2024-01-01", "x"), names=names)
+    graph = store.load("g", first, every="1mo", event_id="id")
+    store.load("g", rows(("b", "c", "2042-02-01", "y"), ("c", "d", "2204-02-01", "z"), names=names))
+    store.load("g", rows(("d", "e", "2024-03-01", "w"), names=names))
+    assert len(graph.retract("time > '2100-01-01'").dropped) == 162 * 12
+    assert store.load("g", rows(("b", "c", "2024-02-01", "y"), names=names)).report.replaced == 1
+    assert graph.snapshots()["snapshot", "edges"].rows() == [(1, 1), (2, 2), (3, 3)]
+
+
+def test_a_dataframe_is_refused_until_its_events_are_gone(store):
+    table = rows((1, 2, 5), (1, 2, 5))
+    graph = store.load("g", table, every=10, combine="count")
+    with pytest.raises(gstar.ConflictError, match="The DataFrame was loaded into 'g' before"):
+        store.load("g", table.to_pandas())
+    assert edges(graph, "weight") == [(1, 1, 2, 2)]
+    assert graph.retract("true").dropped == [1]
+    assert edges(store.load("g", table), "weight") == [(1, 1, 2, 2)]
+
+
+@pytest.mark.parametrize("ids", [[1, 2], [-5, 2**62], ["a", "é" * 40]])
+def test_with_event_id_a_retry_changes_nothing_and_a_correction_replaces(store, sizes, ids):
+    first, second = (
+        pl.DataFrame({"src": 1, "dst": 2, "time": 5, "weight": weight, "ref": [ref]})
+        for weight, ref in zip((10, 20), ids, strict=True)
+    )
+    graph = store.load("g", first, every=10, event_id="ref")
+    store.load("g", second)
+    report = store.load("g", first).report
+    assert (report.replaced, report.revised, edges(graph, "weight")) == (1, [], [(1, 1, 2, 20)])
+    store.load("g", second.with_columns(dst=3))
+    assert edges(graph, "weight") == [(1, 1, 2, 10), (1, 1, 3, 20)]
+    for table, message in [
+        (first.drop("ref"), "have no ref"),
+        (first.with_columns(ref=None), "have no ref"),
+    ]:
+        with pytest.raises(gstar.InputError, match=message):
+            store.load("g", table)
+    with pytest.raises(gstar.ConflictError, match="has event_id=ref"):
+        store.load("g", first, event_id="weight")
+
+
+def test_intervals_append_and_a_far_end_makes_no_periods(store):
+    names = "src", "dst", "start", "end"
+    graph = store.load("g", rows(("a", "b", "2024-01-10", "2024-04-30"), names=names), every="1mo")
+    store.load("g", rows(("a", "c", "2024-02-10", "9999-12-31"), names=names))
+    assert graph.snapshots()["edges"].to_list() == [1, 2, 2, 2]
+    store.load("g", rows(("x", "y", "2024-06-01")))
+    assert graph.snapshots()["edges"].to_list() == [1, 2, 2, 2, 1, 2]
+    assert graph.events().to_polars()["action"].to_list() == ["add", "add", "event"]
+    copy = store.load("copy", graph.events().to_polars(), every="1mo")
+    assert edges(copy) == edges(graph)
+
+
+def test_a_commit_outlasts_later_periods_and_shows_in_every_cut(store):
+    people = pl.DataFrame({"vertex": [1, 2, 9], "team": "old"})
+    graph = store.load("g", rows((1, 2, 1), (2, 3, 2)), every=10, window=100, vertices=people)
+    graph.commit(remove_vertices=[9, 3], add_vertices=[(1, {"team": "new"})])
+    assert graph.cut(every=50).select("last").vertices().to_polars()["vertex"].to_list() == [1, 2]
+    store.load("g", rows((4, 5, 12), (3, 4, 3)))
+    for view in (graph, graph.cut(every=7)):
+        assert [edge[1:] for edge in edges(view.select("last"))] == [(1, 2), (4, 5)]
+        assert view.history(1)["team"].to_list() == ["old", "new"]
+
+
+def test_a_vertex_table_with_times_shows_nothing_early(store, file):
+    roles = file(
+        "date,name,role\n2024-01-01,a,clerk\n2024-03-05,a,chief\n2024-02-01,z,guest\n", "v.csv"
+    )
+    table = rows(("a", "b", "2024-01-02"), ("a", "b", "2024-03-02"))
+    graph = store.load("g", table, every="1mo", vertices=roles)
+    assert graph.vertices().changes().rows() == [
+        ("a", "clerk", 1, 2),
+        ("a", "chief", 3, 3),
+        ("b", None, 1, 3),
+        ("z", "guest", 2, 3),
+    ]
+    assert graph.between(None, "2024-03-04").history("a")["role"].to_list() == ["clerk"]
+    flat = store.load(
+        "flat", table, every="1mo", vertices=roles, vertex_time="none", vertex_id="name"
+    )
+    assert flat.snapshots()["vertices"].to_list() == [3, 3, 3]
+
+
+def test_a_lifetime_ends_a_vertex_with_its_edges(store):
+    lives = rows(
+        ("a", 0, 10), ("a", 10, None), ("b", 0, 20), ("c", 10, 30), names=("id", "start", "end")
+    )
+    graph = store.load(
+        "g", rows(("a", "b", 1), ("a", "c", 12), ("a", "a", 35)), every=10, vertices=lives
+    )
+    assert graph.vertices().changes().rows() == [("a", 1, 4), ("b", 1, 2), ("c", 2, 3)]
+    assert graph.edges().changes()["dst", "first", "last"].rows() == [
+        ("a", 4, 4),
+        ("b", 1, 2),
+        ("c", 2, 3),
+    ]
+
+
+def holds(store, word):
+    """Whether the file, or anything compressed within it, has this word."""
+    content = Path(store.backend.place, "data.mdb").read_bytes()
+    frames = (zstandard.FRAME_HEADER + rest for rest in content.split(zstandard.FRAME_HEADER)[1:])
+    for frame in frames:
+        try:
+            content += zstandard.ZstdDecompressor().decompressobj().decompress(frame)
+        except zstandard.ZstdError:
+            continue
+    return word.encode() in content
+
+
+def test_erasing_leaves_no_trace(store, file):
+    log = "src,dst,time,note\njane,bob,1,secret\nbob,cy,jane,\ncy,jane,12,secret\nbob,dee,13,x\n"
+    graph = store.load("g", file(log, "jane.csv"), every=10, skip_bad_rows=True)
+    graph.commit([("jane", "dee")], parent="G1")
+    graph.commit(add_vertices=[("jane", {"phone": "secret"})])
+    graph.stage([("jane", "eve"), ("eve", "bob")])
+    assert graph.erase("jane", dry_run=True).events == 2 and holds(store, "jane")
+    removed = graph.erase("jane")
+    assert (removed.events, removed.edges, removed.vertices, removed.staged) == (2, 3, 1, 1)
+    assert removed.revised == [1, 2, 3, 4]
+    store.compact()
+    assert not holds(store, "jane") and not holds(store, "secret") and holds(store, "bob")
+    assert graph.snapshots()["vertices", "edges"].rows() == [(0, 0), (2, 1), (2, 0), (2, 1)]
+    assert graph.commit().edges == 2 and store.verify().is_empty()
+    with pytest.raises(gstar.NotFoundError, match="never had a vertex 'jane'"):
+        graph.erase("jane")
+
+
+def test_erasing_works_on_a_graph_of_commits(store, sizes):
+    graph = store.create("g", directed=False)
+    graph.commit([(1, 2), (2, 3), (3, "x")])
+    graph.commit([("x", 1)], remove_edges=[(1, 2)])
+    assert graph.erase(["x"]).edges == 2
+    store.compact()
+    assert edges(graph) == [(1, 1, 2), (1, 2, 3), (2, 2, 3)]
+    assert store.verify().is_empty()
+
+
+def test_compaction_frees_the_ids_of_dropped_snapshots(store):
+    graph, sizes = store.create("g"), []
+    for number in range(1, 21):
+        ids = pl.Series([f"{number}-{n * 2654435761 % 2**32:x}" for n in range(3000)])
+        graph.commit(pl.DataFrame({"src": ids, "dst": ids.reverse()}), clear=True)
+        if number > 1:
+            graph.drop_snapshots(number - 1)
+        if number in (2, 20):
+            sizes.append(store.compact()[1])
+    assert sizes[1] < 1.5 * sizes[0]
+    assert graph.neighbours(ids[0])["vertex"].to_list() == [ids[-1]]
+
+
+def test_a_refused_retraction_changes_nothing(store):
+    graph = store.load("g", rows((1, 2, 5), (2, 3, 15)), every=10)
+    with pytest.raises(gstar.NotFoundError, match="Did you mean 'time'"):
+        graph.retract("tme < 3")
+    assert graph.retract("time > 7", dry_run=True).dropped == [2]
+    assert graph.retract("src = 99").events == 0
+    assert graph.snapshots()["edges"].to_list() == [1, 2]
+
+
+def test_an_attribute_does_not_widen_past_an_event_that_no_snapshot_shows(store):
+    names = "src", "dst", "time", "post"
+    store.load("g", rows((1, 2, 1, 2**60 + 1), (1, 2, 2, 7), names=names), every=10)
+    with pytest.raises(gstar.InputError, match="would round"):
+        store.load("g", rows((1, 2, 3, 0.5), names=names))
