@@ -20,6 +20,7 @@ from experiments.benchmarks import (
     answers,
     browsing,
     costs,
+    events,
     histories,
     memory,
     querying,
@@ -39,6 +40,7 @@ from experiments.benchmarks.workloads import WORKLOADS, prepare, scratch
 COSTS = ("load", "startup")
 SUITES = {
     "store": storing.figures,
+    "events": events.figures,
     "readers": reading.figures,
     "sql": querying.figures,
     "http": serving.figures,

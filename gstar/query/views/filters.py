@@ -127,9 +127,9 @@ class _Ego(_Induced):
         near = self._searched.vertices_among(self._centre, snapshots, ())
         for _ in range(self._hops if len(near) else 0):
             edges = self._searched.edges_of(np.unique(near.src), snapshots, (), True, True)
-            ways = Versions.concat([edges, replace(edges, src=edges.dst, dst=edges.src)])
-            ways = while_alive(ways, ways.src, near)
-            reached = replace(ways, src=ways.dst, dst=np.zeros_like(ways.dst))
+            arcs = Versions.concat([edges, replace(edges, src=edges.dst, dst=edges.src)])
+            arcs = while_alive(arcs, arcs.src, near)
+            reached = replace(arcs, src=arcs.dst, dst=np.zeros_like(arcs.dst))
             near = united(Versions.concat([near, reached]))
         if not columns:
             return near
