@@ -21,6 +21,8 @@ class Parsed:
     """What LINE counts."""
     separator: str | None = None
     directed: bool | None = None
+    bipartite: bool | None = None
+    """Whether the file says that src and dst number two kinds of vertex."""
     vertices: pl.DataFrame | None = None
     """Declared vertices: `vertex`, perhaps `start` and `end`, and attributes."""
     closed_end: bool = False

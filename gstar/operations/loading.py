@@ -55,6 +55,7 @@ class Loads:
         every: Length = None,
         window: Length = None,
         directed: bool | None = None,
+        bipartite: bool | None = None,
         combine: Combine | None = None,
         columns: str | Sequence[str] | None = None,
         src: str | None = None,
@@ -99,6 +100,8 @@ class Loads:
             Keep only the events of this long before each snapshot's end. Default: all.
         directed
             Whether edges have a direction. Default: what the file says, else directed.
+        bipartite
+            Whether src and dst are two kinds of vertex, to be kept apart as user:1 and item:1.
         combine
             The weight of an edge with several events. Default: last.
         columns
@@ -181,6 +184,7 @@ class LoadOptions:
     every: Length = None
     window: Length = None
     directed: bool | None = None
+    bipartite: bool | None = None
     combine: Combine | None = None
     columns: str | Sequence[str] | None = None
     src: str | None = None
