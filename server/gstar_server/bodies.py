@@ -117,6 +117,12 @@ def too_deep() -> InputError:
     return InputError(f"The body nests over {limits.NESTING} deep. Flatten it.")
 
 
+def refuse_parameters(request: Request) -> None:
+    """For a route that deletes, where a `dry_run` in the URL must not go unnoticed."""
+    for name in request.query_params:
+        raise InputError(f"This route takes no {name!r:.80} in the URL. Put it in the JSON body.")
+
+
 def once(request: Request, content: bytes = b"") -> Once | None:
     if (key := request.headers.get("idempotency-key")) is None:
         return None

@@ -120,7 +120,8 @@ class Work:
     def find(self, id: str) -> Job:
         if (job := self.jobs.get(id)) is None:
             raise NotFoundError(
-                f"There is no job {id!r}. The server keeps the last {limits.KEPT_JOBS}."
+                f"There is no job {id!r}. The server keeps the last {limits.KEPT_JOBS}, and none "
+                "from before an erase."
             )
         return job
 
@@ -157,6 +158,13 @@ class Work:
         self.jobs.pop(job.id, None)
         if job.result:
             job.result.close()
+
+    def forget_kept(self) -> None:
+        """Ends and forgets every job that keeps a result."""
+        for job in list(self.jobs.values()):
+            if job.result:
+                job.watch.cancel()
+                self.forget(job)
 
     def _run(
         self,

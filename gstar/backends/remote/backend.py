@@ -18,7 +18,7 @@ from gstar.errors import InputError, NotFoundError, ProgramError
 from gstar.formats import inputs, wire
 from gstar.model.updates import Updates, as_frame
 from gstar.operations.loading import LoadOptions
-from gstar.operations.outcomes import Commit, GraphInfo, Staged, Stats
+from gstar.operations.outcomes import Commit, GraphInfo, Removed, Staged, Stats
 from gstar.operations.reports import LoadReport
 from gstar.operations.requests import Request, Step
 
@@ -124,6 +124,14 @@ class RemoteBackend:
     def drop(self, name: str, snapshots: str | None) -> GraphInfo:
         path = _graph(name) + ("" if snapshots is None else "/snapshots")
         return self._server.json("DELETE", path, GraphInfo, params=_given(snapshots=snapshots))
+
+    def retract(self, name: str, where: Any, dry_run: bool) -> Removed:
+        body = encoded({"where": as_sql(where), "dry_run": bool(dry_run)})
+        return self._server.json("POST", f"{_graph(name)}/retract", Removed, content=body)
+
+    def erase(self, name: str, vertices: Sequence[int | str], dry_run: bool) -> Removed:
+        body = encoded({"vertices": vertices, "dry_run": bool(dry_run)})
+        return self._server.json("POST", f"{_graph(name)}/erase", Removed, content=body)
 
     def info(self) -> pl.DataFrame:
         return pl.concat(self._server.tables("GET", "/info"))

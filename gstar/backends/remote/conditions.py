@@ -1,6 +1,7 @@
 """Polars conditions as SQL text, since a server must not deserialise expressions."""
 
 import json
+from datetime import UTC, datetime
 from typing import Any
 
 import polars as pl
@@ -64,6 +65,8 @@ def _literal(value: Any) -> str:
         return f"({', '.join(map(_literal, value))})"
     if isinstance(value, str):
         return "'" + value.replace("'", "''") + "'"
+    if isinstance(value, datetime) and value.tzinfo:
+        return f"'{value.astimezone(UTC).isoformat()}'"
     if not isinstance(value, int | float) or value - value:
         raise TypeError(value)
     return str(value)
