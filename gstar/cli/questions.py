@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,7 +17,8 @@ from gstar.operations.registry import REQUIRED, Argument, Entry
 from gstar.operations.tables import LISTINGS, TABLES
 
 _SYNONYMS = {"path": ["--to"]}
-_POSITIONAL = ("dst",)
+_POSITIONAL = {"history": ("dst",)}
+"""Arguments that go by position though they may be left out."""
 
 
 def register_tables(app: typer.Typer) -> None:
@@ -45,10 +46,10 @@ def _register(app: typer.Typer, entries: Iterable[Entry]) -> None:
             app.command(entry.name, hidden=True)(command)
 
 
-def _parameter(argument: Argument) -> inspect.Parameter:
+def _parameter(argument: Argument, positional: Collection[str] = ()) -> inspect.Parameter:
     kind: Any = list[str] if argument.takes_several else argument.scalar
     help = argument.help + (" Repeat it for several." if argument.takes_several else "")
-    if argument.default is REQUIRED or argument.name in _POSITIONAL:
+    if argument.default is REQUIRED or argument.name in positional:
         described: Any = typer.Argument(help=argument.help, metavar=argument.name.upper())
     else:
         help += " Write ID or ID=SHARE." if "Mapping" in str(argument.type) else ""
@@ -119,7 +120,8 @@ def _command(entry: Entry) -> Callable[..., None]:
             if stats:
                 terminal.say(terminal.described(result.stats))
 
-    return signed(command, [_parameter(argument) for argument in named_options.options_of(entry)])
+    positional = _POSITIONAL.get(entry.name, ())
+    return signed(command, [_parameter(one, positional) for one in named_options.options_of(entry)])
 
 
 def draw(

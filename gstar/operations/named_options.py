@@ -2,7 +2,8 @@
 
     pagerank, {"snapshots": "G1..G10", "tol": 1e-8, "top": 5}
 
-means `select("G1..G10").pagerank(tol=1e-8).top(5)`. Views apply in the order of `VIEW_OPTIONS`.
+means `select("G1..G10").pagerank(tol=1e-8).top(5)`. Views apply in this order: those of
+events (layers, between, cut), where, subgraph, rolling or expanding, ego, select.
 """
 
 from collections.abc import Mapping
@@ -28,7 +29,11 @@ def _option(entry: Entry, argument: str | None, name: str | None = None) -> Argu
     found = next(one for one in entry.arguments if one.name == argument)
     kind = str if found.type is Any else found.type
     return replace(
-        found, name=name or argument, type=kind, default=None, help=summary if name else found.help
+        found,
+        name=name or argument,
+        type=kind,
+        default=None,
+        help=summary if name == entry.name else found.help,
     )
 
 
@@ -37,19 +42,45 @@ def _options(registry: Registry, *rows: tuple[Any, ...]) -> dict[str, Argument]:
     return {option.name: option for option in options}
 
 
+_CUT_ARGUMENTS = {
+    "cut": "every",
+    "every": "every",
+    "window": "window",
+    "combine": "combine",
+    "cut_weight": "weight",
+    "where": "where",
+    "tz": "tz",
+    "time_unit": "time_unit",
+}
+"""The options that make a cut, each with its argument. Algorithms have a `weight` of their own."""
+
 VIEW_OPTIONS = _options(
     VIEWS,
+    ("layers", "layers", "layers"),
+    ("between", "start", "between"),
+    *(("cut", argument, name) for name, argument in _CUT_ARGUMENTS.items()),
     ("where", "edges"),
     ("where", "vertices"),
     ("subgraph", "vertices", "subgraph"),
     ("rolling", "size", "rolling"),
     ("expanding", None),
-    ("rolling", "every"),
-    ("rolling", "combine"),
     ("ego", "vertex", "ego"),
     ("ego", "hops"),
     ("select", "snapshots"),
 )
+VIEW_OPTIONS |= {
+    name: replace(VIEW_OPTIONS[name], help=help)
+    for name, help in {
+        "between": "Make one snapshot of the events in START..END, which leaves END out. Either "
+        "side may be empty. With cut, every or window, cut only those events.",
+        "cut": "Cut the events into snapshots this far apart: 30s, 15min, 1h, 1d, 1w, 1mo, 1q, 1y, "
+        "or a number of ticks. Any other option of a cut alone keeps the graph's own step.",
+        "every": "With rolling or expanding, the number of snapshots between two of the view. "
+        "Otherwise the same as cut.",
+        "combine": "An edge's weight over the snapshots that rolling or expanding unites. "
+        "Otherwise the weight of an edge with several events, in a cut.",
+    }.items()
+}
 REDUCTION_OPTIONS = _options(
     REDUCTIONS,
     ("summary", None),
@@ -75,7 +106,8 @@ def question(name: str) -> Entry:
 
 def options_of(entry: Entry) -> list[Argument]:
     """The entry's own arguments, then the views and reductions that suit it."""
-    unsuited = set(REDUCTION_OPTIONS) if entry.name in TABLES else set()
+    is_reducible = entry.name not in TABLES and entry.name != "events"
+    unsuited = set() if is_reducible else set(REDUCTION_OPTIONS)
     if not entry.has_routes:
         unsuited |= {"path", "route_changes"}
     if not entry.gives_groups:
@@ -88,29 +120,68 @@ def options_of(entry: Entry) -> list[Argument]:
 
 def request_of(graph: str, name: str, given: Mapping[str, Any]) -> Request:
     entry = question(name)
-    own = {argument.name for argument in entry.arguments}
-    every = replace(entry, arguments=tuple(options_of(entry))).checked(given)
-    options = {n: v for n, v in every.items() if n not in own and v is not None and v is not False}
+    checked = replace(entry, arguments=tuple(options_of(entry))).checked(given)
+    own = {argument.name: checked.pop(argument.name) for argument in entry.arguments}
+    views = views_of({n: checked.pop(n) for n in VIEW_OPTIONS if n in checked})
+    options = _in_use(checked)
+    asked = [reduction for reduction in REDUCTIONS if reduction in options]
+    if len(asked) > 1:
+        raise InputError(f"`{asked[0]}` and `{asked[1]}` cannot go together. Choose one.")
+    reduction = _step(REDUCTIONS[asked[0]], options) if asked else Step("rows")
+    _refuse_spare(options, REDUCTIONS)
+    return Request(graph, views, Step(name, own), reduction)
+
+
+def views_of(given: Mapping[str, Any]) -> tuple[Step, ...]:
+    """The chain of views that some of `VIEW_OPTIONS` spell."""
+    options = _in_use(given)
     views = []
-    if conditions := {n: options.pop(n) for n in list(options) if n in ("edges", "vertices")}:
+    if conditions := {n: options.pop(n) for n in ("edges", "vertices") if n in options}:
         views.append(Step("where", conditions))
     for view in ("subgraph", "rolling", "expanding", "ego"):
         if view in options:
             views.append(_step(VIEWS[view], options))
     if "snapshots" in options:
         views.append(Step("select", {"snapshots": options.pop("snapshots")}))
-    asked = [reduction for reduction in REDUCTIONS if reduction in options]
-    if len(asked) > 1:
-        raise InputError(f"`{asked[0]}` and `{asked[1]}` cannot go together. Choose one.")
-    reduction = _step(REDUCTIONS[asked[0]], options) if asked else Step("rows")
+    views = [*_views_of_events(options), *views]  # rolling and expanding have taken their options
+    _refuse_spare(options, VIEWS)
+    return tuple(views)
+
+
+def _views_of_events(options: dict[str, Any]) -> list[Step]:
+    """Takes what they need out of `options`."""
+    if "cut" in options and "every" in options:
+        raise InputError("`cut` and `every` both give the time between snapshots. Choose one.")
+    views = [_step(VIEWS["layers"], options)] if "layers" in options else []
+    cut = {argument: options.pop(n) for n, argument in _CUT_ARGUMENTS.items() if n in options}
+    if "between" not in options:
+        return [*views, Step("cut", cut)] if cut else views
+    between = _between(options.pop("between"))
+    if not cut.keys() & {"every", "window"}:  # one snapshot, merged as the cut says
+        return [*views, Step("cut", cut), between] if cut else [*views, between]
+    if "tz" in cut:  # so that the ends of the span are read in that zone
+        views.append(Step("cut", {n: cut[n] for n in ("every", "tz", "time_unit") if n in cut}))
+    return [*views, between, Step("cut", cut)]
+
+
+def _between(span: object) -> Step:
+    start, dots, end = str(span).partition("..")
+    if not dots:
+        raise InputError(
+            f"`between` cannot be {span!r:.100}. Write START..END, such as 2024-05-01..2024-06-01 "
+            "or 100..200; either side may be empty."
+        )
+    return Step("between", {"start": start.strip() or None, "end": end.strip() or None})
+
+
+def _in_use(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {n: value for n, value in options.items() if value is not None and value is not False}
+
+
+def _refuse_spare(options: Mapping[str, Any], registry: Registry) -> None:
     for spare in options:
-        owners = [
-            e.name
-            for e in (*VIEWS.values(), *REDUCTIONS.values())
-            if spare in [a.name for a in e.arguments]
-        ]
+        owners = [e.name for e in registry.values() if spare in [a.name for a in e.arguments]]
         raise InputError(f"`{spare}` does nothing here. It goes with `{'` or `'.join(owners)}`.")
-    return Request(graph, tuple(views), Step(name, {n: every[n] for n in own}), reduction)
 
 
 def _step(entry: Entry, options: dict[str, Any]) -> Step:
@@ -120,5 +191,7 @@ def _step(entry: Entry, options: dict[str, Any]) -> Step:
         if not at and value is not True:
             arguments[argument.name] = value
         elif argument.name in options and argument.default is not REQUIRED:
-            arguments[argument.name] = options.pop(argument.name)
+            given = options.pop(argument.name)
+            is_text = isinstance(given, str)  # as `every` is, since a cut's has a unit
+            arguments[argument.name] = argument.from_text(given, entry.name) if is_text else given
     return Step(entry.name, arguments)

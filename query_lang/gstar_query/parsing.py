@@ -17,6 +17,8 @@ MAX_LENGTH = 100_000
 MAX_NESTING = 32
 _OPENS = (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE)
 _CLOSES = (TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE)
+_KEYWORD_NAMES = (TokenType.BETWEEN, TokenType.END, TokenType.WHERE, TokenType.WINDOW)
+_ARROWS = (TokenType.FARROW, TokenType.COLON_EQ)
 _MARK = "gstar:"
 _ONLY_SELECT = "Queries are read-only: write one SELECT."
 
@@ -96,10 +98,15 @@ def parse(
 
 
 def _trees(tokens: list[Token], text: str, own: Collection[str]) -> list[exp.Expr]:
-    """Calls of the `own` functions are marked while parsing, or `degrees` would be trigonometry."""
+    """Calls of the `own` functions are marked while parsing, or `degrees` would be trigonometry.
+
+    An argument's name may be a keyword, as in `between => '1..5'`.
+    """
     for token, following in pairwise(tokens):
         if token.text.lower() in own and following.token_type == TokenType.L_PAREN:
             token.text = _MARK + token.text
+        elif token.token_type in _KEYWORD_NAMES and following.token_type in _ARROWS:
+            token.token_type = TokenType.VAR
     trees = parse_tokens(tokens, text, "duckdb")
     for node in (node for tree in trees for node in tree.find_all(exp.Anonymous, exp.Identifier)):
         if isinstance(node.this, str):

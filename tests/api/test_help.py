@@ -137,7 +137,8 @@ def test_openapi_takes_its_help_from_the_docstring(server):
 
 def test_every_view_and_reduction_is_an_option_of_commands():
     options = {*named_options.VIEW_OPTIONS, *named_options.REDUCTION_OPTIONS}
-    by_their_arguments = {"select", "where", "rows"}
+    assert {"edges", "vertices"} <= options  # the view `where`; the option of that name is a cut's
+    by_their_arguments = {"select", "rows"}
     assert {*named_options.VIEWS, *named_options.REDUCTIONS} - options == by_their_arguments
 
 
