@@ -11,7 +11,7 @@ from gstar.compiled import kernel
 from gstar.cutting.boundaries import Boundaries
 from gstar.model.arrays import Flags, Floats, Ints, Longs
 from gstar.model.events import INTERVAL, NEVER, REMOVE, Events
-from gstar.model.folding import fold
+from gstar.model.folding import fold, united
 from gstar.model.matching import stable_order, starts
 from gstar.model.versions import OPEN, Versions
 
@@ -42,11 +42,14 @@ class Cutter:
     ) -> Versions:
         """`events` must be all that count for their keys, but for those merged in `earlier`.
 
-        The versions have the `shown` attributes; by default, all.
+        The versions have the `shown` attributes, by default all; and weights, unless that is none.
         """
         enter, leave = self.lifetimes(events, departures)
         attributes = {n: v for n, v in events.attributes.items() if shown is None or n in shown}
-        rows = Versions(*events.pairs, enter, leave, weights_of(events, self.combine), attributes)
+        weight = weights_of(events, self.combine) if shown is None or shown else None
+        rows = Versions(*events.pairs, enter, leave, weight, attributes)
+        if weight is None and not attributes and earlier is None and self.combine == "last":
+            return united(rows)  # no event can win over another
         rows = _sorted(rows, events, enter)
         if earlier is not None and len(earlier):
             rows = Versions.concat([earlier, rows])

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from gstar.compiled import kernel
 from gstar.errors import LimitError
-from gstar.model.arrays import Floats, Ints
+from gstar.model.arrays import Floats, Ints, Longs
 from gstar.model.grouping import index_by
 from gstar.model.keyed import gathered
 from gstar.model.matching import stable_order
@@ -78,7 +78,49 @@ def fold(rows: Versions, combine: str = "last") -> Versions:
 
 def united(rows: Versions, combine: str = "last") -> Versions:
     """`fold` for rows in any order. The later a row begins, the later it is."""
+    if rows.weight is None and not rows.attributes and combine != "sum" and len(rows) > 512:
+        top = int(max(rows.first.max(), rows.stop.max()))
+        bits = [int(end.max()).bit_length() for end in rows.pairs]
+        if sum(bits) + 2 * top.bit_length() < 64:
+            return _union(rows, bits[1], top.bit_length())
     return fold(rows[stable_order(rows.src, rows.dst, rows.first)], combine)
+
+
+def _union(rows: Versions, dst_bits: int, time_bits: int) -> Versions:
+    """With nothing to merge, a row fits one integer, and plain integers sort three times as fast.
+
+    From the highest bits down, the integer holds src, dst, first and stop.
+    """
+    packed = _pack(*rows.pairs, rows.first, rows.stop, dst_bits, time_bits)
+    packed.sort()
+    union = Versions.allocate(len(packed))
+    return union[: _unite(packed, dst_bits, time_bits, *union.pairs, union.first, union.stop)]
+
+
+@kernel
+def _pack(src: Ints, dst: Ints, first: Ints, stop: Ints, dst_bits: int, time_bits: int) -> Longs:
+    packed, count = np.empty(len(src), np.int64), 0
+    for row in range(len(src)):
+        key = np.int64(src[row]) << dst_bits | dst[row]
+        packed[count] = (key << time_bits | first[row]) << time_bits | stop[row]
+        count += first[row] < stop[row]
+    return packed[:count]
+
+
+@kernel
+def _unite(
+    packed: Longs, dst_bits: int, time_bits: int, src: Ints, dst: Ints, first: Ints, stop: Ints
+) -> int:
+    count, latest, mask = 0, -1, (1 << time_bits) - 1
+    for row in packed:
+        key, enter, leave = row >> 2 * time_bits, row >> time_bits & mask, row & mask
+        if key == latest and enter <= stop[count - 1]:
+            stop[count - 1] = max(stop[count - 1], leave)
+        else:
+            src[count], dst[count] = key >> dst_bits, key & (1 << dst_bits) - 1
+            first[count], stop[count] = enter, leave
+            count, latest = count + 1, key
+    return count
 
 
 def _marks(rows: Versions, code: int) -> NDArray[np.uint64]:

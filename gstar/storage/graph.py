@@ -88,7 +88,7 @@ class StoredGraph:
 
     def _snapshots(self) -> pl.DataFrame:
         records = [record for record in self.history() if not record.dropped]
-        return snapshot_table(records, self.manifest.zone)
+        return _snapshot_table(records, self.manifest.zone)
 
     def snapshots_during(self, start: int, end: int) -> Longs:
         """Those whose period meets these times of events; all, if the graph is not cut by time."""
@@ -268,8 +268,7 @@ def _values_elsewhere(
     yield from (events.raw([run], [name]).attributes[name] for run in events.runs())
 
 
-def snapshot_table(records: Sequence[Snapshot], zone: str | None) -> pl.DataFrame:
-    """As `Source.snapshots` gives it."""
+def _snapshot_table(records: Sequence[Snapshot], zone: str | None) -> pl.DataFrame:
     tick = pl.Float64 if any(isinstance(record.end, float) for record in records) else pl.Int64
     kinds = {"snapshot": pl.Int64, "parent": pl.Int64, "main": pl.Boolean}
     kinds |= dict.fromkeys(("vertices", "edges", "born"), pl.Int64) | {"name": pl.String}

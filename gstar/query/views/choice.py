@@ -124,7 +124,7 @@ class Choice:
         """With at least the named attributes, of which "weight" counts as one."""
         tested = [name for condition in self.conditions for name in condition.names]
         events = self.graph.edge_events.raw(runs, dict.fromkeys([*names, *tested]), pick)
-        if self.start > ALWAYS or self.end < NEVER:
+        if any(run.first[0] < self.start or run.first[1] >= self.end for run in runs):
             events = events[(events.until > self.start) & (events.time < self.end)]
         for condition in self.conditions:
             events = events[condition.holds(events) | events.removes]

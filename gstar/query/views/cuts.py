@@ -1,7 +1,7 @@
 """Views whose snapshots are cut from a graph's events when they are read."""
 
 import copy
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
@@ -23,6 +23,9 @@ from gstar.query.views.derived import Derived
 from gstar.revisions.revision import departures_of
 from gstar.storage.graph import StoredGraph
 from gstar.storage.pickers import Picker, touching, with_keys
+from gstar.storage.records import Run
+
+KEPT_ROWS = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,7 @@ class Cut(Derived):
         self.clock = clock
         self.edge_conditions: tuple[EventCondition, ...] = ()
         """These leave events out of the edges, but keep their ends."""
+        self._kept: tuple[Any, list[Events]] | None = None
 
     def groups(self, snapshots: Longs) -> Iterator[Group]:
         raise NotImplementedError
@@ -174,8 +178,19 @@ class Cut(Derived):
         names = [name for column in columns for name in self._stored_names(column)]
         if log.layer and REMOVE in log.shapes:
             names.append(log.layer)
-        for events in choice.by_part(runs, names, pick):
+        for events in self._read(choice, runs, names, pick):
             yield self.converted(self._reweighed(events, "weight" in columns))
+
+    def _read(
+        self, choice: Choice, runs: list[Run], names: list[str], pick: Picker | None
+    ) -> Iterable[Events]:
+        """A question asks for vertices and then for edges, so a few events are kept for that."""
+        if pick or set(names) - {"weight"} or sum(run.rows for run in runs) > KEPT_ROWS:
+            return choice.by_part(runs, names, pick)
+        key = choice, [run.tiles for run in runs]
+        if (kept := self._kept) is None or kept[0] != key:
+            kept = self._kept = key, list(choice.by_part(runs, ["weight"], None))
+        return kept[1]
 
     def _stored_names(self, column: str) -> list[str]:
         if column == "weight" and self.rule.weight:

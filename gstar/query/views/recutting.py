@@ -29,8 +29,7 @@ from gstar.query.views.cuts import Cut, NewCut
 from gstar.query.views.derived import Derived, chain_of, rebase, shown_lifetimes
 from gstar.query.views.stored_cut import StoredCut
 from gstar.revisions.main_line import TimeSpan, span_of, widest
-from gstar.storage.graph import StoredGraph, snapshot_table
-from gstar.storage.records import Snapshot
+from gstar.storage.graph import StoredGraph
 
 
 def graph_under(source: Source) -> StoredGraph:
@@ -109,7 +108,7 @@ def cut(
     if span := _span(choice, clock, unit, cadence):
         periods = cadence.periods(*span)
         flags = cadence.partial(periods, *span)
-    table = _table(periods.starts.tolist(), periods.ends.tolist(), flags, clock)
+    table = _table(periods.starts, periods.ends, flags, clock)
     new = NewCut(choice, rule, clock, table, Windows.of(periods, cadence, clock))
     return _over(selection, new)
 
@@ -132,7 +131,7 @@ def between(selection: Selection, start: Any, end: Any) -> Selection:
     is_partial = (low is not None and low < first) or (high is not None and high > last + 1)
     low = min(first, first if high is None else high) if low is None else low
     high = max(low, clock.number(clock.time(last) + 1)) if high is None else high
-    table = _table([low], [high], [is_partial], clock)
+    table = _table(*np.array([[low], [high]]), [is_partial], clock)
     new = NewCut(choice, old.rule, clock, table, Windows.between(choice.start, choice.end))
     new.cumulative = False
     return _over(selection, new)
@@ -242,9 +241,23 @@ def _span(choice: Choice, clock: Clock, unit: str | None, cadence: Cadence) -> T
     return low, max(low, high)
 
 
-def _table(starts: list[Any], ends: list[Any], flags: list[bool], clock: Clock) -> pl.DataFrame:
-    records = [
-        Snapshot(number, number - 1 or None, True, 0, 0, 0, None, *period)
-        for number, period in enumerate(zip(starts, ends, flags, strict=True), 1)
-    ]
-    return snapshot_table(records, clock.zone if clock.kind == "dates" else None)
+def _table(starts: Any, ends: Any, flags: list[bool], clock: Clock) -> pl.DataFrame:
+    """As `Source.snapshots` gives it, with counts of 0."""
+    numbers = np.arange(1, len(ends) + 1)
+    periods = {"start": pl.Series(starts), "end": pl.Series(ends)}
+    if clock.kind == "dates":
+        periods = {
+            side: times.cast(pl.Datetime("us", clock.zone)) for side, times in periods.items()
+        }
+    return pl.DataFrame(
+        {
+            "snapshot": numbers,
+            "name": pl.Series(dtype=pl.String).extend_constant(None, len(ends)),
+            "parent": pl.Series(numbers).shift(),
+            **periods,
+            "partial": pl.Series(flags, dtype=pl.Boolean),
+            **dict.fromkeys(("vertices", "edges"), 0 * numbers),
+            "main": numbers > 0,
+            "born": 0 * numbers,
+        }
+    )
