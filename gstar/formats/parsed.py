@@ -8,6 +8,8 @@ import polars as pl
 LINE, EXTRA = "\0line", "\0extra"
 """Columns besides the file's own: where each row is, and any cell beyond the last column.
 The NUL keeps these names apart from the file's, since text that holds one is refused."""
+OPEN_END = "\0open"
+"""Where ends are closed, a column of this name marks the rows whose end is not."""
 
 
 @dataclass
@@ -27,6 +29,12 @@ class Parsed:
     """Declared vertices: `vertex`, perhaps `start` and `end`, and attributes."""
     closed_end: bool = False
     """Whether an edge still exists at its `end`."""
+    roles: dict[str, str | None] = field(default_factory=dict)
+    """The columns that the format itself gives a role; None for a role that no column has.
+    Options overrule these, and the other roles go by the columns' names."""
+    edge_text: set[str] = field(default_factory=set)
+    vertex_text: set[str] = field(default_factory=set)
+    """The columns that the file declares as text, so that "1.10" does not become a number."""
     notes: list[str] = field(default_factory=list)
 
 

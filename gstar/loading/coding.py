@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from gstar.formats.parsed import OPEN_END
 from gstar.loading.intake import Intake
 from gstar.model.arrays import Longs
 from gstar.model.clock import Clock
@@ -106,4 +107,6 @@ class Coder:
                 end[:], shape[:] = NEVER, INTERVAL
             end[ending] = clock.read(table["end"].filter(ending).to_numpy(), self._unit)
             shape[ending] = SPELL if self._intake.closed_end else INTERVAL
+            if OPEN_END in table.columns:
+                shape[ending & table[OPEN_END].to_numpy()] = INTERVAL
         return end, shape

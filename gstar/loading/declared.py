@@ -8,10 +8,11 @@ import polars as pl
 
 from gstar.errors import InputError
 from gstar.formats import headers
-from gstar.formats.parsed import LINE, Parsed
+from gstar.formats.parsed import LINE, OPEN_END, Parsed
 from gstar.loading import mapping
 from gstar.loading.intake import Intake
 from gstar.loading.numbers import Numbers, typed
+from gstar.model.arrays import Flags
 from gstar.model.clock import unit_of
 from gstar.model.events import ADD, ALWAYS, INTERVAL, NEVER, SPELL, Events
 from gstar.model.folding import fold
@@ -30,7 +31,8 @@ class VertexTable:
     """Any of `time` and `end`, as datetimes or numbers."""
     file: int | None = None
     """The file that lists these vertices; None for a table of their own."""
-    closed_end: bool = False
+    closed_end: bool | Flags = False
+    """Whether a vertex still exists at its `end`: for all rows, or for each."""
 
 
 def vertex_table(name: str, parsed: Parsed, intake: Intake, known: dict[str, str]) -> VertexTable:
@@ -54,7 +56,7 @@ def vertex_table(name: str, parsed: Parsed, intake: Intake, known: dict[str, str
     others = [n for n in (free if intake.options.every else names) if n != key and parsed.named]
     attributes = {}
     for column in others:
-        attribute = mapping.attribute_name(column)
+        attribute = mapping.attribute_name(column, of_vertex=True)
         numbers = Numbers(intake.options.decimal, parsed.separator)
         attributes[attribute] = typed(table[column], numbers, known.get(attribute), intake.zone)
     return VertexTable(pl.DataFrame({"vertex": ids} | attributes), times)
@@ -123,8 +125,8 @@ def listed_in_files(intake: Intake, known: dict[str, str]) -> list[VertexTable]:
     for at, file in enumerate(intake.files):
         if file.vertices is None or not file.vertices.height:
             continue
-        rows = file.vertices.drop("start", "end", strict=False)
-        rows = rows.rename({name: mapping.attribute_name(name) for name in rows.columns[1:]})
+        rows = file.vertices.drop("start", "end", OPEN_END, strict=False)
+        rows = rows.rename({n: mapping.attribute_name(n, of_vertex=True) for n in rows.columns[1:]})
         ids = id_column(rows["vertex"], file.name)
         if ids.has_nulls() or (ids.cast(pl.String) == "").any():
             raise InputError(f"{file.name} has a vertex without an id. Give each one.")
@@ -135,7 +137,8 @@ def listed_in_files(intake: Intake, known: dict[str, str]) -> list[VertexTable]:
             if column in file.vertices.columns and (intake.options.every or intake.span)
         }
         rows = pl.DataFrame(columns).with_columns(ids)
-        tables.append(VertexTable(rows, pl.DataFrame(times), at, closed_end=True))
+        closed = ~file.vertices[OPEN_END].to_numpy() if OPEN_END in file.vertices.columns else True
+        tables.append(VertexTable(rows, pl.DataFrame(times), at, closed))
     return tables
 
 
@@ -165,7 +168,7 @@ class Declared:
             end: Any = 0
             if "end" in table.times.columns:
                 end = self._times(table, "end", NEVER)
-                shape = np.where((end == NEVER) | (not table.closed_end), INTERVAL, SPELL)
+                shape = np.where((end != NEVER) & table.closed_end, SPELL, INTERVAL)
             pieces.append(Events.about(rows, time, log.sequence + np.arange(len(rows)), shape, end))
             log.sequence += len(rows)
         return Events.concat(pieces)

@@ -16,7 +16,7 @@ import polars as pl
 
 from gstar.errors import InputError
 from gstar.formats import headers
-from gstar.formats.parsed import EXTRA, LINE, Parsed
+from gstar.formats.parsed import EXTRA, LINE, OPEN_END, Parsed
 from gstar.loading import mapping
 from gstar.loading.numbers import Numbers
 from gstar.loading.spool import Spool
@@ -178,6 +178,8 @@ class Intake:
             ).new_from_index(0, frame.height)
         if parsed.closed_end and "time" in values:  # without a start, an edge has always been there
             values["time"] = values["time"].fill_null(values["time"].min())
+        if OPEN_END in frame.columns:
+            values[OPEN_END] = frame[OPEN_END]
         table = pl.DataFrame(values)
         if (bad := self._bad_rows(file, parsed, chosen, frame, table)) is not None:
             self.skipped += int(bad.sum())

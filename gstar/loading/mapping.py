@@ -34,8 +34,9 @@ def listed(names: str | Sequence[str]) -> list[str]:
     return [str(name).strip() for name in (names.split(",") if isinstance(names, str) else names)]
 
 
-def attribute_name(column: str) -> str:
-    return f"{column}_" if column.lower() in RESERVED | {"weight"} else column
+def attribute_name(column: str, of_vertex: bool = False) -> str:
+    taken = RESERVED if of_vertex else RESERVED | {"weight"}
+    return f"{column}_" if column.lower() in taken else column
 
 
 def decide(
@@ -95,10 +96,13 @@ def _by_position(
 def _by_name(place: str, parsed: Parsed, options: LoadOptions, dated: bool) -> dict[str, str]:
     names = parsed.names
     roles = {r: find(place, names, given, r) for r in ROLES if (given := getattr(options, r))}
+    roles = {r: n for r, n in parsed.roles.items() if n and n not in roles.values()} | roles
     if (ends := headers.find_ends(names)) is not None:
         usual = {"src": names[ends[0]], "dst": names[ends[1]]}
         roles = {r: n for r, n in usual.items() if n not in roles.values()} | roles
     for role, usual_names in headers.OTHERS.items():
+        if role in parsed.roles:
+            continue
         free = [name for name in names if name not in roles.values()]
         found = [name for key in usual_names for name in free if headers.plain(name) == key]
         if role == "time" and len(found) > 1 and options.every is not None and role not in roles:
