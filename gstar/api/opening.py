@@ -118,12 +118,15 @@ def _local(
     path: Path, create: bool, threads: int | None, spread: dict[str, Any], partitioner: Any
 ) -> "LocalBackend":
     from gstar.backends.local import LocalBackend
+    from gstar.backends.migration import migrate
     from gstar.storage.database import Database
 
     database = Database.open(path, create)
     try:
         with database.reading() as reading:
             is_spread = "cluster" in reading.catalogue.notes
+        if not is_spread:  # else it needs the workers
+            migrate(database, threads or available())
         if not is_spread and not spread["workers"]:
             for name in [n for n, v in {**spread, "partitioner": partitioner}.items() if v]:
                 raise InputError(f"{name} needs `workers`. Say how many.")

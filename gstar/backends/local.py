@@ -248,7 +248,7 @@ class LocalBackend:
 
     def drop(self, name: str, snapshots: str | None, once: Once | None = None) -> GraphInfo:
         def change(writing: Writing) -> GraphInfo:
-            draft = Draft(writing, name)
+            draft = Draft(writing, name, any_format=True)
             if snapshots is None:
                 draft.delete()
             else:
@@ -338,7 +338,7 @@ def _described(graph: StoredGraph) -> GraphInfo:
         staged=manifest.staged_updates,
         seal_updates=manifest.seal_updates,
         seal_seconds=manifest.seal_seconds,
-        events=graph.edge_events.count(),
+        events=graph.edge_events.count() - log.carried,
         every=log.every,
         window=log.window,
         combine=log.combine if log.every else None,

@@ -12,6 +12,7 @@ import polars as pl
 
 from gstar import forks
 from gstar.backends.local import LocalBackend
+from gstar.backends.migration import migrate
 from gstar.cluster import balancing, placement, runtime
 from gstar.cluster.dispatch import Dispatch, Holders
 from gstar.cluster.inventory import inventory
@@ -59,6 +60,7 @@ class ClusterBackend(LocalBackend):
                 "back with `gstar cluster recover`, or use another path."
             )
         if len(self.pool.live) >= len(settings.layouts):
+            migrate(self.database, self.threads)
             for name in self.graphs():
                 splitting.split_into(
                     self.database, name, len(settings.nodes) - len(retiring), self.threads

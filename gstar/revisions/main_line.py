@@ -64,6 +64,8 @@ def stored_span(table: EventTable, log: Log) -> TimeSpan | None:
         if span and run.stop[1] < clock.time(span[1]):
             break
         span = widest([span, of_run(run)])
+    if log.since is not None and log.span:  # the first events were not kept, but still happened
+        span = widest([span, (log.span[0], log.span[0])])
     return span
 
 

@@ -65,6 +65,7 @@ class Database:
                         return known
                     known._detach()
             folder.prepare(path, create)
+            folder.claim(path)
             cls._open.append(cls(path))
             return cls._open[-1]
 
@@ -181,6 +182,10 @@ class Database:
         with self._in_use() as environment, environment.writing() as transaction:
             yield Reading(self.hooks.shelf(transaction), self.cache, str(self.path))
 
+    @property
+    def is_writable(self) -> bool:
+        return self._environment.writable
+
     def disk_bytes(self) -> int:
         with translated(self.path):
             return self._data.stat().st_size
@@ -226,7 +231,7 @@ class Database:
             )
         turn = os.open(self.path, os.O_RDONLY)
         try:
-            if self._users > 1 or not (_try_lock(turn) and _try_lock(self._marker.fileno())):
+            if self._users > 1 or not all(map(folder.try_lock, (turn, self._marker.fileno()))):
                 raise ConflictError(
                     f"The store {self.path} is open elsewhere. Close it there, or stop its server, "
                     f"then {purpose}."
@@ -236,14 +241,6 @@ class Database:
             fcntl.flock(self._marker, fcntl.LOCK_SH)
             fcntl.flock(turn, fcntl.LOCK_UN)  # a forked child may have a copy
             os.close(turn)
-
-
-def _try_lock(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 def _identity(file: Path) -> tuple[int, int] | None:

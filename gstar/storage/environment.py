@@ -31,8 +31,7 @@ class Environment:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        files = (folder / DATA, folder / LOCK)
-        self.writable = all(os.access(f if f.exists() else folder, os.W_OK) for f in files)
+        self.writable = can_write(folder)
         self._room = _room(self._file_bytes())
         # Scarce addresses are not taken until a write needs them.
         first_room = self._room if self._room == ROOM_BYTES else LEAST_ROOM_BYTES
@@ -192,6 +191,11 @@ class Environment:
         if done.returncode:
             raise OSError(f"checking its length ended with {done.returncode}: {done.stderr[-200:]}")
         return True
+
+
+def can_write(folder: Path) -> bool:
+    files = (folder / DATA, folder / LOCK)
+    return all(os.access(file if file.exists() else folder, os.W_OK) for file in files)
 
 
 def _room(besides: int) -> int:

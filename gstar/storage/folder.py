@@ -1,5 +1,6 @@
 """A store's folder: a marker file with the format version, and one LMDB database."""
 
+import fcntl
 import os
 import shutil
 from collections.abc import Iterable, Iterator
@@ -7,8 +8,8 @@ from contextlib import closing, contextmanager, suppress
 from itertools import chain, count
 from pathlib import Path
 
-from gstar.errors import DamageError, NotFoundError, StoreError
-from gstar.storage.environment import DATA, Environment
+from gstar.errors import ConflictError, DamageError, NotFoundError, StoreError
+from gstar.storage.environment import DATA, Environment, can_write
 from gstar.storage.records import FORMAT_VERSION, Catalogue
 from gstar.storage.transactions import ROOT, sealed
 
@@ -29,10 +30,45 @@ def prepare(path: Path, create: bool) -> None:
     if not create:
         raise NotFoundError(f"There is no store at {path}. `gstar load` creates one.")
     try:
-        create_store(path, [(ROOT, sealed(Catalogue()))])
+        create_store(path, [(ROOT, sealed(Catalogue(format=FORMAT_VERSION)))])
     except OSError:
         if not (path / MARKER).is_file():
             raise
+
+
+def claim(path: Path) -> None:
+    """Mark a store of format 1 as newer, so that gstar 0.1 refuses it from now on.
+
+    Each process of 0.1 holds a shared lock on the marker, and reads it once it has that lock. Newer
+    ones take turns here before they take theirs, so none is mistaken for an old one.
+    """
+    marker = path / MARKER
+    if marker.read_bytes().strip() != b"1" or not can_write(path):
+        return
+    turn = os.open(path, os.O_RDONLY)
+    try:
+        fcntl.flock(turn, fcntl.LOCK_EX)
+        with marker.open("r+b", buffering=0) as file:
+            if file.read().strip() != b"1":
+                return
+            if not try_lock(file.fileno()):
+                raise ConflictError(
+                    f"The store {path} must be migrated to format {FORMAT_VERSION}, but is open in "
+                    "gstar 0.1, or for reading alone. Close it there, or stop its server, then "
+                    "open it again."
+                )
+            os.pwrite(file.fileno(), f"{FORMAT_VERSION}\n".encode(), 0)
+            os.fsync(file.fileno())
+    finally:
+        os.close(turn)
+
+
+def try_lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
 
 
 def create_store(path: Path, *contents: Iterable[tuple[bytes, bytes]]) -> None:

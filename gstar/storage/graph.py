@@ -9,7 +9,14 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from gstar.errors import ConflictError, InputError, LimitError, NotFoundError, suggestion
+from gstar.errors import (
+    ConflictError,
+    InputError,
+    LimitError,
+    NotFoundError,
+    StoreError,
+    suggestion,
+)
 from gstar.model.arrays import Ints, Longs
 from gstar.model.attributes import layer_among
 from gstar.model.ids import Ids
@@ -17,7 +24,7 @@ from gstar.model.selectors import MAX_SNAPSHOTS, check_snapshot_name
 from gstar.model.versions import Versions
 from gstar.storage import codec, dictionary, pickers, tiles
 from gstar.storage.event_table import EventDraft, EventTable
-from gstar.storage.records import Block, Manifest, Snapshot, StagedBatch, size_of
+from gstar.storage.records import FORMAT_VERSION, Block, Manifest, Snapshot, StagedBatch, size_of
 from gstar.storage.table import Table, TableDraft
 from gstar.storage.tally import Tally
 from gstar.storage.transactions import Reading, Writing
@@ -62,6 +69,18 @@ class StoredGraph:
         """The attribute that tells kinds of edge apart. Where no load chose one, its name does."""
         layer = self.log.layer
         return layer_among(self.manifest.edges.schema) if layer is None else layer or None
+
+    @property
+    def is_migrated(self) -> bool:
+        return self.manifest.format == FORMAT_VERSION
+
+    def require_migrated(self, what: str) -> None:
+        if not self.is_migrated:
+            raise StoreError(
+                f"{self.name!r} is still in the format of gstar 0.1, and {what} needs it migrated. "
+                f"Open {self.reading.place} once with the right to write, or open a `gstar backup` "
+                "of it."
+            )
 
     @property
     def tip(self) -> int:
@@ -168,8 +187,10 @@ class Draft(StoredGraph):
     vertex_events: EventDraft
     event_ids: EventDraft
 
-    def __init__(self, writing: Writing, name: str) -> None:
+    def __init__(self, writing: Writing, name: str, any_format: bool = False) -> None:
         super().__init__(writing, name)
+        if not any_format:
+            self.require_migrated("a write")
         self.writing = writing
         manifest, log = self.manifest, self.log
         edges, vertices = manifest.edges, manifest.vertices
@@ -192,6 +213,7 @@ class Draft(StoredGraph):
         manifest = Manifest(
             int.from_bytes(os.urandom(6)), directed, parts=writing.catalogue.home_parts
         )
+        manifest.format = FORMAT_VERSION
         writing.catalogue.graphs[name] = writing.put_record(manifest)
         return cls(writing, name)
 

@@ -188,6 +188,8 @@ class Log(Stored):
     vertices: TableRecord = msgspec.field(default_factory=TableRecord)
     ids: TableRecord = msgspec.field(default_factory=TableRecord)
     """The index by `event_id`."""
+    carried: int = 0
+    """In a graph from format 1, how many hidden events stand for those that were not kept."""
 
     @property
     def clock(self) -> Clock:
@@ -217,6 +219,7 @@ class Manifest(Stored):
     log: Log = msgspec.field(default_factory=Log)
     renumberings: int = 0
     """How often the vertices have been given other codes."""
+    format: int = 1
 
 
 class Catalogue(Stored):
@@ -230,3 +233,5 @@ class Catalogue(Stored):
     """How many writes have come with an idempotency key."""
     notes: dict[str, Block] = {}
     """What the cluster keeps: its settings and placement."""
+    format: int = 1
+    """No graph has an older one."""

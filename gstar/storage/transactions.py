@@ -14,6 +14,8 @@ from gstar.storage.records import Block, Catalogue, Pages, serial_of, size_of
 
 ROOT = b"\x00catalogue"
 PAGE_RECORDS = 128
+_SEED = 2
+"""Of the catalogue's hash. Format 1 used 0, so gstar 0.1 cannot take a newer state for its own."""
 
 Value = TypeVar("Value")
 
@@ -34,7 +36,7 @@ def is_whole(block: Block, content: bytes | None) -> bool:
 
 def sealed(catalogue: Catalogue) -> bytes:
     content = msgspec.msgpack.encode(catalogue)
-    return xxhash.xxh3_128_digest(content) + content
+    return xxhash.xxh3_128_digest(content, _SEED) + content
 
 
 @functools.cache
@@ -49,7 +51,9 @@ class Reading:
         self.parts: set[int] | None = None
         """If set, only these parts' edges are read."""
         root = shelf.get(ROOT)
-        if not root or xxhash.xxh3_128_digest(root[16:]) != root[:16]:
+        if not root or all(
+            xxhash.xxh3_128_digest(root[16:], seed) != root[:16] for seed in (_SEED, 0)
+        ):
             raise self._damage("its catalogue")
         self.catalogue: Catalogue = _decoder(Catalogue)(root[16:])
 
