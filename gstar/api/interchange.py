@@ -64,21 +64,15 @@ def to_scipy(snapshot: "View", weight: str) -> tuple[Any, pl.Series]:
     return csr_array((edges[weight].to_numpy(), (rows, columns)), (len(ids), len(ids))), ids
 
 
-def _is_cumulative(view: "View") -> bool:
-    steps = view._request.views
-    return view.describe().cumulative or any(step.name == "expanding" for step in steps)
-
-
 def export(view: "View", path: Path, format: str | None) -> None:
     import networkx
 
     format = output.format_for(path, format, EXPORTS)
+    if format != "parquet":  # which takes one request, and so sees one state
+        view = view._fixed()
     with output.replacing(path) as draft, draft.open("wb") as out:
         if format == "parquet":
-            # As batches, which always bear the name of the graph's own zone.
-            snapshots = pl.concat(view._batches(Step("snapshots", {"details": True})))
-            tables = view.edges().changes(), view.vertices().changes(), snapshots
-            archive.write(out, *tables, directed=view.directed, cumulative=_is_cumulative(view))
+            archive.write(out, view._batches(Step("contents")))
         elif format == "csv":
             with closing(view.edges().batches()) as batches:
                 output.write(

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
 import polars as pl
@@ -24,6 +24,9 @@ from gstar.operations.requests import Request, Step
 from gstar.operations.tables import Tables
 from gstar.operations.types import Selector
 from gstar.operations.views import Views
+
+if TYPE_CHECKING:
+    from gstar.api.graph import Graph
 
 
 @resolving(Result=Result, pl=pl)
@@ -83,6 +86,9 @@ class View(Algorithms, Tables, Views):
             described = self.describe()
             changes["pin"] = described.identity, described.last_snapshot
         return msgspec.structs.replace(self._request, **changes)
+
+    def _fixed(self) -> "View":
+        return View(self._backend, self._pinned())
 
     def _lazy(self, step: Step) -> Result:
         return Result(self._backend, self._pinned(question=step))
@@ -251,7 +257,7 @@ class View(Algorithms, Tables, Views):
             raise ProgramError(
                 "map runs Python code, so it is not offered over HTTP. Open the store by its path."
             )
-        view = View(self._backend, self._pinned())
+        view = self._fixed()
         outline, values = view._table(Step("outline")), [function(snapshot) for snapshot in view]
         named = values and all(isinstance(value, dict) for value in values)
         columns = columns_of(values, outline.columns) if named else [column_of("value", values)]
@@ -306,12 +312,35 @@ class View(Algorithms, Tables, Views):
 
         return interchange.to_scipy(self._one(snapshot), weight)
 
+    def save(self, name: str) -> "Graph":
+        """Store the view as a new graph, with the events that it keeps.
+
+        The copy of a timed graph, a `cut` or `layers` takes appends, late rows and `retract`. That
+        of any other view has its snapshots as they are; `cut` it and save that to go on loading.
+
+        Parameters
+        ----------
+        name
+            What to call the new graph.
+
+        Examples
+        --------
+        >>> weekly = store["pay"].cut(every="1w").save("weekly")
+        >>> len(weekly), weekly.describe().every
+        (2, '1w')
+        """
+        from gstar.api.graph import Graph
+
+        return Graph(self._backend, self._backend.save(self._request, name).name)
+
     def export(
         self,
         path: str | PathLike[str],
         format: Literal["parquet", "csv", "graphml", "gexf"] | None = None,
     ) -> None:
         """Write all snapshots as parquet, csv or gexf, or the last as graphml.
+
+        Parquet also keeps the events, and loads back as the graph that `save` makes.
 
         Parameters
         ----------
@@ -329,7 +358,7 @@ class View(Algorithms, Tables, Views):
         """
         from gstar.api import interchange
 
-        interchange.export(View(self._backend, self._pinned()), Path(path).expanduser(), format)
+        interchange.export(self, Path(path).expanduser(), format)
 
     def plot(self, snapshot: Selector | None = None, limit: int = 300) -> Any:
         """Draw one snapshot, as a Plotly figure.

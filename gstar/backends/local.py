@@ -23,7 +23,7 @@ from gstar.query import execute
 from gstar.storage import receipts, splitting, staging
 from gstar.storage.cache import Cache
 from gstar.storage.database import Database
-from gstar.storage.graph import Draft, StoredGraph
+from gstar.storage.graph import Draft, StoredGraph, check_graph_name
 from gstar.storage.grouping import GroupWriter
 from gstar.storage.receipts import Once
 from gstar.storage.transactions import Reading, Writing
@@ -226,6 +226,19 @@ class LocalBackend:
 
         with self._prepared(name, source, options) as load:
             return self._tried(change)
+
+    def save(self, request: Request, name: str, once: Once | None = None) -> GraphInfo:
+        """Store the request's view as a new graph. Its question plays no part."""
+        from gstar.revisions import copies
+
+        def change(writing: Writing) -> GraphInfo:
+            contents = execute.contents_of(execute.selection_of(writing, request), request)
+            return _described(copies.store(writing, name, contents))
+
+        check_graph_name(name)
+        saved = self._write(once, GraphInfo, change)
+        self._tidy(name, 1)
+        return saved
 
     def _tidy(self, name: str, since: int, written: int = 0) -> None:
         """Split full segments. The write before it stands whatever happens here."""

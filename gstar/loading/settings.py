@@ -17,8 +17,7 @@ from gstar.operations.loading import LoadOptions
 from gstar.operations.types import TimeUnit
 from gstar.revisions import event_ids
 from gstar.storage.graph import Draft, StoredGraph
-
-_NOTE = "loads"
+from gstar.storage.loaded import HABITS_NOTE
 
 
 class Habits(msgspec.Struct):
@@ -33,12 +32,26 @@ class Habits(msgspec.Struct):
 
     @classmethod
     def of(cls, graph: StoredGraph | None) -> "Habits":
-        note = graph.note(_NOTE) if graph else None
+        note = graph.note(HABITS_NOTE) if graph else None
         return msgspec.msgpack.decode(note, type=cls) if note else cls()
 
+    @staticmethod
+    def are_kept(graph: StoredGraph) -> bool:
+        return HABITS_NOTE in graph.manifest.notes
+
+    def weigh_by(self, attribute: str, header: str | None) -> None:
+        """Take the weights from this attribute's column. `header` is the old column's."""
+        if "columns" not in self.layout:
+            self.layout["weight"] = attribute
+            return
+        given = self.layout["columns"]
+        names = [name.strip() for name in (given.split(",") if isinstance(given, str) else given)]
+        swapped = {attribute: "weight", "weight": header if header != "weight" and header else "_"}
+        self.layout["columns"] = [swapped.get(name, name) for name in names]
+
     def keep(self, draft: Draft) -> None:
-        if (note := msgspec.msgpack.encode(self)) != draft.note(_NOTE):
-            draft.writing.set_note(draft.manifest.notes, _NOTE, note)
+        if (note := msgspec.msgpack.encode(self)) != draft.note(HABITS_NOTE):
+            draft.writing.set_note(draft.manifest.notes, HABITS_NOTE, note)
 
 
 def settled(options: LoadOptions, graph: StoredGraph | None) -> LoadOptions:
@@ -91,11 +104,14 @@ def adopt(draft: Draft, intake: Intake, attributes: list[str]) -> None:
     """Make the load's options the graph's. `attributes` are those of its rows, not yet stored."""
     log, options = draft.log, intake.options
     is_new = not log.every
-    is_copy = draft.snapshot(draft.manifest.head).end is not None and not draft.note(_NOTE)
-    if is_new and is_copy and "time" in intake.roles:
+    is_copy = draft.snapshot(draft.manifest.head).end is not None and not draft.note(HABITS_NOTE)
+    if is_new and (is_copy or log.detached) and "time" in intake.roles:
+        remedy = "Make a graph that is, with cut(every=...).save(name)."
+        if draft.edge_events.is_empty:
+            remedy = "Load all the events into a new graph."
         raise ConflictError(
             f"The snapshots of {draft.name!r} came from an export or a view, and are not cut from "
-            "its events, so timed rows cannot extend it. Load all the events into a new graph."
+            f"its events, so timed rows cannot extend it. {remedy}"
         )
     log.combine = options.combine or ("min" if intake.format == "dimacs" else "last")
     if options.every:

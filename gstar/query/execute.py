@@ -1,7 +1,7 @@
 """From a request and one state of a store to tables."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
 from typing import Any, Protocol
@@ -14,6 +14,7 @@ from gstar.engine.program import Program
 from gstar.engine.schedule import Plan, VertexValues, compute
 from gstar.errors import ConflictError, InputError, ProgramError
 from gstar.model.arrays import Longs
+from gstar.model.contents import Contents
 from gstar.model.source import Selection, Source
 from gstar.operations.algorithms import ALGORITHMS
 from gstar.operations.outcomes import Stats
@@ -24,7 +25,7 @@ from gstar.operations.views import VIEWS
 from gstar.query import events, listings, tables
 from gstar.query.reducers.changes import Changes
 from gstar.query.reducers.events import GroupEvents
-from gstar.query.reducers.reducer import Reducer
+from gstar.query.reducers.reducer import Reducer, batch_rows
 from gstar.query.reducers.routes import PathTo, RouteChanges
 from gstar.query.reducers.rows import AllRows, Trajectory
 from gstar.query.reducers.summary import Summary
@@ -193,6 +194,10 @@ def _answer(
     if question.name == "outline" or (request.explain and question.name not in ALGORITHMS):
         stats.strategy = "versions" if question.name in LISTINGS else ""
         yield selection.dated(selection.table[["snapshot"]])
+    elif question.name == "contents":
+        from gstar.formats import archive
+
+        yield from archive.batches(contents_of(selection, request), batch_rows())
     elif question.name in TABLES:
         yield _table(selection, question)
     elif question.name in LISTINGS:
@@ -206,6 +211,13 @@ def _answer(
         yield from (
             computation.tables(partials) if not request.explain else [pl.DataFrame(list(partials))]
         )
+
+
+def contents_of(selection: Selection, request: Request) -> Contents:
+    from gstar.query import contents  # it needs the loader, which other questions do without
+
+    is_selected = selection.selected or request.only is not None
+    return contents.contents_of(replace(selection, selected=is_selected))
 
 
 def stored_numbers(source: Source, numbers: Longs) -> tuple[StoredGraph, Longs]:

@@ -82,7 +82,9 @@ def reindex(draft: Draft) -> None:
     for run in draft.edge_events.runs() if name else ():
         assert name
         events = draft.edge_events.raw([run], [name])
-        index.add(_entries(events[~events.committed], name), INDEX_ROWS)
+        has_id = ~events.committed & events.attributes[name].is_not_null().to_numpy()
+        if has_id.any():
+            index.add(_entries(events[has_id], name), INDEX_ROWS)
 
 
 def _checked(events: Events, name: str) -> pl.Series:

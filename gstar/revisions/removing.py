@@ -24,7 +24,7 @@ from gstar.storage.table import TableDraft
 def retract(draft: Draft, doomed: Callable[[Events], Flags], names: Sequence[str]) -> Removed:
     """Delete the `doomed` events, which are judged by these attributes."""
     table, log = draft.edge_events, draft.log
-    if not (table.is_empty or log.every or main_line.file_tail(draft)):
+    if log.detached and not table.is_empty:
         raise ConflictError(
             f"The snapshots of {draft.name!r} were saved from a view, and are not cut from its "
             "events. Make a graph that is, with cut(every=...).save(name)."

@@ -5,6 +5,9 @@ import msgspec
 from gstar.storage.graph import StoredGraph
 from gstar.storage.receipts import Once
 
+HABITS_NOTE = "loads"
+"""The manifest's note on how they were read."""
+
 
 class Loaded(msgspec.Struct, array_like=True):
     name: str

@@ -188,6 +188,8 @@ class Log(Stored):
     vertices: TableRecord = msgspec.field(default_factory=TableRecord)
     ids: TableRecord = msgspec.field(default_factory=TableRecord)
     """The index by `event_id`."""
+    detached: bool = False
+    """Whether the snapshots are a view's, saved as they were, and do not follow from the events."""
     carried: int = 0
     """In a graph from format 1, how many hidden events stand for those that were not kept."""
 

@@ -58,6 +58,8 @@ class Cut(Derived):
     """What views of events share. A subclass says where the snapshots lie."""
 
     base: StoredGraph
+    follows_rule = True
+    """Whether the snapshots lie where `rule` puts them."""
 
     def __init__(self, choice: Choice, rule: Rule, clock: Clock) -> None:
         super().__init__(choice.graph)
@@ -179,7 +181,7 @@ class Cut(Derived):
         if log.layer and REMOVE in log.shapes:
             names.append(log.layer)
         for events in self._read(choice, runs, names, pick):
-            yield self.converted(self._reweighed(events, "weight" in columns))
+            yield self.converted(self.reweighed(events, "weight" in columns))
 
     def _read(
         self, choice: Choice, runs: list[Run], names: list[str], pick: Picker | None
@@ -197,7 +199,7 @@ class Cut(Derived):
             return [column, self.rule.weight]
         return [column if column in self.base.edge_attributes else "weight"]
 
-    def _reweighed(self, events: Events, weighted: bool) -> Events:
+    def reweighed(self, events: Events, weighted: bool) -> Events:
         """As if the load had taken its weights from the rule's attribute."""
         name, header = self.rule.weight, self.base.log.weight
         if name is None:

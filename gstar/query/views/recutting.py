@@ -134,6 +134,7 @@ def between(selection: Selection, start: Any, end: Any) -> Selection:
     table = _table(*np.array([[low], [high]]), [is_partial], clock)
     new = NewCut(choice, old.rule, clock, table, Windows.between(choice.start, choice.end))
     new.cumulative = False
+    new.follows_rule = False
     return _over(selection, new)
 
 

@@ -1,0 +1,78 @@
+"""All that a copy of a graph or a view holds, apart from any store.
+
+`save` stores it at once, and an export keeps it in a file on the way. The `Header` is part of that
+file's format, so a new field needs a default.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import polars as pl
+
+from gstar.model.clock import TimeKind
+from gstar.model.events import Events
+from gstar.model.versions import Versions
+
+
+class Listed(msgspec.Struct):
+    """A snapshot, with fields as in its stored record."""
+
+    snapshot: int
+    name: str | None
+    parent: int | None
+    start: int | float | None
+    end: int | float | None
+    partial: bool
+    scenario: bool
+    dropped: bool = False
+    sequences: tuple[int, int] | None = None
+    moment: int | float | None = None
+
+
+class LogOptions(msgspec.Struct):
+    """The fields of a stored `Log` that do not follow from its events."""
+
+    every: str | None = None
+    window: str | None = None
+    combine: str = "last"
+    times: TimeKind | None = None
+    zone: str = "UTC"
+    layer: str | None = None
+    event_id: str | None = None
+    weight: str | None = None
+    copies: list[str] = []
+    sequence: int = 0
+    since: int | float | None = None
+    closed: int | float | None = None
+    fixed: int = 0
+    detached: bool = False
+
+
+class Header(msgspec.Struct):
+    directed: bool
+    cumulative: bool
+    zone: str | None
+    snapshots: list[Listed]
+    """Their numbers may have gaps."""
+    log: LogOptions = msgspec.field(default_factory=LogOptions)
+    habits: dict[str, Any] | None = None
+    """How the graph's inputs were read."""
+
+    @property
+    def numbers(self) -> list[int]:
+        return [listed.snapshot for listed in self.snapshots if not listed.dropped]
+
+
+@dataclass(frozen=True)
+class Contents:
+    """Lifetimes are positions among the header's `numbers`, and codes are places in `ids`."""
+
+    header: Header
+    ids: pl.Series
+    edge_attributes: dict[str, pl.DataType]
+    vertex_attributes: dict[str, pl.DataType]
+    edges: Versions
+    vertices: Versions
+    events: Events
+    vertex_events: Events

@@ -1,0 +1,201 @@
+"""What a copy of a view holds.
+
+A view is *faithful* if its snapshots follow from the events that it keeps: a stored graph, `cut`,
+`layers`, and `between` followed by `cut`. Its copy is cut from those events, as any timed graph is.
+The copy of another view is *detached*: it has the snapshots as they are, and the events beside
+them.
+
+Snapshots that are whole files stay attached under any filter, since each row counts in one of them.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from gstar.loading.settings import Habits
+from gstar.model.arrays import Ints
+from gstar.model.contents import Contents, Header, Listed, LogOptions
+from gstar.model.events import ALWAYS, COMMITTED, Events
+from gstar.model.source import Selection
+from gstar.model.versions import Versions
+from gstar.query.events import EventListing
+from gstar.query.views.cuts import Cut, NewCut
+from gstar.query.views.derived import chain_of
+from gstar.query.views.recutting import cut_under
+from gstar.storage.records import Snapshot
+
+
+def contents_of(selection: Selection) -> Contents:
+    source, numbers = selection.source, selection.numbers
+    cut = cut_under(source)
+    is_faithful = _is_faithful(selection, cut)
+    renumbers = isinstance(cut, NewCut) or any(view.renumbers for view in chain_of(source))
+    is_attached = is_faithful or not (renumbers or cut.base.log.every)
+
+    edges = source.edges(numbers, ["weight", *source.edge_attributes]).coalesced()
+    vertices = source.vertices(numbers, list(source.vertex_attributes)).coalesced()
+    events = _events(selection, cut, is_attached and not renumbers)
+    header = Header(
+        directed=source.directed,
+        cumulative=source.cumulative,
+        zone=getattr(selection.table["end"].dtype, "time_zone", None),
+        snapshots=_shown(selection) if renumbers or not is_attached else _stored(selection, cut),
+        log=_options(selection, cut, is_attached),
+        habits=_habits(cut),
+    )
+    return Contents(
+        header,
+        source.ids().by_code,
+        dict(source.edge_attributes),
+        dict(source.vertex_attributes),
+        edges,
+        vertices,
+        events,
+        _vertex_events(selection, cut, is_faithful, vertices, events),
+    )
+
+
+def _is_faithful(selection: Selection, cut: Cut) -> bool:
+    if selection.selected or cut.edge_conditions or not cut.follows_rule:
+        return False
+    return selection.source in (cut, cut.base)
+
+
+def _shown(selection: Selection) -> list[Listed]:
+    table = selection.table.with_columns(pl.col("start", "end").to_physical(), ~pl.col("main"))
+    columns = "snapshot", "name", "parent", "start", "end", "partial", "main"
+    return [Listed(*row) for row in table.select(columns).iter_rows()]
+
+
+def _stored(selection: Selection, cut: Cut) -> list[Listed]:
+    """Those that are left out are listed as dropped, since later ones inherit from their events."""
+    shown = set(selection.numbers.tolist())
+    last = max(shown, default=0) if selection.selected else cut.base.pin
+
+    def listed(record: Snapshot) -> Listed:
+        is_shown = record.number in shown
+        return Listed(
+            record.number,
+            record.name if is_shown else None,
+            record.parent,
+            record.start,
+            record.end,
+            record.partial,
+            scenario=not record.main,
+            dropped=not is_shown,
+            sequences=record.sequences,
+            moment=record.moment,
+        )
+
+    return [listed(record) for record in cut.base.history() if record.number <= last]
+
+
+def _options(selection: Selection, cut: Cut, is_attached: bool) -> LogOptions:
+    log, rule, attributes = cut.base.log, cut.rule, selection.source.edge_attributes
+    options = LogOptions(
+        every=rule.every if is_attached else None,
+        window=rule.window,
+        combine=rule.combine,
+        times=log.times and cut.clock.kind,
+        zone=cut.clock.zone,
+        layer=log.layer if log.layer is None or log.layer in attributes else "",
+        event_id=log.event_id if log.event_id in attributes else None,
+        weight=rule.weight or log.weight,
+        copies=[name for name in log.copies if name in attributes],
+        sequence=log.sequence,
+    )
+    if not isinstance(cut, NewCut):  # which never reaches back before the events that were kept
+        options.since = log.since
+        options.detached = log.detached
+        if is_attached:
+            options.closed = log.closed
+            options.fixed = log.fixed
+    if not is_attached and log.times and len(selection.numbers):
+        options.detached = True
+    return options
+
+
+def _habits(cut: Cut) -> dict[str, Any] | None:
+    """As a load with the cut's options would have left them."""
+    log, rule, habits = cut.base.log, cut.rule, Habits.of(cut.base)
+    if isinstance(cut, NewCut):
+        habits.time_unit = rule.unit or habits.time_unit  # type: ignore[assignment]
+        habits.weighted |= bool(rule.weight or log.weight)
+        if rule.weight:
+            habits.weigh_by(rule.weight, log.weight)
+    elif not Habits.are_kept(cut.base):
+        return None
+    return msgspec.to_builtins(habits)  # type: ignore[no-any-return]
+
+
+def _events(selection: Selection, cut: Cut, keeps_untimed: bool) -> Events:
+    names = ["weight", *cut.base.edge_attributes]
+    listing = EventListing(selection, start=ALWAYS if keeps_untimed else ALWAYS + 1)
+    events = _before_pin(cut, Events.concat(list(listing.slabs(names))))
+    if not len(events):
+        return Events.allocate(0)
+    events = cut.converted(cut.reweighed(events, True))
+    return replace(events, attributes={n: events.attribute(n) for n in cut.edge_attributes})
+
+
+def _before_pin(cut: Cut, events: Events) -> Events:
+    """Without those of the commits and files that came after the view was made."""
+    graph = cut.base
+    later = [graph.snapshot(n).sequences for n in range(graph.pin + 1, graph.tip + 1)]
+    firsts = [first for first, stop in filter(None, later) if first < stop]
+    if not firsts or isinstance(cut, NewCut):
+        return events
+    if graph.log.every:
+        return events[~(events.committed & (events.sequence >= COMMITTED + min(firsts)))]
+    return events[events.sequence < min(firsts)]
+
+
+def _vertex_events(
+    selection: Selection, cut: Cut, is_faithful: bool, vertices: Versions, of_edges: Events
+) -> Events:
+    table = cut.base.vertex_events
+    events = _before_pin(cut, table.raw(table.runs()))
+    events = events[events.time < cut.choice.end]
+    is_shown = np.isin(events.src, _codes(vertices, of_edges))
+    if is_faithful:
+        return cut.converted(events[is_shown | (events.time >= cut.choice.start)])
+    return _while_shown(selection, cut, cut.converted(events[is_shown]), vertices)
+
+
+def _codes(vertices: Versions, events: Events) -> Ints:
+    return np.concatenate([vertices.src, *events.pairs])
+
+
+def _while_shown(selection: Selection, cut: Cut, events: Events, vertices: Versions) -> Events:
+    """Each vertex's events up to its last snapshot, without the values that none of them shows."""
+    if not len(events):
+        return events
+    ends = selection.table["end"].to_physical()
+    times = np.full(len(ends), ALWAYS)
+    dated = ends.is_not_null().to_numpy()
+    times[dated] = cut.clock.times(ends.drop_nulls().to_numpy())
+    for position in np.flatnonzero(~dated).tolist():
+        times[position] = _end_of_commit(selection, cut, position)
+    until = np.full(len(cut.ids()), ALWAYS)
+    np.maximum.at(until, vertices.src, np.maximum.accumulate(times)[vertices.stop - 1])
+    events = events[events.time < until[events.src]]
+
+    attributes = {}
+    for name, values in events.attributes.items():
+        shown = pl.DataFrame({"vertex": vertices.src, "value": vertices.attribute(name)})
+        given = pl.DataFrame({"vertex": events.src, "value": values})
+        is_shown = given.to_struct().is_in(shown.cast(given.schema).to_struct().implode())
+        attributes[name] = pl.select(pl.when(is_shown).then(values)).to_series().alias(name)
+    return replace(events, attributes=attributes)
+
+
+def _end_of_commit(selection: Selection, cut: Cut, position: int) -> int:
+    """Just after its events. A snapshot that has no place in time sets no limit."""
+    if not any(view.renumbers for view in chain_of(selection.source)):
+        moment = cut.base.snapshot(int(selection.numbers[position])).moment
+        if moment is not None:
+            return cut.clock.time(moment) + 1
+    return -ALWAYS
