@@ -225,3 +225,6 @@ class LoadedGraph(Graph):
     def __init__(self, backend: Backend, name: str, report: LoadReport) -> None:
         super().__init__(backend, name)
         self.report = report
+
+
+View.save.__annotations__["return"] = Graph  # for help(): its own module cannot import this one
