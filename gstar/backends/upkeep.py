@@ -18,15 +18,20 @@ _INFO = {"graph": pl.String, "directed": pl.Boolean} | dict.fromkeys(
 
 
 def info(reading: Reading) -> pl.DataFrame:
-    """`separate_bytes` prices every snapshot's rows at the stored bytes of a version."""
+    """`separate_bytes` prices every snapshot's rows at the stored bytes of a version, and counts
+    the events once.
+    """
     rows = []
     for name in sorted(reading.catalogue.graphs):
         graph = StoredGraph(reading, name)
         table, head = graph.snapshots(), graph.snapshot(graph.manifest.head)
         stored = graph.stored_bytes()
         edge_bytes = sum(run.size for run in graph.edge_table.runs())
-        separate = _copies(graph.edge_table, table["edges"], edge_bytes)
-        separate += _copies(graph.vertex_table, table["vertices"], stored - edge_bytes)
+        events = graph.edge_events, graph.vertex_events, graph.event_ids
+        event_bytes = sum(run.size for one in events for run in one.runs())
+        vertex_bytes = stored - edge_bytes - event_bytes
+        separate = event_bytes + _copies(graph.edge_table, table["edges"], edge_bytes)
+        separate += _copies(graph.vertex_table, table["vertices"], vertex_bytes)
         counts = table.height, head.vertices, head.edges, graph.manifest.parts
         rows.append((name, graph.directed, *counts, stored, separate))
     return pl.DataFrame(rows, _INFO, orient="row")

@@ -51,9 +51,8 @@ class EventListing:
         names = ["weight", *filter(None, columns.values())]
         is_empty = True
         for events in self.slabs(names):
-            if graph.log.since is not None:  # what stands for the events that were not kept
-                is_early = events.time < graph.log.clock.time(graph.log.since)
-                events = events[~(events.committed & is_early)]
+            if graph.log.carried:
+                events = events[~graph.log.hides(events)]
             events = cut.converted(events)
             for start in range(0, len(events), size := batch_rows()):
                 is_empty = False
@@ -119,6 +118,7 @@ def events(
 ) -> EventListing:
     cut = cut_under(selection.source)
     graph, clock = cut.base, cut.base.log.clock
+    graph.require_events("a question about events")
     low = ALWAYS if start is None else clock.time(clock.parse(start, "start"))
     high = NEVER if end is None else clock.time(clock.parse(end, "end"))
     if graph.log.since is not None:
@@ -159,9 +159,8 @@ def _picker(graph: StoredGraph, src: Any, dst: Any, vertex: Any) -> Picker | Non
 def matching(graph: StoredGraph, given: Any) -> tuple[Callable[[Events], Flags], list[str]]:
     """Tells which of the events that `events()` lists meet a condition; and what it must read."""
     condition = EventCondition(graph, given, event_columns(graph))
-    since = ALWAYS if graph.log.since is None else graph.log.clock.time(graph.log.since)
 
     def holds(events: Events) -> Flags:
-        return condition.holds(events) & ~(events.committed & (events.time < since))
+        return condition.holds(events) & ~graph.log.hides(events)
 
     return holds, condition.names

@@ -1,5 +1,6 @@
 """Takes events, or a vertex, out of a graph's history."""
 
+import logging
 import math
 from collections.abc import Callable, Sequence
 
@@ -29,6 +30,13 @@ def retract(draft: Draft, doomed: Callable[[Events], Flags], names: Sequence[str
             f"The snapshots of {draft.name!r} were saved from a view, and are not cut from its "
             "events. Make a graph that is, with cut(every=...).save(name)."
         )
+    if log.since is not None:
+        logging.getLogger("gstar").warning(
+            "%r was made by gstar 0.1, and has its events only from %s on. Earlier ones stay in "
+            "its snapshots; `drop_snapshots` and `erase` reach those.",
+            draft.name,
+            log.clock.text(log.since),
+        )
     gone = _Gone()
     for events in table.discard(table.runs(), doomed, names):
         gone.add(events)
@@ -57,6 +65,8 @@ def erase(draft: Draft, vertices: Sequence[int | str]) -> Removed:
         events = table.strike(table.runs(), picker, lambda rows: np.ones(len(rows), np.bool_))
         if table is draft.edge_events:
             gone.add(events)
+            carried = int(np.count_nonzero(draft.log.hides(events)))
+            draft.log.carried -= carried
     dropped: list[int] = []
     if draft.log.every:  # then its neighbours go too, where they had no other edge
         dropped = _revise(draft, gone, codes)[1]
@@ -65,7 +75,8 @@ def erase(draft: Draft, vertices: Sequence[int | str]) -> Removed:
     _strike(draft, draft.edge_table.since(0, pick), draft.vertex_table.since(0, own))
     receipts.blot(draft.writing, [str(vertex) for vertex in vertices])
     revised = sorted(set(changed) - set(dropped))
-    return Removed(gone.count, len(distinct(edges.keys)), len(codes), revised, dropped, staged)
+    listed = gone.count - carried
+    return Removed(listed, len(distinct(edges.keys)), len(codes), revised, dropped, staged)
 
 
 class _Gone:

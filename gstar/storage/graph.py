@@ -82,6 +82,11 @@ class StoredGraph:
                 "of it."
             )
 
+    def require_events(self, what: str) -> None:
+        """A timed graph of format 1 gets its events from the migration."""
+        if "pending" in self.manifest.notes:
+            self.require_migrated(what)
+
     @property
     def tip(self) -> int:
         """The highest snapshot number so far."""

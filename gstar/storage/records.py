@@ -14,8 +14,9 @@ from typing import Generic, TypeVar
 
 import msgspec
 
-from gstar.model.arrays import Longs
+from gstar.model.arrays import Flags, Longs
 from gstar.model.clock import Clock, TimeKind
+from gstar.model.events import ALWAYS, Events
 
 FORMAT_VERSION = 2
 
@@ -196,6 +197,11 @@ class Log(Stored):
     @property
     def clock(self) -> Clock:
         return Clock(self.times or "ticks", self.zone)
+
+    def hides(self, events: Events) -> Flags:
+        """Which are the carried ones."""
+        since = ALWAYS if self.since is None else self.clock.time(self.since)
+        return events.committed & (events.time < since)
 
 
 class Manifest(Stored):

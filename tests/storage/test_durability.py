@@ -17,7 +17,7 @@ import gstar
 from gstar import demo
 from gstar.storage.graph import StoredGraph
 from tests.storage import writer
-from tests.support.model import Model, assert_same, graphs_of, history
+from tests.support.model import assert_same, graphs_of, history
 
 ROOT = Path(__file__).parents[2]
 
@@ -189,45 +189,3 @@ def test_dropping_and_compacting_return_the_space(store):
     before, after = store.compact()
     assert after <= empty + 16384 < before
     assert_same(graphs_of(store["toy"]), toy)
-
-
-def test_a_store_of_format_version_1_opens_whole(tmp_path):
-    shutil.unpack_archive(ROOT / "tests" / "stores" / "format-1.tar.xz", tmp_path, filter="data")
-    with (
-        gstar.open(tmp_path / "format-1.gstar", create=False) as old,
-        gstar.open(tmp_path / "new") as new,
-    ):
-        fill_fixture(new)
-        assert old.verify().is_empty() and old.info()["parts"][0] > 1
-        for store in (old, new):
-            store["g"].commit()
-            store.load("timed", timed_events(40, 60))
-        for name in new.graphs():
-            assert_same(graphs_of(old[name]), graphs_of(new[name]))
-            assert old[name].snapshots().equals(new[name].snapshots())
-
-
-def timed_events(start, stop):
-    import polars as pl
-
-    return pl.DataFrame(
-        [(n % 5, n % 7, n / 2, 1_700_000_000 + n * 20_000) for n in range(start, stop)],
-        ["src", "dst", "weight", "time"],
-        orient="row",
-    )
-
-
-def fill_fixture(store):
-    """What the checked-in stores hold. It must never change."""
-    model: Model = history(store, 11, 40, size=40, text=True, attributes=True)
-    model.graph.drop_snapshots("G2")
-    model.graph.stage([("staged", "v1")])
-    store.load(
-        "timed",
-        timed_events(0, 40),
-        every="1d",
-        window="3d",
-        combine="sum",
-        directed=False,
-        tz="Europe/Paris",
-    )

@@ -179,6 +179,7 @@ def _layers_by_run(graph: StoredGraph, column: str) -> Iterator[set[str]]:
 
 def _recuttable(selection: Selection, view: str) -> Cut:
     cut = cut_under(selection.source)
+    cut.base.require_events(f"`{view}`")
     if cut.base.log.times is None:
         raise InputError(
             f"{cut.name!r} has no events with times, so `{view}` has nothing to cut. Load rows "

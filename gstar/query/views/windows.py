@@ -132,6 +132,8 @@ def by_own_periods(selection: Selection, what: str | None) -> tuple[Selection, b
     """
     cut = cut_under(selection.source)
     log, numbers = cut.base.log, selection.main_line().numbers
+    if what:
+        cut.base.require_events(what)
     if isinstance(cut, NewCut) or (log.every and not (numbers <= log.fixed).any()):
         source = rebased(selection.source, lambda cut: cut.own_periods(), True)
         if not source.cumulative:
@@ -140,9 +142,10 @@ def by_own_periods(selection: Selection, what: str | None) -> tuple[Selection, b
     overlaps = cadence and cadence.window and cadence.window.length > cadence.every.length
     if what and (selection.source.cumulative or overlaps):
         held = "all earlier events" if selection.source.cumulative else "events of earlier periods"
+        later = f", or select snapshots from G{log.fixed + 1} on" * bool(log.fixed)
         raise InputError(
             f"Each snapshot of {cut.name!r} holds {held}, and the events themselves are not there, "
-            f"so {what} would mean nothing. Load the graph's files into a new one."
+            f"so {what} would mean nothing. Load the graph's files into a new one{later}."
         )
     return selection, False
 
