@@ -44,6 +44,7 @@ SUITES = {
     "readers": reading.figures,
     "sql": querying.figures,
     "http": serving.figures,
+    "ingest": serving.event_figures,
     "studio": browsing.figures,
     "cluster": spreading.figures,
     "memory": memory.figures,

@@ -7,13 +7,16 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import msgspec
+import numpy as np
+import polars as pl
 
 import gstar
 from experiments.benchmarks import histories
@@ -23,6 +26,16 @@ from gstar.formats.wire import ARROW
 
 TOKEN = "benchmark"
 JSON = "application/json"
+WINDOW_EVENTS = 2_000_000
+HOUR = 3_600_000
+FEED: dict[str, Any] = {"every": HOUR, "window": 24 * HOUR, "combine": "sum"}
+EVENT_FORMS: dict[str, tuple[str, Callable[[pl.DataFrame], bytes]]] = {
+    "Arrow": (ARROW, lambda rows: rows.write_ipc_stream(None).getvalue()),
+    "CSV": ("text/csv", lambda rows: rows.write_csv().encode()),
+    "JSON columns": (JSON, lambda rows: msgspec.json.encode(rows.to_dict(as_series=False))),
+    "JSON rows": (JSON, lambda rows: rows.write_json().encode()),
+    "NDJSON": ("application/x-ndjson", lambda rows: rows.write_ndjson().encode()),
+}
 
 
 @contextmanager
@@ -123,6 +136,59 @@ def figures(scale: float) -> dict[str, str]:
             found["During a large commit and its METIS split"] = _meanwhile(
                 address, small, grow_until_split
             )
+    return found
+
+
+def event_figures(scale: float) -> dict[str, str]:
+    """Random pairs, so nearly every event is a new edge. Each is durable and visible when answered.
+
+    Each figure starts on its own graph, with WINDOW_EVENTS in its window.
+    """
+    random = np.random.default_rng(0)
+    held = int(WINDOW_EVENTS * scale)
+
+    def events(count: int, start: int, stop: int) -> pl.DataFrame:
+        src, dst = random.integers(0, held // 10, (2, count))
+        times = np.sort(random.integers(start, stop, count))
+        return pl.DataFrame({"src": src, "dst": dst, "time": times, "weight": 1.0 + src % 7})
+
+    found = {}
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        served(Path(folder, "store")) as address,
+        gstar.open(f"http://{address}", token=TOKEN) as remote,
+    ):
+
+        def rate(form: str, count: int, size: int, clients: int) -> float:
+            """Batches a second. The first is not timed."""
+            media, written = EVENT_FORMS[form]
+            graph = remote.load("feed", events(held, 0, 23 * HOUR), **FEED)
+            new = events((count + 1) * size, 23 * HOUR, 24 * HOUR)
+            first, *bodies = map(written, new.iter_slices(size))
+            send = partial(_send, address, "/graphs/feed/events", media)
+            send([first])
+            with ThreadPoolExecutor(clients) as pool:
+                start = time.perf_counter()
+                list(pool.map(send, [bodies[client::clients] for client in range(clients)]))
+                taken = time.perf_counter() - start
+            stored = graph.events().to_polars()
+            arrived = stored.filter(pl.col("time") >= 23 * HOUR).select(new.columns)
+            total = graph.select("last").edges().to_polars()["weight"].sum()
+            if not arrived.sort(new.columns).equals(new.sort(new.columns)):
+                raise AssertionError(f"The events sent as {form} are not those that are stored.")
+            if total != stored["weight"].sum():
+                raise AssertionError(f"The last snapshot lacks events that were sent as {form}.")
+            remote.drop("feed")
+            return count / taken
+
+        size = held // 8
+        for form in EVENT_FORMS:
+            found[f"Events a second as {form}, in batches of {size:,} from 2 clients"] = (
+                f"{size * rate(form, 8, size, 2):,.0f}"
+            )
+        found["Batches of 10 events a second, from 16 clients"] = (
+            f"{rate('JSON rows', max(int(6400 * scale), 16), 10, 16):,.0f}"
+        )
     return found
 
 

@@ -29,6 +29,7 @@ from gstar.storage.receipts import Once
 from gstar.storage.transactions import Reading, Writing
 
 if TYPE_CHECKING:
+    from gstar.loading.ingest import Answer, Batch
     from gstar.loading.load import Load
     from gstar.loading.restoring import Restore
 
@@ -164,6 +165,7 @@ class LocalBackend:
     ) -> Commit:
         def change(writing: Writing) -> Commit:
             draft = Draft(writing, graph)
+            _refuse_timed_rows(draft, [updates])
             base = None if parent is None else selectors.select_one(draft.snapshots(), parent)
             made = staging.seal(draft, updates, name, base)
             draft.save()
@@ -176,6 +178,7 @@ class LocalBackend:
     def stage(self, graph: str, batches: Sequence[Updates], once: Once | None = None) -> Staged:
         def change(writing: Writing) -> Staged:
             draft = Draft(writing, graph)
+            _refuse_timed_rows(draft, batches)
             staged = staging.stage(draft, batches)
             draft.save()
             return staged
@@ -217,6 +220,19 @@ class LocalBackend:
             report = self._write(once, LoadReport, lambda writing: load.store(writing)[1])
         self._tidy(name, report.first_snapshot, report.bytes_stored)
         return report
+
+    def ingest(self, batches: Sequence["Batch"]) -> list["Answer | Exception"]:
+        """The outcome of each batch of events. Those that are alike share a transaction."""
+        from gstar.loading.ingest import Answer, ingest
+
+        outcomes = ingest(self.database, self.threads, batches)
+        changed: dict[str, int] = {}
+        for batch, outcome in zip(batches, outcomes, strict=True):
+            if isinstance(outcome, Answer) and (since := outcome.changed_from):
+                changed[batch.graph] = min(since, changed.get(batch.graph, since))
+        for name, since in changed.items():
+            self._tidy(name, since)
+        return outcomes
 
     def preview(self, name: str, source: Any, options: LoadOptions) -> Preview:
         def change(writing: Writing) -> Preview:
@@ -336,6 +352,15 @@ class LocalBackend:
         if self._database:
             self._database.close()
         self._database = None
+
+
+def _refuse_timed_rows(graph: StoredGraph, batches: Sequence[Updates]) -> None:
+    if graph.log.every:
+        from gstar.loading.settings import refuse_times
+
+        for updates in batches:
+            if updates.add_edges is not None:
+                refuse_times(graph, updates.add_edges.columns)
 
 
 def _described(graph: StoredGraph) -> GraphInfo:

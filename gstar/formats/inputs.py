@@ -105,6 +105,21 @@ class Input:
             return stream.read()
 
 
+@dataclass
+class Held(Input):
+    """Content that is in memory."""
+
+    content: bytes = b""
+
+    @classmethod
+    def of(cls, name: str, content: bytes) -> "Held":
+        return cls(name, Path(), Meter(), content=content)
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        yield io.BytesIO(self.content)
+
+
 @dataclass(frozen=True)
 class Upload:
     """A file that is shown under another name."""

@@ -1,6 +1,7 @@
 """Picks the reader for a file, and holds those that are one call to Polars."""
 
 import io
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
@@ -42,7 +43,7 @@ def read(source: Input, options: LoadOptions, least: int = 2) -> Parsed:
         try:
             return _tabular(source, format, options, least)
         except (pl.exceptions.PolarsError, msgspec.MsgspecError, OverflowError) as error:
-            raise _not_valid(source, format, error) from None
+            raise _not_valid(source.name, format, error) from None
     blocks = text.blocks(source, options.encoding, skipped)
     first = next(blocks, "")
     if format == "dimacs":
@@ -62,10 +63,15 @@ def read(source: Input, options: LoadOptions, least: int = 2) -> Parsed:
     return delimited.read(source.name, first, blocks, options, least)
 
 
-def _not_valid(source: Input, format: str, error: Exception) -> InputError:
+def delimited_text(source: Input, options: LoadOptions) -> Parsed:
+    blocks = text.blocks(source, options.encoding, options.skip_rows or 0)
+    return delimited.read(source.name, next(blocks, ""), blocks, options)
+
+
+def _not_valid(name: str, format: str, error: Exception) -> InputError:
     cause = str(error).splitlines()[0].rstrip(".")
     return InputError(
-        f"{source.name} cannot be read as {format}: {cause}. Check the file and its `format`."
+        f"{name} cannot be read as {format}: {cause}. Check the file and its `format`."
     )
 
 
@@ -75,19 +81,25 @@ def _tabular(source: Input, format: str, options: LoadOptions, least: int) -> Pa
     if format == "excel":
         return _excel(source, options, least)
     content = "".join(text.blocks(source, options.encoding, options.skip_rows or 0)).encode()
-    reader = pl.read_json if content.lstrip()[:1] == b"[" or format == "json" else pl.read_ndjson
+    return records(source.name, content, format)
+
+
+def records(name: str, content: bytes, format: str) -> Parsed:
+    """JSON objects, in a list or one a line."""
+    is_list = format == "json" or re.match(rb"\s*\[", content)
+    reader = pl.read_json if is_list else pl.read_ndjson
     try:
         table = reader(content, infer_schema_length=None)
         return whole(format, _unrounded(table, content, reader is pl.read_ndjson), "record")
-    except pl.exceptions.PolarsError:
+    except (pl.exceptions.PolarsError, msgspec.MsgspecError, OverflowError) as cause:
         for line, record in enumerate(content.split(b"\n") if reader is pl.read_ndjson else (), 1):
             try:
                 msgspec.json.decode(record.strip() or b"{}", type=dict)
-            except msgspec.MsgspecError as error:
+            except (msgspec.MsgspecError, UnicodeError) as error:
                 raise InputError(
-                    f"{source.name}, line {line}: {error}. Write one JSON object a line."
+                    f"{name}, line {line}: {error}. Write one JSON object a line."
                 ) from None
-        raise
+        raise _not_valid(name, format, cause) from None
 
 
 def _unrounded(table: pl.DataFrame, content: bytes, by_line: bool) -> pl.DataFrame:
@@ -117,7 +129,7 @@ def _parquet(source: Input) -> Parsed:
             try:
                 frame = scan.slice(start, 1 << 20).collect()
             except pl.exceptions.PolarsError as error:
-                raise _not_valid(source, "parquet", error) from None
+                raise _not_valid(source.name, "parquet", error) from None
             source.meter.add(int(frame.estimated_size()))
             yield numbered(frame, start + 1)
 
@@ -136,7 +148,7 @@ def _excel(source: Input, options: LoadOptions, least: int) -> Parsed:
             if options.sheet in (None, name)
         }
     except fastexcel.FastExcelError as error:
-        raise _not_valid(source, "excel", error) from None
+        raise _not_valid(source.name, "excel", error) from None
     filled = [name for name, table in cells.items() if table.height]
     filled = [name for name in filled if cells[name].width > 1] or filled
     if len(filled) != 1:

@@ -34,6 +34,9 @@ from gstar.storage.commits import attributes_of
 from gstar.storage.graph import Draft, StoredGraph, check_graph_name
 from gstar.storage.transactions import Writing
 
+BATCH = "the batch"
+"""What messages call rows that were parsed already."""
+
 
 @dataclass
 class Load:
@@ -61,7 +64,9 @@ class Load:
         options = settings.settled(given, graph)
         intake = Intake(options, stack.enter_context(closing(Spool())))
         intake.calendar.day_first = habits.day_first
-        if (frame := as_frame(source)) is not None:
+        if isinstance(source, Parsed):
+            intake.read(BATCH, None, source, habits.layout)
+        elif (frame := as_frame(source)) is not None:
             file = intake.read("the DataFrame", None, whole("DataFrame", frame), habits.layout)
             file.digest = _digest(frame) if options.every else ""
             meter.total = int(frame.estimated_size())

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from gstar.errors import ConflictError
 from gstar.loading.intake import File, Intake
 from gstar.storage import receipts
-from gstar.storage.graph import Draft
+from gstar.storage.graph import Draft, StoredGraph
 from gstar.storage.loaded import Loaded, loaded_key
 
 
@@ -19,7 +19,7 @@ def refusing_repeats(draft: Draft, intake: Intake) -> Iterator[None]:
         named = file.stem if not timed else "" if "time" in intake.roles else file.date
         key = loaded_key(draft, f"{named} {file.digest}")
         earlier: Loaded | None = receipts.earlier(draft.writing, key, Loaded)
-        if key in keys or (earlier and _is_still_there(draft, earlier)):
+        if key in keys or (earlier and is_still_there(draft, earlier.sequences)):
             name = earlier.name if earlier else keys[key].stem or keys[key].name
             raise ConflictError(
                 f"{file.name[0].upper() + file.name[1:] if file.stem is None else file.name} was "
@@ -40,14 +40,14 @@ def _countable(intake: Intake) -> Sequence[File]:
     ]
 
 
-def _is_still_there(draft: Draft, loaded: Loaded) -> bool:
+def is_still_there(graph: StoredGraph, sequences: tuple[int, int] | None) -> bool:
     """An input whose events have all been retracted may come again."""
-    if loaded.sequences is None:
+    if sequences is None:
         return True
-    first, stop = loaded.sequences
-    for run in draft.edge_events.runs():
+    first, stop = sequences
+    for run in graph.edge_events.runs():
         if run.sequences[1] >= first and run.sequences[0] < stop:
-            numbers = draft.edge_events.raw([run], ()).sequence
+            numbers = graph.edge_events.raw([run], ()).sequence
             if ((numbers >= first) & (numbers < stop)).any():
                 return True
     return False

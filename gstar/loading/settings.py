@@ -7,6 +7,7 @@ import msgspec
 
 from gstar.cutting.periods import ALL, Cadence
 from gstar.errors import ConflictError, InputError
+from gstar.formats import headers
 from gstar.loading import mapping
 from gstar.loading.intake import Intake
 from gstar.model import zones
@@ -98,6 +99,19 @@ def _differs(graph: StoredGraph, name: str, kept: Any, given: Any) -> ConflictEr
         f"The graph {graph.name!r} has {name}={kept}, so it cannot take {name}={given}. Leave "
         f"`{name}` out{other or ','} or load into a new graph."
     )
+
+
+def refuse_times(graph: StoredGraph, columns: list[str]) -> None:
+    """A commit dates no edge, so it must not have a column that a load takes as the time."""
+    others = [c for c in columns if c not in ("src", "dst", "weight", *graph.manifest.edges.schema)]
+    chosen = Habits.of(graph).layout.get("time", "") if others else ""
+    for column in others:
+        if headers.plain(column) in headers.OTHERS["time"] or column.lower() == chosen.lower():
+            raise InputError(
+                f"The edges have times in {column!r}, but a commit to {graph.name!r} would store "
+                "them without a date. Add them as events, with `load` or POST "
+                f"/graphs/{graph.name}/events. If {column!r} is a plain attribute, rename it."
+            )
 
 
 def adopt(draft: Draft, intake: Intake, attributes: list[str]) -> None:

@@ -56,6 +56,19 @@ class LoadReport:
         return "\n".join(f"{label:<11}{text}" for label, text in shown if text)
 
 
+@dataclass(frozen=True)
+class Ingested:
+    """What a batch of events did."""
+
+    rows: int
+    skipped: int
+    revised: list[int]
+    """The snapshots that were there already, and that it, or a batch stored with it, changed."""
+    head: int
+    """The last snapshot of the main line."""
+    notes: list[str]
+
+
 def _listed(numbers: list[int]) -> str:
     if len(numbers) <= 8:
         return ",".join(f"G{number}" for number in numbers)

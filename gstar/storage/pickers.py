@@ -14,6 +14,8 @@ Picker = Callable[[Tile, Callable[[], Longs]], Longs | None]
 
 _DST = 0xFFFFFFFF
 """A key is src << 32 | dst."""
+_DENSE_GAP = 64
+"""With so few rows between wanted keys, walking there is faster than searching."""
 
 
 def with_keys(wanted: Longs) -> Picker:
@@ -54,11 +56,19 @@ def touching(vertices: Ints, out: bool = True, into: bool = True) -> Picker:
 @kernel
 def _rows_with(stored: Longs, wanted: Longs, least_dst: int, most_dst: int) -> Longs:
     rows, count = np.empty(len(stored), np.int64), 0
-    for key in wanted:
-        low, high = 0, len(stored) if least_dst <= key & _DST <= most_dst else 0
-        while low < high:
-            middle = (low + high) // 2
-            low, high = (middle + 1, high) if stored[middle] < key else (low, middle)
+    inside = np.empty(len(wanted), np.int64)
+    found = 0
+    for key in wanted:  # without a branch, which could not be predicted
+        inside[found] = key
+        found += (least_dst <= key & _DST) & (key & _DST <= most_dst)
+    is_dense = _DENSE_GAP * found >= len(stored)
+    low = 0
+    for key in inside[:found]:
+        if is_dense:
+            while low < len(stored) and stored[low] < key:
+                low += 1
+        else:
+            low += np.searchsorted(stored[low:], key)
         while low < len(stored) and stored[low] == key:
             rows[count] = low
             count, low = count + 1, low + 1

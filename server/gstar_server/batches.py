@@ -50,7 +50,7 @@ class Seal(Updates):
 
 
 def seal_of(content: bytes) -> Seal:
-    _check_json(content, _BATCH_DEPTH)
+    check_json(content, _BATCH_DEPTH)
     return decoded(content, Seal)
 
 
@@ -59,18 +59,15 @@ def batches_of(media: str, content: bytes, kind: str, types: Any) -> list[update
     types.
     """
     if media == JSON:
-        _check_json(content, _BATCH_DEPTH)
+        check_json(content, _BATCH_DEPTH)
         return [decoded(content, Updates).checked()]
     if media in (NDJSON, "application/jsonl"):
         return _from_lines(content, kind)
     if media == wire.ARROW:
         return [_from_arrow(content, kind)]
     if media not in (CSV, "text/tab-separated-values"):
-        raise RefusalError(
-            "media_type",
-            f"Content-Type cannot be {media!r}. Use {JSON}, {NDJSON}, {CSV} or {wire.ARROW}.",
-        )
-    _check_count(_line_count(content) - 1)  # the first may be a header
+        raise wrong_media(media)
+    check_count(line_count(content) - 1)  # the first may be a header
     _check_line_lengths(content)
     try:
         text = content.decode("utf-8-sig")
@@ -79,6 +76,13 @@ def batches_of(media: str, content: bytes, kind: str, types: Any) -> list[update
     return [
         updates.Updates.of(False, **{kind: from_csv(text, kind.endswith("edges"), types(kind))})
     ]
+
+
+def wrong_media(media: str) -> RefusalError:
+    return RefusalError(
+        "media_type",
+        f"Content-Type cannot be {media!r}. Use {JSON}, {NDJSON}, {CSV} or {wire.ARROW}.",
+    )
 
 
 def _from_arrow(content: bytes, kind: str) -> updates.Updates:
@@ -94,15 +98,15 @@ def _from_arrow(content: bytes, kind: str) -> updates.Updates:
 
 def _from_lines(content: bytes, kind: str) -> list[updates.Updates]:
     """Each line is a row, or each is a batch."""
-    count = _line_count(content)
-    _check_count(count)
+    count = line_count(content)
+    check_count(count)
     first = re.search(rb"\S[^\r\n]*", content)
     are_batches = first is not None and _is_batch(first[0])
     if are_batches and count > limits.BODY_BATCHES:
         raise LimitError(
             f"A body has at most {limits.BODY_BATCHES:,} batches, not {count:,}. Send it in parts."
         )
-    _check_json(content, _BATCH_DEPTH if are_batches else _ROW_DEPTH)
+    check_json(content, _BATCH_DEPTH if are_batches else _ROW_DEPTH)
     lines = ((number, line) for number, line in enumerate(content.splitlines(), 1) if line.strip())
     if are_batches:
         return [decoded(line, Updates, f"Line {number}").checked() for number, line in lines]
@@ -121,7 +125,7 @@ def _is_batch(line: bytes) -> bool:
         return False
 
 
-def _line_count(content: bytes) -> int:
+def line_count(content: bytes) -> int:
     breaks = content.count(b"\n")
     if b"\r" in content:
         breaks += content.count(b"\r") - content.count(b"\r\n")
@@ -138,7 +142,7 @@ def _check_line_lengths(content: bytes) -> None:
             )
 
 
-def _check_count(count: int) -> None:
+def check_count(count: int) -> None:
     if count > limits.BATCH_UPDATES:
         raise LimitError(
             f"A batch has at most {limits.BATCH_UPDATES:,} updates, not {count:,}. Send it in "
@@ -146,14 +150,14 @@ def _check_count(count: int) -> None:
         )
 
 
-def _check_json(content: bytes, depth: int) -> None:
+def check_json(content: bytes, depth: int) -> None:
     """As Python values, JSON takes up to 25 times its bytes."""
     if len(content) <= _UNMEASURED_BYTES:
         return
     count, widest, brackets, deepest = _measure(np.frombuffer(content, np.uint8), depth)
     if deepest > limits.NESTING:
         raise too_deep()
-    _check_count(count)
+    check_count(count)
     if widest > limits.UPDATE_VALUES:
         raise LimitError(
             f"An update has at most {limits.UPDATE_VALUES:,} values, not {widest:,}. Give each "

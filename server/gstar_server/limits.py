@@ -22,6 +22,8 @@ QUERIES = 64
 WRITES = 64
 STARTING_QUERIES, LONG_QUERIES = 4, 2
 SHORT_SECONDS = 1.0
+SHARING_BYTES = 128 << 10
+"""Batches of events up to this size share a transaction with those that arrive meanwhile."""
 SMALL_BATCH_BYTES = 8 << 20
 """A larger batch waits until one of LARGE_BATCHES places is free."""
 LARGE_BATCHES = 2

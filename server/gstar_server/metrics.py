@@ -21,6 +21,7 @@ class Metrics:
             "gstar_request_seconds", "Time to the first byte.", ["route"], registry=registry
         )
         self.updates = Counter("gstar_updates", "Updates acknowledged.", registry=registry)
+        self.events = Counter("gstar_events", "Events acknowledged.", registry=registry)
         self.queries = Gauge("gstar_queries", "Queries running or waiting.", registry=registry)
         self.disk = Gauge("gstar_store_bytes", "The size of the store's file.", registry=registry)
 

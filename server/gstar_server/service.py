@@ -4,9 +4,9 @@ import asyncio
 import logging
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import asynccontextmanager, closing, contextmanager, nullcontext
 from typing import Any, TypeVar
 
 import msgspec
@@ -17,8 +17,10 @@ from starlette.responses import Response
 from gstar import InputError, Store
 from gstar.backends.local import LocalBackend
 from gstar.backends.protocol import TableStream
+from gstar.loading.ingest import Answer, Batch
 from gstar_server import bodies, encoding, limits, scratch
 from gstar_server.errors import RefusalError
+from gstar_server.gathering import Gatherer
 from gstar_server.metrics import Metrics
 from gstar_server.streaming import Streamed
 from gstar_server.work import Job, Question, Work
@@ -36,6 +38,9 @@ class Service:
         self.metrics = Metrics()
         self.open_requests: Counter[str] = Counter()
         """How many requests with each Idempotency-Key are being answered."""
+        self.small_batches: Gatherer[Callable[[], Batch], Answer] = Gatherer(
+            lambda readers: self.outcome(lambda: self._ingest(readers))
+        )
         self._spooled = scratch.Allowance(limits.WAITING_BYTES)
         self._large_batches = asyncio.Semaphore(limits.LARGE_BATCHES)
         self._threads = ThreadPoolExecutor(limits.WRITES + 8, "gstar-call")
@@ -84,17 +89,34 @@ class Service:
         finally:
             self._writes -= 1
 
-    async def write_batch(
-        self, request: Request, write: Callable[[bytes], Any], status: int = 200
-    ) -> Response:
-        """Few large batches are decoded at once, as their values take far more memory."""
+    @asynccontextmanager
+    async def received(self, request: Request) -> AsyncIterator[scratch.Spool]:
+        """A batch's body, once it may be written. Few large ones are decoded at once, as their
+        values take far more memory.
+        """
         with scratch.explaining_full_disk(), closing(scratch.Spool(self._spooled)) as body:
             async for piece in bodies.pieces(request, limits.BODY_BYTES):
                 body.add(piece)
             is_large = body.size > limits.SMALL_BATCH_BYTES
             with self.writing():
                 async with self._large_batches if is_large else nullcontext():
-                    return await self.call(lambda: write(body.take()), status)
+                    yield body
+
+    async def write_batch(
+        self, request: Request, write: Callable[[bytes], Any], status: int = 200
+    ) -> Response:
+        async with self.received(request) as body:
+            return await self.call(lambda: write(body.take()), status)
+
+    def _ingest(self, readers: list[Callable[[], Batch]]) -> list[Answer | Exception]:
+        read: list[Batch | Exception] = []
+        for reader in readers:
+            try:
+                read.append(reader())
+            except Exception as error:  # it is raised in its own request
+                read.append(error)
+        outcomes = iter(self.backend.ingest([one for one in read if isinstance(one, Batch)]))
+        return [next(outcomes) if isinstance(one, Batch) else one for one in read]
 
     async def outcome(self, work: Callable[[], Value]) -> Value:
         """It runs to its end even if the client goes away."""

@@ -26,7 +26,7 @@ from gstar_server.service import service_of
 
 router = APIRouter(tags=["graphs"])
 _FIELDS = ("file", "vertices", "file_table", "vertices_table")
-_OPTIONS = {
+OPTIONS = {
     name: option if option.choices else dataclasses.replace(option, type=option.scalar)
     for name, option in LOAD_OPTIONS.items()
     if name not in PATH_OPTIONS
@@ -49,7 +49,7 @@ class DryRun(msgspec.Struct):
 
 
 @router.post(
-    "/graphs/{g}/load", **route(Any, None, 201, [ONCE, *parameters_of(_OPTIONS.values())], _BODIES)
+    "/graphs/{g}/load", **route(Any, None, 201, [ONCE, *parameters_of(OPTIONS.values())], _BODIES)
 )
 async def load(
     g: str, request: Request, filename: str = "upload", dry_run: bool = False
@@ -93,9 +93,13 @@ def _options(request: Request) -> LoadOptions:
         raise InputError(
             "The server opens no path that a client names. Upload `vertices` as a form field."
         )
+    return options_of(given)
+
+
+def options_of(given: dict[str, str]) -> LoadOptions:
     return LoadOptions.of(
         **{
-            name: _OPTIONS[name].from_text(text, "load") if name in _OPTIONS else text
+            name: OPTIONS[name].from_text(text, "load") if name in OPTIONS else text
             for name, text in given.items()
         }
     )
