@@ -28,6 +28,7 @@ class Listed(msgspec.Struct):
     dropped: bool = False
     sequences: tuple[int, int] | None = None
     moment: int | float | None = None
+    window: tuple[int, int, int, int] | None = None
 
 
 class LogOptions(msgspec.Struct):

@@ -15,10 +15,11 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from gstar.cutting.boundaries import Windows
 from gstar.loading.settings import Habits
-from gstar.model.arrays import Ints
+from gstar.model.arrays import Ints, Longs
 from gstar.model.contents import Contents, Header, Listed, LogOptions
-from gstar.model.events import ALWAYS, COMMITTED, Events
+from gstar.model.events import ALWAYS, COMMITTED, NEVER, Events
 from gstar.model.source import Selection
 from gstar.model.versions import Versions
 from gstar.query.events import EventListing
@@ -38,11 +39,14 @@ def contents_of(selection: Selection) -> Contents:
     edges = source.edges(numbers, ["weight", *source.edge_attributes]).coalesced()
     vertices = source.vertices(numbers, list(source.vertex_attributes)).coalesced()
     events = _events(selection, cut, is_attached and not renumbers)
+    snapshots = _stored(selection, cut) if is_attached and not renumbers else _shown(selection)
+    if not is_attached and cut.base.log.times:
+        _add_windows(snapshots, selection, cut)
     header = Header(
         directed=source.directed,
         cumulative=source.cumulative,
         zone=getattr(selection.table["end"].dtype, "time_zone", None),
-        snapshots=_shown(selection) if renumbers or not is_attached else _stored(selection, cut),
+        snapshots=snapshots,
         log=_options(selection, cut, is_attached),
         habits=_habits(cut),
     )
@@ -54,7 +58,7 @@ def contents_of(selection: Selection) -> Contents:
         edges,
         vertices,
         events,
-        _vertex_events(selection, cut, is_faithful, vertices, events),
+        _vertex_events(snapshots, cut, is_faithful, vertices, events),
     )
 
 
@@ -68,6 +72,28 @@ def _shown(selection: Selection) -> list[Listed]:
     table = selection.table.with_columns(pl.col("start", "end").to_physical(), ~pl.col("main"))
     columns = "snapshot", "name", "parent", "start", "end", "partial", "main"
     return [Listed(*row) for row in table.select(columns).iter_rows()]
+
+
+def _add_windows(snapshots: list[Listed], selection: Selection, cut: Cut) -> None:
+    """A snapshot that unites others reaches from the first of them to the last."""
+    firsts = lasts = selection.numbers
+    for view in chain_of(selection.source):
+        firsts, lasts = view.extremes(firsts)[0], view.extremes(lasts)[1]
+
+    def windows(numbers: Longs) -> dict[int, list[int]]:
+        distinct, found = np.unique(numbers), {}
+        for positions, bounds in cut.groups(distinct):
+            if isinstance(bounds, Windows):
+                rows = np.stack([bounds.ends, bounds.reaches, bounds.meets, bounds.commits], axis=1)
+                found.update(zip(distinct[positions].tolist(), rows.tolist(), strict=True))
+        return found
+
+    of_firsts, of_lasts = windows(firsts), windows(lasts)
+    for listed, first, last in zip(snapshots, firsts.tolist(), lasts.tolist(), strict=True):
+        if last in of_lasts:
+            end, _, _, commit = of_lasts[last]
+            _, reach, meet, _ = of_firsts.get(first, [ALWAYS] * 4)
+            listed.window = end, reach, meet, commit
 
 
 def _stored(selection: Selection, cut: Cut) -> list[Listed]:
@@ -88,6 +114,7 @@ def _stored(selection: Selection, cut: Cut) -> list[Listed]:
             dropped=not is_shown,
             sequences=record.sequences,
             moment=record.moment,
+            window=record.window,
         )
 
     return [listed(record) for record in cut.base.history() if record.number <= last]
@@ -95,10 +122,11 @@ def _stored(selection: Selection, cut: Cut) -> list[Listed]:
 
 def _options(selection: Selection, cut: Cut, is_attached: bool) -> LogOptions:
     log, rule, attributes = cut.base.log, cut.rule, selection.source.edge_attributes
+    merging = next((view for view in chain_of(selection.source) if view.renumbers), cut)
     options = LogOptions(
         every=rule.every if is_attached else None,
         window=rule.window,
-        combine=rule.combine,
+        combine=merging.combine,
         times=log.times and cut.clock.kind,
         zone=cut.clock.zone,
         layer=log.layer if log.layer is None or log.layer in attributes else "",
@@ -154,7 +182,7 @@ def _before_pin(cut: Cut, events: Events) -> Events:
 
 
 def _vertex_events(
-    selection: Selection, cut: Cut, is_faithful: bool, vertices: Versions, of_edges: Events
+    snapshots: list[Listed], cut: Cut, is_faithful: bool, vertices: Versions, of_edges: Events
 ) -> Events:
     table = cut.base.vertex_events
     events = _before_pin(cut, table.raw(table.runs()))
@@ -162,40 +190,31 @@ def _vertex_events(
     is_shown = np.isin(events.src, _codes(vertices, of_edges))
     if is_faithful:
         return cut.converted(events[is_shown | (events.time >= cut.choice.start)])
-    return _while_shown(selection, cut, cut.converted(events[is_shown]), vertices)
+    return _while_shown(
+        [one for one in snapshots if not one.dropped],
+        cut,
+        cut.converted(events[is_shown]),
+        vertices,
+    )
 
 
 def _codes(vertices: Versions, events: Events) -> Ints:
     return np.concatenate([vertices.src, *events.pairs])
 
 
-def _while_shown(selection: Selection, cut: Cut, events: Events, vertices: Versions) -> Events:
+def _while_shown(shown: list[Listed], cut: Cut, events: Events, vertices: Versions) -> Events:
     """Each vertex's events up to its last snapshot, without the values that none of them shows."""
     if not len(events):
         return events
-    ends = selection.table["end"].to_physical()
-    times = np.full(len(ends), ALWAYS)
-    dated = ends.is_not_null().to_numpy()
-    times[dated] = cut.clock.times(ends.drop_nulls().to_numpy())
-    for position in np.flatnonzero(~dated).tolist():
-        times[position] = _end_of_commit(selection, cut, position)
+    ends = [one.window[0] + bool(one.window[3]) if one.window else NEVER for one in shown]
     until = np.full(len(cut.ids()), ALWAYS)
-    np.maximum.at(until, vertices.src, np.maximum.accumulate(times)[vertices.stop - 1])
+    np.maximum.at(until, vertices.src, np.maximum.accumulate(ends)[vertices.stop - 1])
     events = events[events.time < until[events.src]]
 
     attributes = {}
     for name, values in events.attributes.items():
-        shown = pl.DataFrame({"vertex": vertices.src, "value": vertices.attribute(name)})
+        held = pl.DataFrame({"vertex": vertices.src, "value": vertices.attribute(name)})
         given = pl.DataFrame({"vertex": events.src, "value": values})
-        is_shown = given.to_struct().is_in(shown.cast(given.schema).to_struct().implode())
+        is_shown = given.to_struct().is_in(held.cast(given.schema).to_struct().implode())
         attributes[name] = pl.select(pl.when(is_shown).then(values)).to_series().alias(name)
     return replace(events, attributes=attributes)
-
-
-def _end_of_commit(selection: Selection, cut: Cut, position: int) -> int:
-    """Just after its events. A snapshot that has no place in time sets no limit."""
-    if not any(view.renumbers for view in chain_of(selection.source)):
-        moment = cut.base.snapshot(int(selection.numbers[position])).moment
-        if moment is not None:
-            return cut.clock.time(moment) + 1
-    return -ALWAYS

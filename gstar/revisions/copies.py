@@ -20,6 +20,7 @@ from gstar.storage.records import Snapshot
 from gstar.storage.transactions import Writing
 
 Rows = TypeVar("Rows", Versions, Events)
+_AS_LISTED = "name", "parent", "start", "end", "partial", "dropped", "sequences", "moment", "window"
 
 
 def store(writing: Writing, name: str, contents: Contents) -> Draft:
@@ -92,16 +93,7 @@ def _store_snapshots(draft: Draft, header: Header, edges: Versions, vertices: Ve
     for listed in header.snapshots:
         record = records[listed.snapshot - 1]
         record.main = not listed.scenario and bool(on_main) and listed.snapshot <= on_main[-1]
-        for field in (
-            "name",
-            "parent",
-            "start",
-            "end",
-            "partial",
-            "dropped",
-            "sequences",
-            "moment",
-        ):
+        for field in _AS_LISTED:
             setattr(record, field, getattr(listed, field))
     draft.record(records)
 

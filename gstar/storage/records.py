@@ -141,6 +141,8 @@ class Snapshot(Stored):
     snapshot that owes nothing to its parent."""
     moment: int | float | None = None
     """For a commit to a timed graph, the end of the period before it."""
+    window: tuple[int, int, int, int] | None = None
+    """In a detached graph, which events it was made from: its entries in the view's `Windows`."""
 
 
 class StagedBatch(Stored):

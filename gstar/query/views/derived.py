@@ -59,6 +59,10 @@ class Derived:
         """The snapshots of `base` from which these are made."""
         return snapshots
 
+    def extremes(self, snapshots: Longs) -> tuple[Longs, Longs]:
+        """For each of these, the first and the last that it unites; else itself."""
+        return snapshots, snapshots
+
     def ids(self) -> Ids:
         return self.base.ids()
 

@@ -2,18 +2,20 @@
 
 A snapshot that is not cut from events, such as a scenario, has an *origin*: its nearest ancestor
 that is. An edge that is still as the origin's events make it is cut from those. Any other edge
-stands for itself, as one event.
+stands for itself, as one event. In a detached graph each snapshot is its own origin, by the window
+that it records, and its edges are judged in the same way.
 """
 
 import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
 
-from gstar.cutting.boundaries import Files
+from gstar.cutting.boundaries import Files, Windows
 from gstar.cutting.periods import Cadence
 from gstar.model.arrays import Ints, Longs
 from gstar.model.folding import ends_alive, united
@@ -25,6 +27,7 @@ from gstar.revisions.main_line import is_cut, windows_of
 from gstar.revisions.revision import with_attributes
 from gstar.storage.graph import StoredGraph
 from gstar.storage.pickers import Picker
+from gstar.storage.records import Snapshot
 
 
 class StoredCut(Cut):
@@ -45,7 +48,7 @@ class StoredCut(Cut):
         """By snapshot number; 0 for none."""
         origins = [0]
         for snapshot in self.base.history():
-            if is_cut(snapshot, self.base.log):
+            if snapshot.window or is_cut(snapshot, self.base.log):
                 origins.append(snapshot.number)
             else:
                 origins.append(0 if snapshot.sequences else origins[snapshot.parent or 0])
@@ -59,6 +62,8 @@ class StoredCut(Cut):
             if records and rule.every:
                 cadence = Cadence.of(rule.every, rule.window, rule.zone)
                 yield Group(some, windows_of(records, cadence, self.clock))
+            elif records and self.base.log.detached:
+                yield from _recorded_groups(some, records)
             elif records:
                 yield Group(some, Files.of([record.sequences for record in records]))
 
@@ -67,7 +72,7 @@ class StoredCut(Cut):
     ) -> Versions:
         if self._is_as_stored and not choice.conditions:
             return self.base.edge_table.read(snapshots, columns, pick)
-        is_own = self._origins[snapshots] == snapshots
+        is_own = (self._origins[snapshots] == snapshots) & (not self.base.log.detached)
         pieces = [
             placed(super()._edges(choice, snapshots[is_own], columns, pick), np.flatnonzero(is_own))
         ]
@@ -116,6 +121,18 @@ class StoredCut(Cut):
         leaving = except_during(ends_alive(self.base.edges(snapshots)), staying)
         rows = self.with_columns(rows, columns, self.vertex_attributes)
         return except_during(rows, leaving)
+
+
+def _recorded_groups(positions: Longs, records: list[Snapshot]) -> Iterator[Group]:
+    """A scenario's window lies before that of the snapshot before it, and so starts a new group."""
+    order = [one.window and (one.window[0], one.window[3]) for one in records]
+    breaks = [at for at, (a, b) in enumerate(pairwise(order), 1) if not (a and b and a <= b)]
+    for start, stop in pairwise([0, *breaks, len(records)]):
+        if records[start].window:
+            columns = np.array([one.window for one in records[start:stop]]).T.copy()
+            yield Group(positions[start:stop], Windows(*columns))
+        else:
+            yield Group(positions[start:stop], Files.of([records[start].sequences]))
 
 
 def _alike(left: Versions, right: Versions) -> Versions:

@@ -10,6 +10,7 @@ events of its own period.
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -26,6 +27,7 @@ from gstar.model.versions import Versions
 from gstar.query.views.cuts import NewCut
 from gstar.query.views.derived import Derived
 from gstar.query.views.recutting import counted_once, cut_under, rebased
+from gstar.storage.graph import StoredGraph
 
 _ADDING = ("sum", "count")
 
@@ -76,6 +78,10 @@ class _United(Derived):
     def stored(self, snapshots: Longs) -> Longs:
         low, high = self._starts[snapshots[:1] - 1].sum(), self._ends[snapshots[-1:] - 1].sum()
         return self._stored.numbers[low:high]
+
+    def extremes(self, snapshots: Longs) -> tuple[Longs, Longs]:
+        numbers, lasts = self._stored.numbers, self._ends[snapshots - 1] - 1
+        return numbers[np.minimum(self._starts[snapshots - 1], lasts)], numbers[lasts]
 
     def edges(self, snapshots: Longs, columns: Sequence[str] = ()) -> Versions:
         if not columns:
@@ -138,6 +144,11 @@ def by_own_periods(selection: Selection, what: str | None) -> tuple[Selection, b
         source = rebased(selection.source, lambda cut: cut.own_periods(), True)
         if not source.cumulative:
             return replace(selection, source=source, filtered=True), True
+    if what and log.detached and not isinstance(cut, NewCut) and _share_events(cut.base, numbers):
+        raise InputError(
+            f"The snapshots of {cut.name!r} were saved from a view and overlap, so {what} would "
+            "count events twice. Start with cut(every=...)."
+        )
     cadence = Cadence.of(log.every, log.window, log.zone) if log.every else None
     overlaps = cadence and cadence.window and cadence.window.length > cadence.every.length
     if what and (selection.source.cumulative or overlaps):
@@ -148,6 +159,13 @@ def by_own_periods(selection: Selection, what: str | None) -> tuple[Selection, b
             f"so {what} would mean nothing. Load the graph's files into a new one{later}."
         )
     return selection, False
+
+
+def _share_events(graph: StoredGraph, numbers: Longs) -> bool:
+    """Whether a period of a detached graph reaches back into the one before."""
+    windows = filter(None, (graph.snapshot(number).window for number in numbers.tolist()))
+    periods = [(reach, end) for end, reach, _, commit in windows if not commit]
+    return any(reach < end for (_, end), (reach, _) in pairwise(periods))
 
 
 def rolling(selection: Selection, size: int | None, every: int, combine: str) -> Selection:
