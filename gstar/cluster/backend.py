@@ -14,7 +14,8 @@ from gstar import forks
 from gstar.backends.local import LocalBackend
 from gstar.backends.migration import migrate
 from gstar.cluster import balancing, placement, runtime
-from gstar.cluster.dispatch import Dispatch, Holders
+from gstar.cluster.dispatch import Dispatch
+from gstar.cluster.holders import Holders
 from gstar.cluster.inventory import inventory
 from gstar.cluster.patterns import Workload
 from gstar.cluster.placement import Settings
@@ -117,12 +118,47 @@ class ClusterBackend(LocalBackend):
             dispatch.explain(stats)
             return iter(())
 
-        selection = execute.selection_of(reading, request)
         try:
             yield from super().answer(reading, request, stats, dispatched)
         except UnavailableError:
-            Holders(reading, self.pool, selection.source).of(selection.numbers)  # names the lost
+            selection = execute.selection_of(reading, request)
+            Holders(reading, self.pool, selection.source).require(selection.numbers)  # names them
             raise
+
+    def compact(self) -> tuple[int, int]:
+        """On every worker too, so that no file keeps what was erased."""
+        with self._caring:
+            with suppress(UnavailableError):
+                self._heal(verify=True)
+            self._require_whole()
+            before = self._disk_bytes()
+            self.database.compact(self._compact_workers)
+            for file in sorted(self.database.path.glob("replaced-*.mdb")):
+                logging.getLogger("gstar").warning(
+                    "%s is from before a recovery, and keeps what was erased since. Delete it.",
+                    file,
+                )
+            return before, self._disk_bytes()
+
+    def _compact_workers(self) -> None:
+        self._free_ids()
+        self._collect()
+        self._require_whole()
+        self.pool.each("compact")
+        self._require_whole()
+
+    def _require_whole(self) -> None:
+        with self.reading() as reading:
+            workers = balancing.workers(reading, self.pool)
+        if lacking := workers.filter(pl.col("state") != "alive")["worker"].to_list():
+            raise UnavailableError(
+                f"The workers {lacking} are down or incomplete, so the store is not compacted, and "
+                "what was erased may still be on its disks. Bring them back or drain them, then "
+                "compact again."
+            )
+
+    def _disk_bytes(self) -> int:
+        return self.database.disk_bytes() + sum(self.pool.each("disk_bytes").values())  # type: ignore[no-any-return]
 
     def cluster(self, action: str, arguments: dict[str, Any]) -> pl.DataFrame:
         layouts = self.pool.settings.layouts
@@ -212,7 +248,7 @@ class ClusterBackend(LocalBackend):
             create_store(target, self._whole(reading), self._replicator.receipts(reading))
 
     def gather(self) -> None:
-        """Bring all edges back to the coordinator's database, and retire the workers."""
+        """Bring all segments back to the coordinator's database, and retire the workers."""
         self.stop_healing()
         with self.reading() as reading:
             self.database.hooks = Hooks()
@@ -222,7 +258,7 @@ class ClusterBackend(LocalBackend):
                 writing.drop(*writing.catalogue.notes.values())
                 writing.catalogue.notes = {}
                 writing.catalogue.home_parts = 1
-        for worker in list(self.pool.live):
+        for worker in list(self.pool.settings.nodes):
             self.pool.retire(worker)
 
     def stop_healing(self) -> None:

@@ -10,69 +10,30 @@ from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from gstar import progress, threads
 from gstar.cluster import costs
-from gstar.cluster.inventory import inventory, placement_of
+from gstar.cluster.holders import Holders
 from gstar.cluster.patterns import Measured, Workload, pattern_of
 from gstar.cluster.placement import Segment
 from gstar.cluster.pool import WorkerLostError, WorkerPool
 from gstar.cluster.worker import Order, Reply
 from gstar.errors import UnavailableError
 from gstar.model.arrays import Longs
-from gstar.model.selectors import tag
-from gstar.model.source import Source
 from gstar.operations.algorithms import ALGORITHMS
 from gstar.operations.outcomes import Stats
 from gstar.operations.requests import Request
 from gstar.query.execute import AlgorithmComputation, Computation, stored_numbers, tally_of
+from gstar.query.views.recutting import cut_under
 from gstar.storage.transactions import Reading, sealed
 
-_LOCAL_VIEWS = ("select", "where", "subgraph")
-"""Views that a worker can apply to its own edges alone."""
+_LOCAL_VIEWS = ("select", "where", "subgraph", "cut", "between", "layers")
+"""Views that a worker can apply to its own edges and events alone."""
 _PATIENCE = 3600.0
 """Seconds that a worker may leave pings unanswered, in an algorithm that holds the GIL."""
 _PIECE_CELLS = 8 << 20
-
-
-class Holders:
-    """Finds the live workers that can serve a graph's snapshots."""
-
-    def __init__(self, reading: Reading, pool: WorkerPool, source: Source) -> None:
-        self._pool = pool
-        self._source = source
-        self._group_size = reading.catalogue.group_size
-        self._placement = placement_of(reading)
-        self.inventory = inventory(reading)
-
-    def of(self, numbers: Longs, replica: int = 0) -> dict[Segment, int]:
-        """For each segment needed, a worker that has all of it: this replica's if possible."""
-        graph, stored = stored_numbers(self._source, numbers)
-        groups = (stored - 1) // self._group_size
-        needed = set(groups.tolist())
-        live = dict(self._pool.live)
-        holders = {}
-        lost = []
-        for segment, blocks in self.inventory.blocks.items():
-            if segment.graph == graph.name and segment.group in needed:
-                copies = self._placement[segment]
-                having = (
-                    w
-                    for w in (copies[replica], *copies, *live)
-                    if w in live and blocks <= live[w].blocks
-                )
-                if (holder := next(having, None)) is None:
-                    lost.append(segment.group)
-                else:
-                    holders[segment] = holder
-        if lost:
-            raise UnavailableError(
-                f"The snapshots {tag(stored[np.isin(groups, lost)])} of {graph.name!r} are out of "
-                "reach: no live worker has a copy of one of their segments. Bring a worker back, "
-                "then run `gstar cluster repair`."
-            )
-        return holders
 
 
 class Dispatch:
@@ -96,6 +57,7 @@ class Dispatch:
         self._for_teams = bool(algorithm and algorithm.plan.program) and all(
             view.name in _LOCAL_VIEWS for view in request.views
         )
+        self._cut = cut_under(selection.source)
         self._root = sealed(reading.catalogue)
         self._group_size = reading.catalogue.group_size
         self._holders = Holders(reading, pool, selection.source)
@@ -104,19 +66,30 @@ class Dispatch:
         self._measured = Measured()
         self._turns: dict[int, threading.Lock] = {}
         """A worker holds one piece of this query at a time."""
-        stored = stored_numbers(selection.source, selection.numbers)[1]
-        self._pattern = workload.known(
-            pattern_of(request.graph, request.question.name, stored, self._group_size)
-        )
-        replicas = range(len(pool.settings.layouts))
+        self._holders.require(selection.numbers)
+        self._pattern = workload.known(self._asked())
         estimates = [
-            costs.estimate(
-                self._pattern, self._holders.of(selection.numbers, r), self._rows, workload.costs
-            )
-            for r in replicas
+            costs.estimate(self._pattern, self._serving(replica), self._rows, workload.costs)
+            for replica in range(len(pool.settings.layouts))
         ]
         self.estimate = min(estimates)
         self._stats.replica = self._replica = estimates.index(self.estimate)
+
+    def _asked(self) -> costs.Pattern:
+        """Cutting events takes another time than reading edges, so it is a pattern of its own."""
+        request = self._request
+        stored = stored_numbers(self._selection.source, self._selection.numbers)[1]
+        pattern = pattern_of(request.graph, request.question.name, stored, self._group_size)
+        if not self._holders.reads_events:
+            return pattern
+        batches = Counter[int]()
+        for numbers in self._pieces():
+            batches.update(dict.fromkeys(self._holders.homes(numbers), -(-len(numbers) // 16)))
+        algorithm = f"{pattern.algorithm} on events"
+        return msgspec.structs.replace(pattern, algorithm=algorithm, batches=dict(batches))
+
+    def _serving(self, replica: int) -> dict[Segment, int]:
+        return self._holders.of(self._pattern.batches, self._selection.numbers, replica)
 
     def _pieces(self) -> list[Longs]:
         """The snapshots, cut so that no piece crosses from one group to the next."""
@@ -129,10 +102,11 @@ class Dispatch:
             size = min(size, max(16, _PIECE_CELLS // vertices // 16 * 16))
         groups, places = np.divmod(numbers - 1, self._group_size)
         labels = groups * self._group_size + places // size
-        return np.split(numbers, np.flatnonzero(np.diff(labels)) + 1)
+        changes = np.diff(labels) | np.diff(self._holders.stretches(numbers))
+        return np.split(numbers, np.flatnonzero(changes) + 1)
 
     def explain(self, stats: Stats) -> None:
-        workers = set(self._holders.of(self._selection.numbers, self._replica).values())
+        workers = set(self._serving(self._replica).values())
         stats.add(Stats("on workers", replica=self._replica, workers=sorted(workers)))
 
     def partials(self, stats: Stats) -> Iterator[Any]:
@@ -157,7 +131,8 @@ class Dispatch:
         stats.add(self._stats)
         stats.counts["estimated_ms"] = round(1000 * self.estimate)
         if total:
-            self._workload.record(self._pattern, self._stats.supersteps, self._measured)
+            of_edges = not self._holders.reads_events
+            self._workload.record(self._pattern, self._stats.supersteps, self._measured, of_edges)
 
     def _piece(self, numbers: Longs) -> tuple[list[tuple[int, Any]], list[tuple[Stats, Measured]]]:
         partials: list[tuple[int, Any]] = []
@@ -173,14 +148,17 @@ class Dispatch:
     def _attempt(
         self, numbers: Longs, partials: list[tuple[int, Any]]
     ) -> list[tuple[Stats, Measured]]:
-        holders = self._holders.of(numbers, self._replica)
+        holders = self._holders.of(self._holders.homes(numbers), numbers, self._replica)
         rows = Counter[int]()
         for segment, worker in holders.items():
             rows[worker] += self._rows[segment]
         peers = {number: handle.actor for number, handle in list(self._pool.live.items())}
-        order = Order(uuid.uuid4().hex, self._root, self._request, numbers, peers)
+        if not rows:  # a cut of a graph that has no segment left
+            rows[min(peers)] = 1
+        findings = self._cut.base.findings
+        order = Order(uuid.uuid4().hex, self._root, self._request, findings, numbers, peers)
         team = {rows.most_common(1)[0][0]: rows.total()}
-        if self._for_teams and len(rows) > 1:
+        if self._for_teams and len(rows) > 1 and self._cut.is_by_parts(numbers):
             team = rows
             order.owners = [holders[segment] for segment in sorted(holders)]
         try:
@@ -197,7 +175,9 @@ class Dispatch:
             tally_of(self._selection.source).met.update(reply.tally.met)
             reply.stats.workers = [worker]
             spent = reply.measured
-            spent.compute -= spent.load + spent.transmit
+            spent.compute -= spent.transmit
+            if not self._holders.reads_events:  # else the pattern pays for its cutting
+                spent.compute -= spent.load
             spent.rows = team[worker]
             spent.row_batches = team[worker] * batches
             spent.exchanges = reply.stats.supersteps * (len(team) > 1)

@@ -28,13 +28,14 @@ from gstar.engine.control import SuperstepOutcome
 from gstar.engine.schedule import VertexValues
 from gstar.engine.supersteps import DegreeEdges, Driver, Supersteps
 from gstar.model.arrays import Floats, Ints, Longs
+from gstar.model.folding import united
 from gstar.model.grouping import offsets_of
 from gstar.model.matching import stable_order
+from gstar.model.source import Source
 from gstar.model.versions import Versions
 from gstar.operations.outcomes import Stats
 from gstar.query import execute
-from gstar.storage.graph import StoredGraph
-from gstar.storage.transactions import Reading
+from gstar.query.views.recutting import cut_under, graph_under
 
 
 @dataclass
@@ -57,7 +58,7 @@ class Team:
 
 def partials(
     computation: execute.AlgorithmComputation,
-    own: Reading,
+    own: Source,
     numbers: Longs,
     team: Team,
     stats: Stats,
@@ -109,7 +110,7 @@ class _LocalGraph:
     def __init__(
         self,
         computation: execute.AlgorithmComputation,
-        own: Reading,
+        own: Source,
         numbers: Longs,
         team: Team,
         stats: Stats,
@@ -118,12 +119,15 @@ class _LocalGraph:
         assert program
         self._team = team
         self._stats = stats
-        self._chunk = chunk = Chunk(execute.selection_of(own, computation.request).source, numbers)
+        self._chunk = chunk = Chunk(own, numbers)
         started = time.perf_counter()
+        if cut_under(own).reads_events:  # then each worker knows only the ends of its own edges
+            theirs = team.exchange(lambda _: chunk.vertices).values()
+            chunk.vertices = united(Versions.concat([chunk.vertices, *theirs]))
         computation.plan.check(chunk)
         edges = chunk.edges(program.weight)
         execute.tally_of(computation.selection.source).met |= execute.tally_of(chunk.source).met
-        parts = StoredGraph(own, computation.request.graph).parts()
+        parts = graph_under(own).parts()
         self._owner = np.array(team.owners, np.int16)[parts]
         """By code, the worker that has the vertex."""
         self._mine = self._owner == team.me

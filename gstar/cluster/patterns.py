@@ -86,7 +86,10 @@ class Workload:
         best = next((p for p in alike if p.batches == pattern.batches), next(iter(alike), pattern))
         return msgspec.structs.replace(pattern, supersteps=best.supersteps, compute=best.compute)
 
-    def record(self, pattern: Pattern, supersteps: int, measured: Measured) -> None:
+    def record(
+        self, pattern: Pattern, supersteps: int, measured: Measured, of_edges: bool = True
+    ) -> None:
+        """Unit costs are for each stored edge, so only a query `of_edges` tells them."""
         with self._lock:
             recorded = self._learnt.recorded
             for one in recorded:
@@ -105,7 +108,8 @@ class Workload:
             if measured.rows:
                 same.supersteps = supersteps / sum(pattern.batches.values())
                 same.compute = _blend(same.compute, measured.compute / measured.row_batches)
-                self._learn_costs(measured)
+                if of_edges:
+                    self._learn_costs(measured)
             self._learnt.recorded = sorted(recorded, key=lambda one: -one.probability)[:_KEPT]
 
     def _learn_costs(self, measured: Measured) -> None:

@@ -1,6 +1,7 @@
 """The workers as the coordinator sees them: started, called, and given up when lost or hung."""
 
 import logging
+import shutil
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
@@ -155,12 +156,14 @@ class WorkerPool:
                 handle.blocks -= before.get(number, set()) - set(keys)
 
     def retire(self, number: int) -> None:
-        """For good, with its folder."""
+        """For good, with its folder; unless it is dead, and that is on another machine."""
         del self.settings.nodes[number]
         if handle := self.live.pop(number, None):
             with suppress(runtime.ray().exceptions.RayError):
                 runtime.ray().get(handle.actor.erase.remote(), timeout=HUNG_SECONDS)
             self.lose(number, handle)
+        if self.settings.ray_address is None:
+            shutil.rmtree(self._store / "workers" / str(number), ignore_errors=True)
 
     def each(self, method: str, *arguments: Any, patience: float | None = None) -> dict[int, Any]:
         """The answers of those that are still alive."""

@@ -1,12 +1,11 @@
 """A worker: its own LMDB, with the blocks of its segments and a copy of all metadata."""
 
-import copy
 import os
 import shutil
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,9 +21,10 @@ from gstar.model.arrays import Longs
 from gstar.operations.outcomes import Stats
 from gstar.operations.requests import Request
 from gstar.query import execute
+from gstar.query.views.recutting import graph_under
 from gstar.storage.cache import Cache
 from gstar.storage.environment import DATA, Environment
-from gstar.storage.folder import set_aside
+from gstar.storage.folder import new_data, set_aside
 from gstar.storage.records import Block, is_block
 from gstar.storage.tally import Tally
 from gstar.storage.transactions import ROOT, Reading, is_whole
@@ -40,6 +40,8 @@ class Order:
     root: bytes
     """The state of the store to answer from."""
     request: Request
+    findings: Mapping[Hashable, Any]
+    """Without these, each worker would read all events to find a cut's periods."""
     numbers: Longs
     peers: Mapping[int, Any]
     owners: list[int] | None = None
@@ -122,6 +124,19 @@ class Worker:
                     raise StoreError("A block was damaged on its way to a worker.")
                 state.delete(key) if value is None else state.put(key, value)
 
+    def disk_bytes(self) -> int:
+        return sum(file.stat().st_size for file in self._folder.glob("*.mdb"))
+
+    def compact(self) -> None:
+        """Leave nothing on its disk but what it holds now. No query may be using it."""
+        with self._turn:
+            with new_data(self._folder) as new:
+                self._environment.copy_to(new)
+            self._environment.close()
+            self._environment = Environment(self._folder)
+        for file in self._folder.glob("damaged-*.mdb"):
+            file.unlink()
+
     def erase(self) -> None:
         self._environment.close()
         shutil.rmtree(self._folder)
@@ -161,15 +176,16 @@ class Worker:
     def _partials(self, order: Order, open_order: _OpenOrder) -> Iterator[tuple[int, Any]]:
         shelf: Any = _Shelf(self, order)
         reading = Reading(shelf, self._cache, f"of worker {self._number}", self._threads)
-        selection = execute.selection_of(reading, order.request)
+        selection = execute.selection_of(reading, order.request, order.findings)
         open_order.tally = execute.tally_of(selection.source)
         computation = execute.computation_of(selection, order.request)
         if order.owners is None:
             partials = computation.partials(order.numbers, self._threads, open_order.stats)
         else:
             assert isinstance(computation, execute.AlgorithmComputation)
-            own = copy.copy(reading)
-            own.parts = {part for part, worker in enumerate(order.owners) if worker == self._number}
+            own = execute.selection_of(reading, order.request, order.findings).source
+            parts = {part for part, worker in enumerate(order.owners) if worker == self._number}
+            graph_under(own).keep_to(parts)
             exchange = _Exchange(self._number, order, open_order)
             team = distributed.Team(self._number, order.owners, exchange, open_order.measured)
             partials = distributed.partials(computation, own, order.numbers, team, open_order.stats)

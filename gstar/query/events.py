@@ -64,6 +64,9 @@ class EventListing:
         """The events in order, on the graph's own clock, with at least the named attributes."""
         choice = cut_under(self.selection.source).edge_choice
         runs = [run for run in choice.runs(self.start, self.end) if run.first[1] >= self.start]
+        times = max(self.start, choice.start), min(self.end, choice.end)
+        graph = choice.graph
+        graph.tally.add_events((run, graph.timeline.groups_of(run, times)) for run in runs)
         counts = self._counts()
         limits = [self.start, *([] if self.pick else _limits(runs, self.start, self.end)), self.end]
         for done, (start, end) in enumerate(pairwise(limits)):

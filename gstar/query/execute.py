@@ -1,6 +1,6 @@
 """From a request and one state of a store to tables."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
@@ -31,6 +31,7 @@ from gstar.query.reducers.rows import AllRows, Trajectory
 from gstar.query.reducers.summary import Summary
 from gstar.query.reducers.top import Movers, Top
 from gstar.query.views import filters, recutting, windows
+from gstar.query.views.cuts import NewCut
 from gstar.query.views.derived import Derived
 from gstar.storage import segments
 from gstar.storage.graph import StoredGraph
@@ -114,8 +115,11 @@ Executor = Callable[[Computation, Stats], Iterator[Any]]
 """Gives the partials of all of a computation's snapshots."""
 
 
-def selection_of(reading: Reading, request: Request) -> Selection:
+def selection_of(
+    reading: Reading, request: Request, findings: Mapping[Hashable, Any] | None = None
+) -> Selection:
     graph = StoredGraph(reading, request.graph)
+    graph.findings.update(findings or {})
     table = graph.snapshots()
     if request.pin:
         if request.pin[0] != graph.manifest.identity:
@@ -238,8 +242,11 @@ def segments_met(reading: Reading, selection: Selection) -> int:
     """How many segments a scan of the selection would read."""
     graph, numbers = stored_numbers(selection.source, selection.numbers)
     tally = Tally(reading.catalogue.group_size)
-    for table in (graph.edge_table, graph.vertex_table):
-        tally.add(table.runs_of(numbers), numbers)
+    cut = recutting.cut_under(selection.source)
+    tally.add_events(cut.runs_read(recutting.cut_numbers(selection.source, selection.numbers)))
+    if not isinstance(cut, NewCut):
+        for table in (graph.edge_table, graph.vertex_table):
+            tally.add(table.runs_of(numbers), numbers)
     return tally.segments()
 
 

@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property, partial
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -27,6 +28,7 @@ from gstar.storage.event_table import EventDraft, EventTable
 from gstar.storage.records import FORMAT_VERSION, Block, Manifest, Snapshot, StagedBatch, size_of
 from gstar.storage.table import Table, TableDraft
 from gstar.storage.tally import Tally
+from gstar.storage.timeline import Timeline
 from gstar.storage.transactions import Reading, Writing
 
 _NAME = re.compile(r"\w[\w .+-]{0,127}")
@@ -49,10 +51,12 @@ class StoredGraph:
         self.pin = self.tip
         """The last snapshot that the request may see."""
         self.tally = Tally(reading.catalogue.group_size)
+        self.findings: dict[Hashable, Any] = {}
+        """What setting up the request's views has learnt from events. Workers are told it."""
         edges, vertices = self.manifest.edges, self.manifest.vertices
-        self.edge_table = Table(reading, edges, edges.schema, reading.parts, self.tally)
-        self.vertex_table = Table(reading, vertices, vertices.schema, None, self.tally)
-        self.edge_events = EventTable(reading, self.log.edges, edges.schema, reading.parts)
+        self.edge_table = Table(reading, edges, edges.schema, self.tally)
+        self.vertex_table = Table(reading, vertices, vertices.schema, self.tally)
+        self.edge_events = EventTable(reading, self.log.edges, edges.schema)
         self.vertex_events = EventTable(reading, self.log.vertices, vertices.schema)
         self.event_ids = EventTable(reading, self.log.ids, {})
 
@@ -122,6 +126,14 @@ class StoredGraph:
             first, last = ends.searchsorted([start, end - 1], "right").clip(0, len(ends) - 1)
             table = periods[first : last + 1]
         return table["snapshot"].to_numpy()
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        return Timeline.of(self.log, self.snapshot, self.tip, self.reading.catalogue.group_size)
+
+    def keep_to(self, parts: set[int]) -> None:
+        """From now on, read only the edges and events that start in these parts."""
+        self.edge_table.only = self.edge_events.only = parts
 
     def ids(self) -> Ids:
         return dictionary.read_ids(self.reading, self.manifest)

@@ -20,7 +20,7 @@ Names = Iterable[str] | None
 
 
 class Runs(Generic[Rows]):
-    """`types` gives the type of each attribute. If `parts` is set, queries read only those."""
+    """`types` gives the type of each attribute."""
 
     kind: type[Rows]
 
@@ -29,13 +29,13 @@ class Runs(Generic[Rows]):
         reading: Reading,
         record: TableRecord,
         types: Mapping[str, str],
-        parts: set[int] | None = None,
         tally: Tally | None = None,
     ) -> None:
         self.reading = reading
         self.record = record
         self._types = types
-        self._only = parts
+        self.only: set[int] | None = None
+        """If set, queries read only these parts."""
         self._tally = tally
 
     @property
@@ -49,7 +49,7 @@ class Runs(Generic[Rows]):
         return [*self.reading.pages(self.record.closed, Run), *self.record.open]
 
     def _own_runs(self, since: int) -> Iterator[Run]:
-        return (run for run in self.runs(since) if self._only is None or run.part in self._only)
+        return (run for run in self.runs(since) if self.only is None or run.part in self.only)
 
     def raw(self, runs: Sequence[Run], names: Names = None, pick: Picker | None = None) -> Rows:
         """The rows of these runs, as they are stored."""

@@ -1,6 +1,8 @@
 """Segments: the runs of one part that one group of snapshots needs.
 
-They are not stored but follow from the runs' tags, so groups share runs at no cost.
+They are not stored but follow from the runs' tags, so groups share runs at no cost. Runs of
+events go with them, by the graph's `Timeline`. Sizes here leave those out, as a query on stored
+snapshots does.
 """
 
 from collections.abc import Iterator

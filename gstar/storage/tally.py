@@ -34,6 +34,10 @@ class Tally:
             served = asked & (1 << needing.stop) - 1 & -(1 << needing.start)
             self.met.add((run.part, served or 1 << needing.start))
 
+    def add_events(self, runs: Iterable[tuple[Run, range]]) -> None:
+        """Each run counts in the groups for which it was read."""
+        self.met.update((run.part, (1 << g.stop) - (1 << g.start)) for run, g in runs)
+
     def segments(self) -> int:
         by_part: dict[int, int] = defaultdict(int)
         for part, groups in self.met.copy():

@@ -48,8 +48,6 @@ class Reading:
     def __init__(self, shelf: Shelf, cache: Cache, place: str, threads: int = 1) -> None:
         self.shelf, self.cache, self.place, self.threads = shelf, cache, place, threads
         self._lock = threading.Lock()
-        self.parts: set[int] | None = None
-        """If set, only these parts' edges are read."""
         root = shelf.get(ROOT)
         if not root or all(
             xxhash.xxh3_128_digest(root[16:], seed) != root[:16] for seed in (_SEED, 0)

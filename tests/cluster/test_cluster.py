@@ -16,7 +16,7 @@ from examples import classic, fast
 from gstar import demo
 from gstar.api.cluster import Cluster
 from gstar.backends import upkeep
-from gstar.cluster import recovery, runtime
+from gstar.cluster import recovery
 from gstar.cluster.inventory import inventory, placement_of
 from gstar.cluster.pool import WorkerPool
 from gstar.model.updates import Updates
@@ -30,13 +30,7 @@ from tests.support.model import assert_same, distances, graphs_of, history, valu
 from tests.support.servers import Server
 
 ROOT = Path(__file__).parents[2]
-
-
-@pytest.fixture(scope="module", autouse=True)
-def one_ray():
-    with pytest.MonkeyPatch.context() as patch, runtime.connected(None):
-        patch.setattr("gstar.cluster.backend.HEALING_SECONDS", 3600)
-        yield
+pytestmark = pytest.mark.usefixtures("one_ray")
 
 
 @pytest.fixture(scope="module", params=["narrow", "wide"])

@@ -145,8 +145,9 @@ def test_a_lifetime_ends_a_vertex_with_its_edges(store):
 
 
 def holds(store, word):
-    """Whether the file, or anything compressed within it, has this word."""
-    content = Path(store.backend.place, "data.mdb").read_bytes()
+    """Whether any file of the store, or anything compressed within it, has this word."""
+    files = (file for file in Path(store.backend.place).rglob("*") if file.name != "lock.mdb")
+    content = b"".join(file.read_bytes() for file in files if file.is_file())
     frames = (zstandard.FRAME_HEADER + rest for rest in content.split(zstandard.FRAME_HEADER)[1:])
     for frame in frames:
         try:

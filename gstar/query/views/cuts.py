@@ -78,6 +78,15 @@ class Cut(Derived):
         """The same snapshots, each with the events of its own period alone."""
         raise NotImplementedError
 
+    @property
+    def reads_events(self) -> bool:
+        """Or else it reads the stored snapshots."""
+        return True
+
+    def is_by_parts(self, snapshots: Longs) -> bool:
+        """Whether cutting each part alone, and uniting the vertices, gives these snapshots."""
+        return True
+
     def choosing(self, condition: EventCondition, keeps_ends: bool) -> Self:
         """The same snapshots, of the events that also meet this condition."""
         cut = copy.copy(self)
@@ -165,6 +174,22 @@ class Cut(Derived):
             pieces.append(placed(rows[rows.first < rows.stop], positions))
         return Versions.concat(pieces)
 
+    def runs_read(self, snapshots: Longs) -> Iterator[tuple[Run, range]]:
+        """The runs of events that a scan of these snapshots reads, and for which stored groups."""
+        for _, boundaries in self.groups(snapshots) if self.reads_events else ():
+            yield from self._runs(self.edge_choice, boundaries)
+
+    def _runs(self, choice: Choice, boundaries: Boundaries | None) -> list[tuple[Run, range]]:
+        groups_of = self.base.timeline.groups_of
+        if not boundaries or self.clock.kind != self.base.log.clock.kind:
+            return [(run, groups_of(run, (choice.start, choice.end))) for run in choice.runs()]
+        first, stop = boundaries.sequences
+        return [
+            (run, groups_of(run, boundaries.times, boundaries.sequences))
+            for run in choice.runs(*boundaries.times)
+            if run.sequences[1] >= first and run.sequences[0] < stop
+        ]
+
     def _events(
         self,
         choice: Choice,
@@ -172,11 +197,10 @@ class Cut(Derived):
         columns: Sequence[str],
         pick: Picker | None = None,
     ) -> Iterator[Events]:
-        log, runs = self.base.log, choice.runs()
-        if boundaries and self.clock.kind == log.clock.kind:
-            first, stop = boundaries.sequences
-            runs = choice.runs(*boundaries.times)
-            runs = [run for run in runs if run.sequences[1] >= first and run.sequences[0] < stop]
+        log = self.base.log
+        read = self._runs(choice, boundaries)
+        self.base.tally.add_events(read)
+        runs = [run for run, _ in read]
         names = [name for column in columns for name in self._stored_names(column)]
         if log.layer and REMOVE in log.shapes:
             names.append(log.layer)

@@ -44,6 +44,14 @@ def cut_under(source: Source) -> Cut:
     return cuts[0] if cuts else StoredCut(graph_under(source))
 
 
+def cut_numbers(source: Source, numbers: Longs) -> Longs:
+    """The snapshots of the cut under a chain from which these are made."""
+    for view in chain_of(source):
+        if not isinstance(view, Cut):
+            numbers = view.stored(numbers)
+    return numbers
+
+
 def rebased(source: Source, change: Callable[[Cut], Cut], recuts: bool) -> Source:
     """The same views, over a changed cut. `recuts` says that its snapshots are other ones."""
     return rebase(source, lambda bottom: change(cut_under(bottom)), recuts)
@@ -60,9 +68,8 @@ def counted_once(
     `moved` gives the lifetimes in other snapshots, where an event must still count once.
     """
     assert isinstance(view, Derived)
-    cut, numbers = cut_under(view), snapshots
-    for above in chain_of(view):
-        numbers = numbers if above is cut else above.stored(numbers)
+    cut = cut_under(view)
+    numbers = cut_numbers(view, snapshots)
     is_filtered = any(one.filters for one in chain_of(view))
     shown = view.edges(snapshots) if is_filtered else None
     for events in cut.events(numbers, columns):
@@ -105,7 +112,10 @@ def cut(
     clock, unit = _clock_for(graph, cadence, rule.unit)
     rule = replace(rule, every=str(cadence.every), window=cadence.window_text, unit=unit)
     periods, flags = Periods(*np.empty((3, 0), np.int64)), []
-    if span := _span(choice, clock, unit, cadence):
+    asked = "span", choice.start, choice.end, len(choice.conditions), clock, unit, rule.every
+    if asked not in graph.findings:
+        graph.findings[asked] = _span(choice, clock, unit, cadence)
+    if span := graph.findings[asked]:
         periods = cadence.periods(*span)
         flags = cadence.partial(periods, *span)
     table = _table(periods.starts, periods.ends, flags, clock)
@@ -156,7 +166,9 @@ def layers(selection: Selection, layers: int | str | Sequence[int | str]) -> Sel
 
 
 def _require_layers(graph: StoredGraph, column: str, wanted: list[str]) -> None:
-    known: set[str] = set()
+    known: set[str] = graph.findings.setdefault("layers", set())
+    if known.issuperset(wanted):
+        return
     for names in _layers_by_run(graph, column):
         known |= names
         if known.issuperset(wanted):

@@ -43,6 +43,16 @@ class StoredCut(Cut):
         cut.cumulative = False
         return cut
 
+    @property
+    def reads_events(self) -> bool:
+        return bool(self.edge_choice.conditions) or not self._is_as_stored
+
+    def is_by_parts(self, snapshots: Longs) -> bool:
+        """Not where a stored vertex goes with its last edge, which any part may have."""
+        if self._is_as_stored and not self.choice.conditions:
+            return True
+        return bool(self.rule.every and (self._origins[snapshots] == snapshots).all())
+
     @cached_property
     def _origins(self) -> Longs:
         """By snapshot number; 0 for none."""

@@ -1,0 +1,101 @@
+"""Which groups a query needs, and which live workers hold them."""
+
+from collections import defaultdict
+from collections.abc import Collection
+
+import numpy as np
+
+from gstar.cluster.inventory import inventory, placement_of
+from gstar.cluster.placement import Segment
+from gstar.cluster.pool import WorkerPool
+from gstar.errors import UnavailableError
+from gstar.model.arrays import Longs
+from gstar.model.selectors import tag
+from gstar.model.source import Source
+from gstar.query.execute import stored_numbers
+from gstar.query.views.cuts import NewCut
+from gstar.query.views.recutting import cut_numbers, cut_under
+from gstar.storage.transactions import Reading
+
+
+class Holders:
+    """Numbers are those of the source's own snapshots, and groups are those of the stored graph."""
+
+    def __init__(self, reading: Reading, pool: WorkerPool, source: Source) -> None:
+        self._pool = pool
+        self._source = source
+        self._cut = cut_under(source)
+        self._group_size = reading.catalogue.group_size
+        self._placement = placement_of(reading)
+        self.inventory = inventory(reading)
+        self.reads_events = self._cut.reads_events
+
+    def homes(self, numbers: Longs) -> list[int]:
+        """The groups whose workers should compute these snapshots.
+
+        A new cut goes to the one group that has the most of its periods' events. What its window
+        needs of other groups is fetched.
+        """
+        if not isinstance(self._cut, NewCut):
+            stored = stored_numbers(self._source, numbers)[1]
+            return np.unique((stored - 1) // self._group_size).tolist()  # type: ignore[no-any-return]
+        rows: dict[int, float] = defaultdict(float)
+        for run, groups in self._cut.own_periods().runs_read(cut_numbers(self._source, numbers)):
+            share = run.rows / len(self._cut.base.timeline.groups_of(run))
+            for group in groups:
+                rows[group] += share
+        return [max(rows, key=lambda group: (rows[group], group), default=0)]
+
+    def stretches(self, numbers: Longs) -> Longs:
+        """For each snapshot of a new cut, the group in whose time its period ends; else 0."""
+        cut = self._cut
+        if cut.clock.kind == cut.base.log.clock.kind and isinstance(cut, NewCut):
+            timeline = cut.base.timeline
+            if timeline.by_time:
+                ends = self._source.snapshots()["end"].to_physical().to_numpy()[numbers - 1]
+                return np.searchsorted(timeline.stops[:-1], cut.clock.times(ends))
+        return np.zeros_like(numbers)
+
+    def require(self, numbers: Longs) -> None:
+        """Refuses unless all that these snapshots are made from is within reach."""
+        groups = set(self.homes(numbers))
+        if self.reads_events:
+            for _, needing in self._cut.runs_read(cut_numbers(self._source, numbers)):
+                groups.update(needing)
+        self.of(groups, numbers)
+
+    def of(self, groups: Collection[int], numbers: Longs, replica: int = 0) -> dict[Segment, int]:
+        """For each segment of the groups, a worker that has all of it: this replica's if possible.
+
+        Stored snapshots do not need its events.
+        """
+        live = dict(self._pool.live)
+        needs = self.inventory.blocks if self.reads_events else self.inventory.versions
+        holders = {}
+        lost = []
+        for segment, blocks in needs.items():
+            if segment.graph == self._cut.name and segment.group in groups:
+                copies = self._placement[segment]
+                having = (
+                    w
+                    for w in (copies[replica], *copies, *live)
+                    if w in live and blocks <= live[w].blocks
+                )
+                if (holder := next(having, None)) is None:
+                    lost.append(segment.group)
+                else:
+                    holders[segment] = holder
+        if lost:
+            raise self._out_of_reach(lost, numbers)
+        return holders
+
+    def _out_of_reach(self, groups: list[int], numbers: Longs) -> UnavailableError:
+        graph, stored = stored_numbers(self._source, numbers)
+        if self.reads_events:
+            stored = np.arange(graph.tip) + 1
+        lost = tag(stored[np.isin((stored - 1) // self._group_size, groups)])
+        what = "events of the snapshots" if self.reads_events else "snapshots"
+        return UnavailableError(
+            f"The {what} {lost} of {graph.name!r} are out of reach: no live worker has a copy of "
+            "one of their segments. Bring a worker back, then run `gstar cluster repair`."
+        )

@@ -1,0 +1,10 @@
+import pytest
+
+from gstar.cluster import runtime
+
+
+@pytest.fixture(scope="module")
+def one_ray():
+    with pytest.MonkeyPatch.context() as patch, runtime.connected(None):
+        patch.setattr("gstar.cluster.backend.HEALING_SECONDS", 3600)
+        yield

@@ -1,0 +1,200 @@
+"""Events on real workers: where they lie, and that every answer is the embedded one."""
+
+import os
+import shutil
+import signal
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import gstar
+from gstar.cluster.inventory import inventory
+from gstar.storage import tiles
+from gstar.storage.graph import StoredGraph
+from tests.cluster.test_cluster import assert_replicated, destroy, pid_of
+from tests.revisions.test_corrections import holds
+from tests.revisions.test_invariant import Story, check_views
+
+pytestmark = pytest.mark.usefixtures("one_ray")
+
+
+@pytest.fixture(autouse=True)
+def small_runs(monkeypatch):
+    monkeypatch.setattr("gstar.storage.event_table.SLICE_ROWS", 40)
+    monkeypatch.setattr("gstar.revisions.event_ids.INDEX_ROWS", 100)
+
+
+@pytest.fixture(scope="module")
+def cluster(one_ray, tmp_path_factory):
+    with gstar.open(
+        tmp_path_factory.mktemp("c") / "s", workers=3, replicas=2, group_size=4
+    ) as store:
+        yield store
+
+
+@pytest.fixture
+def spread(cluster):
+    for name in cluster.graphs():
+        cluster.drop(name)
+    return cluster
+
+
+@pytest.fixture(params=["narrow", "wide"])
+def layout(request, monkeypatch):
+    """Makes the replica of this layout seem the quickest."""
+
+    def estimate(pattern, holders, rows, costs):
+        is_wide = len({(s.group, worker) for s, worker in holders.items()}) > len(pattern.batches)
+        return float(is_wide != (request.param == "wide"))
+
+    monkeypatch.setattr("gstar.cluster.costs.estimate", estimate)
+    return request.param
+
+
+def payments(count=900, seed=0, first_id=0):
+    random = np.random.default_rng(seed)
+    return pl.DataFrame(
+        {
+            "src": random.integers(0, 90, count),
+            "dst": random.integers(0, 120, count),
+            "time": random.integers(0, 120, count),
+            "weight": random.integers(1, 9, count),
+            "kind": random.choice(["wire", "card"], count),
+            "id": np.arange(count) + first_id,
+        }
+    )
+
+
+def fill(store):
+    ages = pl.DataFrame({"vertex": np.arange(0, 130, 2), "time": np.arange(65), "age": 1})
+    options = {"every": 10, "window": 20, "combine": "sum", "event_id": "id"}
+    store.load("pay", payments(), vertices=ages, **options)
+    store.load("pay", payments(30, 1, 885).with_columns(pl.col("time") - 10))
+    store["pay"].commit([(1, 500, 2.0, {"kind": "wire"})], parent="G2")
+    store["pay"].commit([(500, 2)], remove_vertices=[7])
+    for seed in range(6):
+        store.load("files", payments(60, seed).drop("id"))
+
+
+VIEWS = {
+    "cut": lambda s: s["pay"].cut(every=7, window=30),
+    "cumulative": lambda s: s["pay"].cut(every=50, window="all", where="weight > 6"),
+    "between": lambda s: s["pay"].between(35, 90),
+    "nothing": lambda s: s["pay"].between(500, 600),
+    "layers": lambda s: s["pay"].layers("wire"),
+    "where": lambda s: s["pay"].where(edges="kind = 'card' AND weight > 2"),
+    "vertices": lambda s: s["pay"].cut(every=40).where(vertices="age = 1"),
+    "subgraph": lambda s: s["pay"].subgraph(list(range(60))).between(None, 70),
+    "ego": lambda s: s["pay"].cut(every=40).ego(3, 2),
+    "rolling": lambda s: s["pay"].rolling(3, combine="sum"),
+    "layers of files": lambda s: s["files"].layers("wire"),
+    "cut of files": lambda s: s["files"].cut(every=30),
+}
+
+
+def answers(view):
+    results = view.pagerank(weight="weight", iterations=3), view.components(), view.events()
+    return [result.to_polars() for result in (*results, view.reachability(3))]
+
+
+def assert_as_embedded(store, embedded, names=VIEWS):
+    for name in names:
+        for ours, theirs in zip(*(answers(VIEWS[name](s)) for s in (store, embedded)), strict=True):
+            assert_frame_equal(ours, theirs)
+
+
+def test_views_of_events_equal_the_embedded_ones(spread, store, layout):
+    for one in (spread, store):
+        fill(one)
+    assert_as_embedded(spread, store)
+    for name in ("cut", "between", "layers", "where"):
+        result = VIEWS[name](spread).pagerank(iterations=1)
+        result.summary()
+        assert ("bytes_sent" in result.stats.counts) == (layout == "wide")
+    ours, theirs = (VIEWS["cut"](s).bfs(3).path(9).to_polars() for s in (spread, store))
+    assert_frame_equal(ours, theirs)
+
+
+def test_events_lie_with_their_segments(spread):
+    graph = spread.load("pay", payments(), every=10, event_id="id")
+    live = spread.backend.pool.live
+    with spread.backend.reading() as reading:
+        stored, state = StoredGraph(reading, "pay"), inventory(reading)
+        for run in stored.edge_events.runs():
+            columns = set(tiles.blocks_of(reading, run)[1:])
+            homes = {segment for segment, blocks in state.blocks.items() if columns <= blocks}
+            groups = range(run.first[0] // 40, run.first[1] // 40 + 1)
+            assert homes == {("pay", group, run.part) for group in groups}
+        for run in (*stored.edge_events.runs(), *stored.event_ids.runs()):
+            keys = tiles.tiles_of(reading, run)[0].keys
+            assert reading.shelf.transaction.get(keys) is None
+            assert sum(keys in handle.blocks for handle in live.values()) >= 2
+        assert all(not state.edge_blocks() <= handle.blocks for handle in live.values())
+    for view, segments in ((graph.between(45, 75), 3), (graph.cut(every=60), 9)):
+        result = view.pagerank()
+        result.summary()
+        assert result.stats.counts["segments"] == segments
+    plan = spread.query("EXPLAIN FROM pagerank('pay', between := '45..75')")["plan"]
+    assert "segments: 3" in " ".join(plan)
+    assert "pagerank on events" in spread.cluster.patterns()["algorithm"]
+    graph.retract("time >= 40")
+    assert set(spread.cluster.placement()["group"]) == {1}
+
+
+@pytest.mark.parametrize("seed", [6, 18])
+def test_any_writes_in_any_order(spread, seed):
+    story = Story(spread, seed)
+    for _ in range(10):
+        story.step()
+    story.model.check()
+    check_views(story.model, story.rng)
+    assert spread.verify().is_empty()
+
+
+def test_events_outlast_splits_moves_losses_and_gathering(tmp_path, store):
+    path, some = tmp_path / "c", ["cut", "layers of files"]
+    fill(store)
+    with gstar.open(path, group_size=4) as local:
+        fill(local)
+    with gstar.open(path, workers=3, replicas=2) as spread:
+        spread.backend.configure(1024, None)
+        assert spread.info()["parts"].max() > 3
+        spread.backend.move({})
+        destroy(spread, 1)
+        assert_as_embedded(spread, store, some)
+        for one in (spread, store):
+            one.load("pay", payments(5, 2, 100))
+        spread.cluster.drain(1)
+        assert_replicated(spread, 2)
+        spread.backup(tmp_path / "copy")
+        for pid in spread.cluster.workers()["pid"]:
+            os.kill(pid, signal.SIGKILL)
+        with pytest.raises(gstar.UnavailableError, match=r"events of the snapshots <G5..G8>"):
+            spread["pay"].between(50, 60).pagerank().summary()
+        spread.cluster.repair()
+    for place in (tmp_path / "copy", path):
+        with gstar.open(place, workers=0) as gathered:
+            assert_as_embedded(gathered, store, some)
+            assert gathered.verify().is_empty()
+
+
+def test_erasing_leaves_no_trace_on_any_worker(spread, monkeypatch):
+    folder = Path(spread.backend.place)
+    rows = {"src": ["jane", "bob"], "dst": ["bob", "cy"], "time": [1, 99], "note": ["secret", "x"]}
+    graph = spread.load("g", pl.DataFrame(rows), every=10)
+    shutil.copy(folder / "workers/0/data.mdb", folder / "workers/0/damaged-1.mdb")
+    assert holds(spread, "secret") and holds(spread, "jane")
+    os.kill(pid_of(spread, 2), signal.SIGKILL)
+    graph.erase("jane")
+    with monkeypatch.context() as patch:
+        patch.setattr(spread.backend.pool, "start", lambda numbers: None)
+        with pytest.raises(gstar.UnavailableError, match=r"workers \[2\] are down"):
+            spread.compact()
+    before, after = spread.compact()
+    assert after < before and not holds(spread, "secret") and not holds(spread, "jane")
+    assert spread["g"].events().to_polars()["src"].to_list() == ["bob"]
+    assert spread.verify().is_empty()
+    assert_replicated(spread, 2)
