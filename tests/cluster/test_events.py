@@ -114,7 +114,7 @@ def test_views_of_events_equal_the_embedded_ones(spread, store, layout):
         result = VIEWS[name](spread).pagerank(iterations=1)
         result.summary()
         assert ("bytes_sent" in result.stats.counts) == (layout == "wide")
-    ours, theirs = (VIEWS["cut"](s).bfs(3).path(9).to_polars() for s in (spread, store))
+    ours, theirs = (VIEWS["cut"](s).bfs(3).path(9) for s in (spread, store))
     assert_frame_equal(ours, theirs)
 
 

@@ -149,12 +149,13 @@ def holds(store, word):
     files = (file for file in Path(store.backend.place).rglob("*") if file.name != "lock.mdb")
     content = b"".join(file.read_bytes() for file in files if file.is_file())
     frames = (zstandard.FRAME_HEADER + rest for rest in content.split(zstandard.FRAME_HEADER)[1:])
+    texts = [content]
     for frame in frames:
         try:
-            content += zstandard.ZstdDecompressor().decompressobj().decompress(frame)
+            texts.append(zstandard.ZstdDecompressor().decompressobj().decompress(frame))
         except zstandard.ZstdError:
             continue
-    return word.encode() in content
+    return any(word.encode() in text for text in texts)
 
 
 def test_erasing_leaves_no_trace(store, file):
