@@ -34,7 +34,7 @@ def ids_of(result):
     return result.to_polars()["id"].to_list()
 
 
-def test_events_come_back_whole_and_in_order(pay, sizes):
+def test_events_come_back_whole_and_in_order(sizes, pay):
     table = pay.events().to_polars()
     assert table.columns == ["time", "src", "dst", "weight", "id", "type", "fee"]
     assert table.row(0) == (datetime(2024, 1, 1, 9, tzinfo=UTC), "ann", "bob", 9000, 1, "wire", 20)
