@@ -1,6 +1,7 @@
 """How a graph's times are held as 64-bit integers."""
 
 from dataclasses import dataclass, replace
+from datetime import timezone
 from typing import Any, Literal
 
 import numpy as np
@@ -61,7 +62,14 @@ class Clock:
         return shown.cast(pl.Datetime("us", self.zone)) if self.kind == "dates" else shown
 
     def text(self, number: float) -> str:
-        return str(zones.wall_clock(int(number), self.zone) if self.kind == "dates" else number)
+        """As `parse` reads it back. In an hour that the clocks repeat, that takes an offset."""
+        if self.kind != "dates":
+            return str(number)
+        wall = zones.wall_clock(int(number), self.zone)
+        if selectors.instant(str(wall), self.zone) == int(number):
+            return str(wall)
+        ahead = wall - zones.wall_clock(int(number), "UTC")
+        return str(wall.replace(tzinfo=timezone(ahead)))
 
     def parse(self, given: float | str, option: str) -> Any:
         """The number for a moment that a user names. A date stands for its first instant."""

@@ -154,7 +154,7 @@ def _habits(cut: Cut) -> dict[str, Any] | None:
         habits.weighted |= bool(rule.weight or log.weight)
         if rule.weight:
             habits.weigh_by(rule.weight, log.weight)
-    elif not Habits.are_kept(cut.base):
+    elif not (Habits.are_kept(cut.base) and cut.base.is_migrated):
         return None
     return msgspec.to_builtins(habits)  # type: ignore[no-any-return]
 

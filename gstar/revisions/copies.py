@@ -103,6 +103,9 @@ def _store_events(draft: Draft, events: Events, vertex_events: Events) -> None:
     edits.add_events(draft, events)
     edits.add_vertex_events(draft, vertex_events)
     event_ids.reindex(draft)
+    log.carried = int(np.count_nonzero(log.hides(events)))
+    if log.since is not None and log.every:
+        log.span = log.since, log.since  # so that no window is partial for lack of earlier events
     log.span = main_line.stored_span(draft.edge_events, log)
     if not log.every:
         return

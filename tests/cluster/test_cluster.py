@@ -1,5 +1,6 @@
 """Real workers on a local Ray: the single-machine answers, and kills at every stage."""
 
+import json
 import os
 import shutil
 import signal
@@ -25,6 +26,8 @@ from tests.algorithms import test_algorithms
 from tests.engine import test_classic, test_engine, test_programs, test_stats
 from tests.query import test_views
 from tests.storage import test_history
+from tests.stores import rows as samples
+from tests.stores.make import answers, unpacked
 from tests.support import examples
 from tests.support.model import assert_same, distances, graphs_of, history, values
 from tests.support.servers import Server
@@ -218,6 +221,21 @@ def test_hung_damaged_and_too_many_lost(tmp_path, sabotage, monkeypatch):
             model.graph.commit([(1, 2)])
         store.cluster.repair()
         model.check()
+
+
+@pytest.mark.parametrize("coordinator", ["kept", "lost"])
+def test_a_spread_store_of_format_1_opens_whole(tmp_path, store, coordinator):
+    path = unpacked("format-1-spread", tmp_path)
+    if coordinator == "lost":
+        (path / "data.mdb").unlink()
+        recovery.rebuild(path)
+    with gstar.open(path) as old:
+        assert answers(old) == json.loads((tmp_path / "answers.json").read_text())
+        samples.fill_spread(store)
+        for one in (old, store):
+            for name in one.graphs():
+                one.load(name, samples.between(name, 50, 90))
+        assert answers(old) == answers(store) and old.verify().is_empty()
 
 
 def test_spread_restart_recover_resize_and_gather(tmp_path):

@@ -14,6 +14,7 @@ import gstar
 from gstar.cli import terminal
 from gstar.formats import output
 from gstar.model import zones
+from gstar.model.clock import Clock
 
 EPOCH, TICK = datetime(1970, 1, 1), timedelta(microseconds=1)
 CHANGED_LATELY = ["America/Vancouver", "Africa/Casablanca", "America/Havana"]
@@ -149,3 +150,11 @@ def test_sql_follows_rules_that_are_newer_than_duckdbs(store, monkeypatch):
     store.load("g", events("2024-01-02 00:30"), every="1d", tz="Iceland")
     sql = "SELECT start::text FROM edges('g') WHERE start = TIMESTAMP '2024-01-02'"
     assert store.query(sql).item() == "2024-01-02 00:00:00+01"
+
+
+def test_a_time_in_a_message_reads_back_as_itself():
+    clock = Clock("dates", "Europe/Paris")
+    first = clock.parse("2024-10-27 02:00", "start")
+    texts = [clock.text(first + hours * 3600 * 10**6) for hours in range(3)]
+    assert texts == ["2024-10-27 02:00:00", "2024-10-27 02:00:00+01:00", "2024-10-27 03:00:00"]
+    assert clock.parse(texts[1], "start") == first + 3600 * 10**6

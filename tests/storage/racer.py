@@ -4,7 +4,10 @@ import random
 import time
 from contextlib import suppress
 
+import polars as pl
+
 import gstar
+from tests.storage.writer import payments
 
 STEPS = 8
 
@@ -49,6 +52,30 @@ def configure(store, chance, copy):
 
 
 UPKEEP = [compact, backup, verify, drop, drop_snapshots, split, configure]
+
+
+def revise(path, seed, start):
+    """Works on payments of its own. Returns those that must be left, by id."""
+    kept = {}
+    start.wait(120)
+    for step in range(STEPS // 2):
+        first = 1000 * seed + 100 * step + 1
+        with gstar.open(path, threads=1) as store:
+            store.load("pay", payments(range(first, first + 30)))
+            store.load("pay", payments(range(first, first + 10), 1))
+            store["pay"].retract(f"id BETWEEN {first + 25} AND {first + 29}")
+            store.load("pay", payments([first + 50]).with_columns(src=pl.lit(f"guest{first}")))
+            store["pay"].erase(f"guest{first}")
+            compact(store, None, None)
+        kept |= {n: 2.0 if n < first + 10 else 1.0 for n in range(first, first + 25)}
+    return kept
+
+
+def append(path, seed, start):
+    row = pl.DataFrame({"src": [seed], "dst": ["v1"], "time": [46], "weight": [1.0]})
+    start.wait(120)
+    with gstar.open(path, threads=1) as store:
+        return store.load("sum", row).report.rows
 
 
 def race(path, upkeep, seed, start):

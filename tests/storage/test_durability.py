@@ -11,11 +11,13 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import polars as pl
 import pytest
+from msgspec.structs import replace
 
 import gstar
 from gstar import demo
-from gstar.storage.graph import StoredGraph
+from gstar.storage.graph import Draft, StoredGraph
 from tests.storage import writer
 from tests.support.model import assert_same, graphs_of, history
 
@@ -50,9 +52,7 @@ def whole_steps(path):
 def test_a_writer_killed_at_each_write(path, tmp_path, step):
     writer.write(path, 1, step - 1)
     context, outcomes = multiprocessing.get_context("forkserver"), []
-    context.set_forkserver_preload(
-        ["gstar.backends.local", "gstar.loading.load", "tests.storage.warm"]
-    )
+    context.set_forkserver_preload(writer.PRELOADED)
     for die_at in itertools.count(1):
         copy = shutil.copytree(path, tmp_path / str(die_at))
         process = context.Process(target=writer.write, args=(copy, step, 1, die_at))
@@ -64,6 +64,76 @@ def test_a_writer_killed_at_each_write(path, tmp_path, step):
         assert process.exitcode == -9
     assert outcomes == sorted(outcomes) and set(outcomes) == {step - 1, step} and len(outcomes) > 10
     assert step == 3 or outcomes.count(step) > 5  # those were killed in the split
+
+
+@pytest.fixture
+def paid(tmp_path):
+    """A store with events, struck rows and an id that nothing uses."""
+    with gstar.open(tmp_path / "paid.gstar") as store:
+        options = {"every": 10, "window": 20, "combine": "sum", "event_id": "id"}
+        store.load("pay", writer.payments(range(40)), **options).erase("jane")
+    return tmp_path / "paid.gstar"
+
+
+def payments_in(path):
+    """Having checked every block, and that the snapshots are a cut of the events."""
+    with gstar.open(path) as store:
+        assert store.verify().is_empty()
+        assert_same(graphs_of(store["pay"]), graphs_of(store["pay"].cut()))
+        with store.backend.reading() as reading:
+            ids = len(StoredGraph(reading, "pay").ids())
+        return store["pay"].events().to_polars().rows(), ids
+
+
+@pytest.mark.parametrize("stride", [13, pytest.param(1, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("revision", ["late rows", "corrections", "retract", "erase", "compact"])
+def test_a_revision_killed_at_each_write(paid, revision, stride):
+    before = payments_in(paid)
+    *killed, ended = writer.killed_copies(paid, revision, stride)
+    after = payments_in(ended)
+    assert killed and after != before
+    for copy in killed:
+        if payments_in(copy) != after:
+            assert payments_in(copy) == before
+            with gstar.open(copy) as store:
+                writer.REVISIONS[revision](store)
+            assert payments_in(copy) == after
+
+
+def test_damage_to_events_is_named(paid):
+    with gstar.open(paid) as store:
+        store.load("pay", writer.payments([50]), vertices=pl.DataFrame({"id": ["x"], "age": [7]}))
+        store.compact()
+        with store.backend.reading() as reading:
+            blocks = StoredGraph(reading, "pay").blocks()
+            contents = {what: reading.get(block) for what, block in blocks if "event" in what}
+    whole = (paid / "data.mdb").read_bytes()
+    assert len(contents) == 3
+    for what, content in contents.items():
+        (paid / "data.mdb").write_bytes(whole.replace(content, content[::-1]))
+        with gstar.open(paid) as store:
+            assert what in store.verify()["damaged"]
+
+
+def test_verify_notices_a_wrong_count_in_a_revised_snapshot(paid):
+    with gstar.open(paid) as store:
+        with store.backend.database.writing() as writing:
+            draft = Draft(writing, "pay")
+            history = [replace(record) for record in draft.history()]
+            history[1].edges += 1
+            draft.record(history)
+            draft.save()
+        assert 2 in store.load("pay", writer.payments(range(51, 55))).report.revised
+        assert store.verify()["damaged"].to_list() == ["G2"]
+
+
+def test_info_counts_events_once(store):
+    """Rows that repeat one edge add to the events alone."""
+    times = pl.Series(random.Random(0).sample(range(10**9), 5000))
+    for name, some in (("few", times[:300]), ("many", times)):
+        store.load(name, pl.DataFrame({"time": some}).with_columns(src=1, dst=2), every=10**8)
+    few, many = store.info().select("bytes", "separate_bytes").rows()
+    assert many[1] - few[1] == pytest.approx(many[0] - few[0], rel=0.05) and many[0] > 3 * few[0]
 
 
 @pytest.mark.parametrize("kills", [3, pytest.param(200, marks=pytest.mark.slow)])

@@ -15,7 +15,9 @@ from gstar.storage import folder
 from gstar.storage.database import Database
 from gstar.storage.graph import StoredGraph
 from gstar.storage.records import is_block
-from tests.storage import racer
+from tests.storage import racer, writer
+from tests.stores.make import unpacked
+from tests.support.model import assert_same, graphs_of
 
 SPAWN = multiprocessing.get_context("spawn")
 RACERS = 3
@@ -60,6 +62,31 @@ def test_upkeep_loses_no_commit_of_racing_processes(path, processes, upkeep):
     if upkeep is racer.split:
         with gstar.open(path) as store:
             assert store.info()["parts"][0] > 1
+
+
+def test_racing_revisions_lose_no_event(path, processes):
+    pool, start = processes
+    with gstar.open(path) as store:
+        options = {"every": 10, "window": 20, "combine": "sum", "event_id": "id"}
+        store.load("pay", writer.payments([0]), **options)
+    races = [pool.submit(racer.revise, path, seed, start) for seed in range(RACERS)]
+    kept = {0: 1.0} | {n: weight for race in races for n, weight in race.result(120).items()}
+    with gstar.open(path) as store:
+        assert sorted(store["pay"].events().to_polars()["id", "weight"].rows()) == sorted(
+            kept.items()
+        )
+        assert_same(graphs_of(store["pay"]), graphs_of(store["pay"].cut()))
+        assert store.verify().is_empty()
+
+
+def test_processes_that_open_an_old_store_at_once_all_succeed(tmp_path, processes):
+    pool, start = processes
+    path = unpacked("format-1-timed", tmp_path)
+    races = [pool.submit(racer.append, path, seed, start) for seed in range(RACERS)]
+    assert sorted(race.result(120) for race in races) == [1] * RACERS
+    with gstar.open(path) as store:
+        assert store["sum"].events().to_polars().height == 15 + RACERS
+        assert store.verify().is_empty()
 
 
 def test_a_refused_compaction_lets_no_other_one_in(path, monkeypatch):

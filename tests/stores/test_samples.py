@@ -133,6 +133,16 @@ def test_retract_and_erase(old, store, name, caplog):
     assert old.verify().is_empty()
 
 
+@pytest.mark.parametrize("name", ["sum", "windowed", "log"])
+def test_a_copy_of_a_migrated_graph_goes_on_as_the_graph_does(old, name):
+    old[name].save("copy")
+    for graph in (name, "copy"):
+        old.load(graph, rows.between(name, rows.LOADED, 70))
+    assert_alike(old["copy"], old[name])
+    assert old["copy"].events().to_polars().equals(old[name].events().to_polars())
+    assert old.backend.describe("copy").events == old.backend.describe(name).events
+
+
 def test_an_end_of_gexf_makes_no_further_period(old):
     old["spells"].retract("dst = 'c'")
     graphs = graphs_of(old["spells"])
