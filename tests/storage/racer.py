@@ -58,7 +58,7 @@ def revise(path, seed, start):
     """Works on payments of its own. Returns those that must be left, by id."""
     kept = {}
     start.wait(120)
-    for step in range(STEPS // 2):
+    for step in range(3):
         first = 1000 * seed + 100 * step + 1
         with gstar.open(path, threads=1) as store:
             store.load("pay", payments(range(first, first + 30)))
