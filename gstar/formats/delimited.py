@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -16,9 +17,11 @@ from gstar.formats.parsed import EXTRA, LINE, Parsed, numbered
 from gstar.model.updates import check_empty_cells
 from gstar.operations.loading import LoadOptions
 
-_SPACE, _NEWLINE, _QUOTE, _PLUS, _MINUS, _ZERO, _NINE = b' \n"+-09'
+_SPACE, _TAB, _NEWLINE, _QUOTE, _PLUS, _MINUS, _ZERO, _NINE = b' \t\n"+-09'
 MAX_COLUMNS = 2000
 _KONECT = re.compile(r"%\s*(sym|asym|bip)\b")
+_KONECT_DYNAMIC = re.compile(r"%\s*(sym|asym|bip)[ \t]+dynamic\b")
+"""Its third column is no weight: +1 adds an edge, and -1 removes it."""
 
 
 def read(
@@ -28,6 +31,11 @@ def read(
     if (width := len(dialect.names)) > MAX_COLUMNS:
         count = f"over {MOST_CELLS:,}" if width > MOST_CELLS else f"{width:,}"
         raise LimitError(f"{name} has {count} columns; the limit is {MAX_COLUMNS:,}.")
+
+    is_plain = width in (3, 4) and not (dialect.named or options.columns)
+    is_log = is_plain and _KONECT_DYNAMIC.match(first)
+    if is_log:
+        dialect = replace(dialect, names=["src", "dst", "action", "time"][:width], named=True)
 
     def frames() -> Iterator[pl.DataFrame]:
         line = (options.skip_rows or 0) + dialect.start + 1
@@ -49,6 +57,7 @@ def read(
                 "Give one side a prefix, or set `columns` to read both as one set of ids."
             )
         parsed.format = "konect"
+        parsed.roles = {"action": "action"} if is_log else {}
         parsed.directed = konect[1] == "asym"
     elif snap := re.match(r"#\s*(un)?directed graph", first, re.IGNORECASE):
         parsed.directed = not snap[1]
@@ -119,15 +128,23 @@ def _without_blanks(table: pl.DataFrame, dialect: Dialect) -> pl.DataFrame:
 
 
 def _tidied(content: bytes, separator: str) -> bytes:
-    """Without the spaces that only align columns."""
+    """Without the spaces that only align columns. What is inside quotes stays as it is."""
+    if separator != " " and (b'"' not in content or separator.encode() + b' "' not in content):
+        return content
+    codes = np.frombuffer(content, np.uint8)
     if separator != " ":
-        mark = separator.encode()
-        return content.replace(mark + b' "', mark + b'"') if b'"' in content else content
-    codes = np.frombuffer(content.replace(b"\t", b" "), np.uint8)
-    spare = codes == _SPACE
-    spare[1:] &= (codes[:-1] == _SPACE) | (codes[:-1] == _NEWLINE)
+        opening = np.flatnonzero(codes == _QUOTE)[::2]
+        gaps = opening[opening >= 2] - 1
+        is_spare = (codes[gaps] == _SPACE) & (codes[gaps - 1] == ord(separator))
+        return np.delete(codes, gaps[is_spare]).tobytes()
     if b'"' in content:
-        spare &= np.cumsum(codes == _QUOTE, dtype=np.uint8) % 2 == 0
+        outside = np.cumsum(codes == _QUOTE, dtype=np.uint8) % 2 == 0
+        codes = np.where(outside & (codes == _TAB), np.uint8(_SPACE), codes)
+        spare = (codes == _SPACE) & outside
+    else:
+        codes = np.frombuffer(content.replace(b"\t", b" "), np.uint8)
+        spare = codes == _SPACE
+    spare[1:] &= (codes[:-1] == _SPACE) | (codes[:-1] == _NEWLINE)
     return (codes[~spare] if spare.any() else codes).tobytes()
 
 

@@ -1,110 +1,167 @@
 """GEXF, Gephi's format, in and out. NetworkX's support fails on weights that change over time."""
 
-from collections.abc import Iterator
-from contextlib import suppress
+import re
+from datetime import datetime, tzinfo
 from typing import IO, Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
+from zoneinfo import ZoneInfo
 
 import polars as pl
 
 from gstar.errors import InputError
+from gstar.formats import markup, records, spells
 from gstar.formats.inputs import Input
-from gstar.formats.parsed import Parsed, whole
+from gstar.formats.parsed import Parsed
+from gstar.formats.records import Record
+from gstar.formats.spells import ALWAYS, Spell, Weighted
 
 _TYPES = {pl.Int64: "long", pl.Float64: "double", pl.Boolean: "boolean"}
-Spell = tuple[str | None, str | None]
+_TAKEN = (*records.EDGE_KEYS, *records.VERTEX_KEYS)
+_TIMED = frozenset(["start", "end", "startopen", "endopen", "timestamp"])
+_LOCAL_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ][\d:.]+")
 
 
 def read(source: Input) -> Parsed:
     """Weights follow their spells. Other attributes take their last value."""
-    try:
-        graph = ElementTree.fromstring(source.read()).find("{*}graph")
-    except (SyntaxError, ValueError, LookupError) as error:
-        raise InputError(f"{source.name} is not valid XML: {error}.") from None
-    if graph is None:
-        raise InputError(f"{source.name} has no <graph> element, so it is not GEXF.")
-    default = graph.get("defaultedgetype", "undirected")
+    graph = markup.root_of(source, "GEXF").findall("graph")[0]
+    times = _Times(graph, source.name)
     notes = set[str]()
-    kinds = {edge.get("type", default) for edge in graph.iterfind(".//{*}edge")} or {default}
+
+    declared = _Attributes(graph, "node", times, notes)
+    vertices = []
+    lifetimes: dict[str | None, list[Spell]] = {}
+    for node in graph.iter("node"):
+        values = {"vertex": node.get("id"), **declared.values(node)[0]}
+        own = times.spells(node)
+        lifetimes.setdefault(node.get("id"), []).extend(own)
+        vertices += [(values, spell) for spell in own]
+
+    default = graph.get("defaultedgetype", "undirected")
+    directed = "directed" in ({e.get("type", default) for e in graph.iter("edge")} or {default})
+    declared = _Attributes(graph, "edge", times, notes)
     edges = []
-    for edge, row in _rows(graph, "edge", notes):
-        edges.append({"src": edge.get("source"), "dst": edge.get("target"), **row})
-        if len(kinds) > 1 and edge.get("type", default) != "directed":
-            edges.append({"src": edge.get("target"), "dst": edge.get("source"), **row})
-    parsed = whole("gexf", _table(edges, "src", "dst"), "edge")
-    vertices = [{"vertex": node.get("id"), **row} for node, row in _rows(graph, "node", notes)]
-    parsed.vertices = _table(vertices, "vertex")
+    for edge in graph.iter("edge"):
+        src, dst = edge.get("source"), edge.get("target")
+        values, weights = declared.values(edge)
+        own = times.spells(edge)
+        rows = list(spells.weighted(own, weights, edge.get("weight", declared.usual_weight)))
+        if rows[0][0].start is None:  # then it begins when both its nodes are there
+            both = spells.shared(*(lifetimes.get(end, [ALWAYS]) for end in (src, dst)))
+            rows = [(part, w) for spell, w in rows for part in spells.shared([spell], both)] or rows
+        both_ways = directed and edge.get("type", default) != "directed" and src != dst
+        for spell, weight in rows:
+            edges.append(({"src": src, "dst": dst, **values, "weight": weight}, spell))
+            if both_ways:
+                edges.append(({"src": dst, "dst": src, **values, "weight": weight}, spell))
+
+    parsed = spells.parsed_graph("gexf", edges, vertices, directed, times.first)
     parsed.notes = sorted(notes)
-    parsed.directed = "directed" in kinds
-    parsed.closed_end = True
     return parsed
 
 
-def _table(rows: list[dict[str, Any]], *keys: str) -> pl.DataFrame:
-    names = dict.fromkeys(
-        [*keys, *(name for row in rows for name, value in row.items() if value is not None)]
-    )
-    return pl.DataFrame(
-        {name: pl.Series([row.get(name) for row in rows], dtype=pl.String) for name in names}
-    )
+class _Times:
+    """Reads spells, and gives their times the graph's zone."""
+
+    def __init__(self, graph: Element, name: str) -> None:
+        self._zone = _zone_of(graph.get("timezone"), name)
+        self._are_integers = graph.get("timeformat") == "integer"
+        whole = self.spell(graph)
+        self.first = whole.start
+        self._usual = whole if graph.get("mode") == "slice" else ALWAYS
+
+    def spells(self, element: Element) -> list[Spell]:
+        listed = [*spells.intervals(text)] if (text := element.get("intervals")) else []
+        listed += spells.timestamps(text) if (text := element.get("timestamps")) else []
+        found = list(map(self._zoned, listed))
+        for group in element:
+            if group.tag in ("spells", "slices"):
+                found += map(self.spell, group)
+        own = self.spell(element)
+        return found or [self._usual if own == ALWAYS else own]
+
+    def spell(self, element: Element) -> Spell:
+        given = element.attrib
+        if _TIMED.isdisjoint(given):
+            return ALWAYS
+        after = given.get("startopen")
+        if after and self._are_integers and after.isdecimal():
+            after = str(int(after) + 1)
+        start = given.get("start") or after or given.get("timestamp")
+        end = given.get("end") or given.get("endopen") or given.get("timestamp")
+        return self._zoned(Spell.of(start, end, "endopen" in given))
+
+    def _zoned(self, spell: Spell) -> Spell:
+        if self._zone is None:
+            return spell
+        return Spell(self._with_offset(spell.start), self._with_offset(spell.end), spell.is_open)
+
+    def _with_offset(self, time: str | None) -> str | None:
+        if time is None or not _LOCAL_TIME.fullmatch(time):
+            return time
+        try:
+            return datetime.fromisoformat(time).replace(tzinfo=self._zone).isoformat()
+        except ValueError:
+            return time  # the loader refuses it, and names the edge
 
 
-def _rows(graph: Element, kind: str, notes: set[str]) -> Iterator[tuple[Element, dict[str, Any]]]:
-    declared = graph.findall(f"{{*}}attributes[@class='{kind}']/{{*}}attribute")
-    titles = {one.get("id"): one.get("title") or one.get("id", "") for one in declared}
-    defaults = {titles[one.get("id")]: one.findtext("{*}default") for one in declared}
-    for element in graph.iterfind(f".//{{*}}{kind}"):
-        values: dict[str, Any] = {**defaults, "label": element.get("label")}
-        values["label"] = None if values["label"] == element.get("id") else values["label"]
-        weights: list[tuple[str | None, Spell]] = []
-        seen: dict[str, str | None] = {}
-        for given in element.iterfind("{*}attvalues/{*}attvalue"):
-            name = titles.get(key := given.get("for") or given.get("id"), key or "")
-            value = given.get("value")
-            if kind == "edge" and name.lower() == "weight":
-                weights.append((value, _spell(given)))
-            elif seen.setdefault(name, value) != value:
-                notes.add(
+def _zone_of(given: str | None, name: str) -> tzinfo | None:
+    if not given:
+        return None
+    try:
+        if offset := re.fullmatch(r"(?:UTC|GMT)?([-+])(\d\d?):?(\d\d)?", given):
+            sign, hours, minutes = offset.groups("00")
+            return datetime.strptime(f"{sign}{hours:0>2}{minutes}", "%z").tzinfo
+        return ZoneInfo("UTC" if given == "Z" else given)
+    except (ValueError, LookupError, OSError):
+        raise InputError(
+            f"{name} has the unknown timezone {given!r}. Write one like Europe/Paris or +01:00."
+        ) from None
+
+
+class _Attributes:
+    """Those that are declared for nodes, or for edges."""
+
+    def __init__(self, graph: Element, kind: str, times: _Times, notes: set[str]) -> None:
+        self._kind = kind
+        self._times = times
+        self._notes = notes
+        self._declared: dict[str | None, tuple[str, str | None]] = {}
+        self._defaults: Record = {}
+        self.usual_weight: Any = "1"
+        for one in graph.iterfind(f"attributes[@class='{kind}']/attribute"):
+            name = one.get("title") or one.get("id", "")
+            name += "_" * (name in _TAKEN)
+            self._declared[one.get("id")] = name, one.get("type")
+            if self._is_weight(name):
+                self.usual_weight = one.findtext("default") or "1"
+            else:
+                self._defaults[name] = markup.value_of(one.findtext("default"), one.get("type"))
+
+    def _is_weight(self, name: str) -> bool:
+        return self._kind == "edge" and name.lower() == "weight"
+
+    def values(self, element: Element) -> tuple[Record, list[Weighted]]:
+        """The attributes, and an edge's weights over time."""
+        values = self._defaults.copy()
+        if (label := element.get("label")) and label != element.get("id"):
+            values["label"] = label
+        if kind := element.get("kind"):
+            values["kind"] = kind
+        weights = []
+        seen: Record = {}
+        for given in (one for group in element.findall("attvalues") for one in group):
+            key = given.get("for") or given.get("id", "")
+            name, kind = self._declared.get(key) or (key + "_" * (key in _TAKEN), "double")
+            if self._is_weight(name):
+                weights.append((self._times.spell(given), given.get("value")))
+                continue
+            values[name] = markup.value_of(given.get("value"), kind)
+            if seen.setdefault(name, given.get("value")) != given.get("value"):
+                self._notes.add(
                     f"{name} changes over time in the file; its last value is used throughout."
                 )
-            values[name] = value
-        values = {
-            f"{n}_" if n in ("src", "dst", "vertex", "start", "end") else n: v
-            for n, v in values.items()
-        }
-        spells = [
-            *element.iterfind("{*}spells/{*}spell"),
-            *element.iterfind("{*}slices/{*}slice"),
-        ] or [element]
-        for weight, period in weights or [(element.get("weight", "1"), (None, None))]:
-            for start, end in filter(None, (_overlap(_spell(spell), period) for spell in spells)):
-                own = {n: v for n, v in values.items() if n.lower() != "weight"} | {
-                    "weight": weight
-                }
-                yield element, {**(own if kind == "edge" else values), "start": start, "end": end}
-
-
-def _spell(element: Element) -> Spell:
-    start, end = (
-        element.get(side) or element.get(f"{side}open") or element.get("timestamp")
-        for side in ("start", "end")
-    )
-    return start, end
-
-
-def _moment(text: str) -> tuple[float, str]:
-    with suppress(ValueError):
-        return float(text), ""
-    return 0, text
-
-
-def _overlap(one: Spell, other: Spell) -> Spell | None:
-    if not any(other):
-        return one
-    start = max(filter(None, (one[0], other[0])), key=_moment, default=None)
-    end = min(filter(None, (one[1], other[1])), key=_moment, default=None)
-    return None if start and end and _moment(start) > _moment(end) else (start, end)
+        return values, weights
 
 
 def write(out: IO[bytes], edges: pl.DataFrame, vertices: pl.DataFrame, directed: bool) -> None:

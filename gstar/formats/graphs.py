@@ -1,9 +1,8 @@
-"""Formats that hold a whole graph: Hama, DIMACS, Matrix Market and GraphML."""
+"""Formats that hold a whole graph: Hama, DIMACS and Matrix Market."""
 
 import io
 import re
 from collections.abc import Iterable
-from typing import Any
 
 import polars as pl
 
@@ -24,7 +23,7 @@ def _refuse_first(name: str, bad: pl.DataFrame, form: str) -> None:
         raise InputError(f"{name}, line {bad[LINE][0]}: {bad['text'][0][:80]!r} is not {form}.")
 
 
-def _counted(name: str, count: int) -> pl.DataFrame:
+def counted(name: str, count: int) -> pl.DataFrame:
     if count > MAX_DECLARED:
         raise LimitError(f"{name} declares {count:,} vertices; the limit is {MAX_DECLARED:,}.")
     return pl.select(vertex=pl.int_range(1, count + 1))
@@ -81,7 +80,7 @@ def dimacs(name: str, blocks: Iterable[str], skipped: int) -> Parsed:
     edges = arcs.select(
         *(pl.col("cells").list.get(at + 1).alias(n) for at, n in enumerate(names)), LINE
     )
-    return Parsed("dimacs", names, [edges], directed=True, vertices=_counted(name, int(problem[1])))
+    return Parsed("dimacs", names, [edges], directed=True, vertices=counted(name, int(problem[1])))
 
 
 def matrix_market(source: Input) -> Parsed:
@@ -104,30 +103,5 @@ def matrix_market(source: Input) -> Parsed:
         "mtx", edges if directed else edges.filter(pl.col("src") >= pl.col("dst")), "entry"
     )
     parsed.directed = directed
-    parsed.vertices = _counted(source.name, rows)
+    parsed.vertices = counted(source.name, rows)
     return parsed
-
-
-def graphml(source: Input) -> Parsed:
-    import networkx
-
-    content = io.BytesIO(source.read())
-    try:
-        graph = networkx.read_graphml(content)
-    except (networkx.NetworkXError, SyntaxError, ValueError, TypeError, LookupError) as error:
-        raise InputError(f"{source.name} is not valid GraphML: {error}.") from None
-    usual = {"weight": 1.0, **graph.graph.get("edge_default", {})}
-    edges = [{**usual, **data, "src": a, "dst": b} for a, b, data in graph.edges(data=True)]
-    parsed = whole("graphml", _table(edges, "src", "dst").drop("id", strict=False), "edge")
-    usual = graph.graph.get("node_default", {})
-    vertices = [{**usual, **data, "vertex": vertex} for vertex, data in graph.nodes(data=True)]
-    parsed.vertices = _table(vertices, "vertex")
-    parsed.directed = graph.is_directed()
-    return parsed
-
-
-def _table(rows: list[dict[str, Any]], *keys: str) -> pl.DataFrame:
-    names = dict.fromkeys([*keys, *(name for row in rows for name in row)])
-    return pl.DataFrame(
-        [pl.Series(name, [row.get(name) for row in rows], strict=False) for name in names]
-    )

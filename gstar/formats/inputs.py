@@ -20,26 +20,35 @@ from pathlib import Path, PurePath
 from typing import IO, Any
 
 import xxhash
-import zstandard
 
 from gstar import progress
 from gstar.errors import InputError, LimitError, NotFoundError, suggestion
 
 MAX_MEMBERS = 100_000
 
+
+def _open_zstandard(raw: IO[bytes]) -> Any:
+    """Arrow's reader notices a frame that is cut off, which the zstandard package's does not."""
+    import pyarrow
+
+    return pyarrow.CompressedInputStream(raw, "zstd")
+
+
 _OPENERS: dict[str, Callable[[Any], Any]] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
     ".xz": lzma.open,
-    ".zst": zstandard.open,
+    ".zst": _open_zstandard,
 }
-_ARCHIVE = re.compile(r"\.(zip|tar|tgz|tar\.(gz|bz2|xz))$", re.IGNORECASE)
+_ARCHIVE = re.compile(r"\.(zip|tar|tgz|tbz2|txz|tar\.(gz|bz2|xz|zst))$", re.IGNORECASE)
 _NOT_DATA = re.compile(
     r"^(\.|~\$|(readme|licen[cs]e|copying|notice)\b|meta\.|ent\.|thumbs\.db|desktop\.ini)"
-    r"|\.(md|html|pdf|properties)$",
+    r"|\.(md|html|pdf)$",
     re.IGNORECASE,
 )
-_UNREADABLE = (OSError, EOFError, zlib.error, lzma.LZMAError, zstandard.ZstdError)
+_JOB_MARKER = re.compile(r"_(SUCCESS|(common_)?metadata|(committed|started)_\w+)")
+"""What Spark and Hadoop write beside their data."""
+_UNREADABLE = (OSError, EOFError, zlib.error, lzma.LZMAError)
 
 
 class Meter:
@@ -96,9 +105,16 @@ class Input:
                 self.meter.add(len(content))
                 progress.report("Reading", self.meter.done + raw.tell(), self.meter.total)
 
-            yield io.BufferedReader(_Metered(opener(raw) if opener else raw, seen), 1 << 16)
+            stream = opener(raw) if opener else raw
+            yield io.BufferedReader(_Metered(stream, seen), 1 << 16)
             self.meter.done += raw.tell()
         self.digest = hasher.hexdigest()
+
+    def head(self, count: int) -> bytes:
+        """The first bytes, unpacked."""
+        opener = _OPENERS.get(PurePath(self.name).suffix.lower())
+        with _readable(self.name), self.path.open("rb") as raw:
+            return (opener(raw) if opener else raw).read(count)
 
     def read(self) -> bytes:
         with self.open() as stream:
@@ -133,7 +149,8 @@ def _readable(name: str) -> Iterator[None]:
     try:
         yield
     except (*_UNREADABLE, zipfile.BadZipFile, tarfile.TarError) as error:
-        raise InputError(f"{name} cannot be read: {error}. Check that it is whole.") from None
+        cause = str(error).partition("\n")[0].rstrip(".:")
+        raise InputError(f"{name} cannot be read: {cause}. Check that it is whole.") from None
 
 
 def natural(name: str) -> list[Any]:
@@ -195,19 +212,22 @@ def gather(
     files, ignored = files_of(named, stack)
     inputs = []
     for file in files:
+        if _JOB_MARKER.fullmatch(PurePath(file.name).name):
+            ignored.append(PurePath(file.name).name)
+            continue
         if not _ARCHIVE.search(file.name):
             inputs.append(Input(file.name, file.path, meter))
             continue
         folder = _scratch(stack)
         with _readable(file.name):
-            for index, (name, size, stream) in enumerate(_members(file.path)):
+            for index, (name, size, stream) in enumerate(_members(file, meter)):
                 meter.add(size)
                 if index >= MAX_MEMBERS:
                     raise LimitError(
                         f"{file.name} has over {MAX_MEMBERS:,} files. Load it in parts."
                     )
-                if _NOT_DATA.search(PurePath(name).name):
-                    ignored.append(PurePath(name).name)
+                if _NOT_DATA.search(own := PurePath(name).name) or _JOB_MARKER.fullmatch(own):
+                    ignored.append(own)
                 else:
                     inputs.append(
                         Input(
@@ -221,8 +241,21 @@ def gather(
     return sorted(inputs, key=lambda one: natural(one.name)), ignored
 
 
-def _members(path: Path) -> Iterator[tuple[str, int, IO[bytes]]]:
-    if zipfile.is_zipfile(path):
+class _TarMember(tarfile.TarInfo):
+    @classmethod
+    def fromtarfile(cls, archive: tarfile.TarFile) -> Any:
+        """tarfile would take a header that is missing or damaged for the end of the archive."""
+        try:
+            return super().fromtarfile(archive)
+        except tarfile.EOFHeaderError:  # type: ignore[attr-defined]
+            raise
+        except tarfile.HeaderError as error:
+            raise tarfile.ReadError(f"it is cut off or damaged ({error})") from None
+
+
+def _members(file: Upload, meter: Meter) -> Iterator[tuple[str, int, IO[bytes]]]:
+    path = file.path
+    if file.name.lower().endswith(".zip"):
         with zipfile.ZipFile(path) as zipped:
             for info in zipped.infolist():
                 if info.flag_bits & 1 or info.compress_type not in (0, 8, 12, 14):
@@ -230,10 +263,16 @@ def _members(path: Path) -> Iterator[tuple[str, int, IO[bytes]]]:
                 if not info.is_dir():
                     yield info.filename, info.file_size, zipped.open(info)
         return
-    with tarfile.open(path) as tarred:
-        for member in tarred:
-            if member.isfile() and (stream := tarred.extractfile(member)):
-                yield member.name, member.size, stream
+    with path.open("rb") as raw:
+        is_zstandard = file.name.lower().endswith(".zst")
+        content = _open_zstandard(raw) if is_zstandard else raw
+        mode: Any = "r|" if is_zstandard else "r"
+        with tarfile.open(fileobj=content, mode=mode, tarinfo=_TarMember) as tarred:
+            for member in tarred:
+                if member.isfile() and (stream := tarred.extractfile(member)):
+                    yield member.name, member.size, stream
+            while rest := tarred.fileobj.read(1 << 20):  # the checksum comes last
+                meter.add(len(rest))
 
 
 def _scratch(stack: ExitStack) -> Path:

@@ -14,7 +14,8 @@ from gstar.errors import GStarError, InputError
 from gstar.model import zones
 
 FORMATS = ("csv", "json", "jsonl", "parquet")
-_FORMULA = r"^(\s*=|[\t\r]|\s*[-+].*[^\d.]|\s*@.*\W)"
+_FORMULA = r"('*(?:\s*=|[\t\r]|\s*[-+].*[^\d.]|\s*@.*\W))"
+"""A formula that already has an apostrophe gets another, so that one can always be taken off."""
 
 
 def format_for(path: Path, given: str | None, known: Iterable[str] = FORMATS) -> str:
@@ -83,7 +84,13 @@ def _flat(values: pl.Series) -> pl.Series:
 
 
 def _defused(text: pl.Series) -> pl.Series:
-    return text.str.replace(_FORMULA, "'$1") if text.str.contains(_FORMULA).any() else text
+    start = f"^{_FORMULA}"
+    return text.str.replace(start, "'$1") if text.str.contains(start).any() else text
+
+
+def unguarded(text: pl.Series) -> pl.Series:
+    """Without the apostrophes that `csv_bytes` adds."""
+    return text.str.replace(f"^'{_FORMULA}", "$1") if text.str.starts_with("'").any() else text
 
 
 def json_ready(table: pl.DataFrame) -> pl.DataFrame:

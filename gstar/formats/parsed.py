@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from gstar.errors import InputError
+
 LINE, EXTRA = "\0line", "\0extra"
 """Columns besides the file's own: where each row is, and any cell beyond the last column.
 The NUL keeps these names apart from the file's, since text that holds one is refused."""
@@ -44,4 +46,11 @@ def numbered(table: pl.DataFrame, first: int = 1) -> pl.DataFrame:
 
 def whole(format: str, table: pl.DataFrame, unit: str = "row") -> Parsed:
     slices = numbered(table).iter_slices(1 << 20) if table.height else ()
-    return Parsed(format, table.columns, slices, unit=unit)
+    return Parsed(format, [name for name in table.columns if name != OPEN_END], slices, unit=unit)
+
+
+def not_valid(name: str, format: str, error: Exception) -> InputError:
+    cause = str(error).partition("\n")[0].rstrip(".")[:200]
+    return InputError(
+        f"{name} cannot be read as {format}: {cause}. Check the file and its `format`."
+    )

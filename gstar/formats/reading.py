@@ -1,6 +1,6 @@
 """Picks the reader for a file, and holds those that are one call to Polars."""
 
-import io
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,57 +10,60 @@ import msgspec
 import polars as pl
 
 from gstar.errors import InputError
-from gstar.formats import delimited, gexf, graphs, text
+from gstar.formats import (
+    delimited,
+    excel,
+    gexf,
+    graphml,
+    graphs,
+    matrices,
+    networkx_files,
+    pajek,
+    recognition,
+    text,
+)
 from gstar.formats.inputs import Input
-from gstar.formats.parsed import Parsed, numbered, whole
+from gstar.formats.parsed import Parsed, not_valid, numbered, whole
+from gstar.formats.records import Record, table_of
 from gstar.operations.loading import LoadOptions
 
-_BY_SUFFIX = {
-    **dict.fromkeys((".parquet", ".pq"), "parquet"),
-    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), "excel"),
-    **dict.fromkeys((".jsonl", ".ndjson"), "jsonl"),
-    ".json": "json",
-    ".gr": "dimacs",
-    ".mtx": "mtx",
-    ".graphml": "graphml",
-    ".gexf": "gexf",
-    ".e": "graphalytics",
-}
-_WHOLE_GRAPHS = {"graphml": graphs.graphml, "gexf": gexf.read, "mtx": graphs.matrix_market}
-
-
-def format_of(source: Input, options: LoadOptions) -> str | None:
-    return options.format or _BY_SUFFIX.get(source.plain_name.suffix.lower())
+_WHOLE_GRAPHS = {"graphml": graphml.read, "gexf": gexf.read, "mtx": graphs.matrix_market}
+_LIST = re.compile(rb"\s*\[")
+_SECOND_RECORD = re.compile(rb"\s*\{[^\n]*\}\s*\n\s*\{")
 
 
 def read(source: Input, options: LoadOptions, least: int = 2) -> Parsed:
     """`least` is how many columns a row needs."""
-    format = format_of(source, options)
-    skipped = options.skip_rows or 0
+    format = recognition.format_of(source, options)
+    name, skipped = source.name, options.skip_rows or 0
     if format in _WHOLE_GRAPHS:
         return _WHOLE_GRAPHS[format](source)
-    if format in ("parquet", "excel", "json", "jsonl"):
-        try:
-            return _tabular(source, format, options, least)
-        except (pl.exceptions.PolarsError, msgspec.MsgspecError, OverflowError) as error:
-            raise _not_valid(source.name, format, error) from None
+    if format == "excel":
+        return _excel(source, options, least)
     blocks = text.blocks(source, options.encoding, skipped)
-    first = next(blocks, "")
-    if format == "dimacs":
-        return graphs.dimacs(source.name, chain([first], blocks), skipped)
-    may_guess = not (format or options.columns or options.separator)
-    if format == "hama" or (may_guess and graphs.looks_like_hama(first)):
-        if may_guess and {line.count("\t") for line in first.splitlines() if line} == {1}:
-            raise InputError(
-                f"{source.name} could be an edge list whose ids have colons, or Hama's "
-                "neighbour:weight lists. Set `format` to csv or hama."
-            )
-        return graphs.hama(source.name, chain([first], blocks), skipped)
-    if format is None and first.lstrip().startswith(("%%MatrixMarket", "<?xml", '{"', "[{")):
-        raise InputError(
-            f"{source.name} starts with {first[:20]!r}, unlike an edge list. Name its `format`."
-        )
-    return delimited.read(source.name, first, blocks, options, least)
+    match format:
+        case "parquet":
+            try:
+                return _parquet(source)
+            except (pl.exceptions.PolarsError, OverflowError) as error:
+                raise not_valid(name, format, error) from None
+        case "json" | "jsonl":
+            return _json(name, "".join(blocks).encode(), format)
+        case "dimacs":
+            return graphs.dimacs(name, blocks, skipped)
+        case "hama":
+            return graphs.hama(name, blocks, skipped)
+        case "pajek":
+            return pajek.read(name, "".join(blocks), skipped)
+        case "gml":
+            return networkx_files.gml(name, "".join(blocks))
+        case "edgelist":
+            return networkx_files.edge_list(name, "".join(blocks), skipped)
+        case "adjlist":
+            return networkx_files.adjacency_list("".join(blocks))
+        case "graphalytics":
+            return replace(delimited_text(source, options), format=format)
+    return _plain_text(name, blocks, options, least)
 
 
 def delimited_text(source: Input, options: LoadOptions) -> Parsed:
@@ -68,38 +71,82 @@ def delimited_text(source: Input, options: LoadOptions) -> Parsed:
     return delimited.read(source.name, next(blocks, ""), blocks, options)
 
 
-def _not_valid(name: str, format: str, error: Exception) -> InputError:
-    cause = str(error).splitlines()[0].rstrip(".")
-    return InputError(
-        f"{name} cannot be read as {format}: {cause}. Check the file and its `format`."
-    )
+def _plain_text(name: str, blocks: Iterator[str], options: LoadOptions, least: int) -> Parsed:
+    """Hama's lists, a matrix or a table."""
+    seen = [next(blocks, "")]
+    first = seen[0]
+    may_guess = not (options.format or options.columns or options.src or options.dst) and least > 1
+    if may_guess and not options.separator and graphs.looks_like_hama(first):
+        if {line.count("\t") for line in first.splitlines() if line} == {1}:
+            raise InputError(
+                f"{name} could be an edge list whose ids have colons, or Hama's "
+                "neighbour:weight lists. Set `format` to csv or hama."
+            )
+        return graphs.hama(name, chain(seen, blocks), options.skip_rows or 0)
+    while options.format == "matrix" or (may_guess and matrices.may_be_one(seen, options)):
+        if (block := next(blocks, None)) is None:
+            if matrix := matrices.read(name, "".join(seen), options):
+                return matrix
+            break
+        seen.append(block)
+    return delimited.read(name, first, chain(seen[1:], blocks), options, least)
 
 
-def _tabular(source: Input, format: str, options: LoadOptions, least: int) -> Parsed:
-    if format == "parquet":
-        return _parquet(source)
-    if format == "excel":
-        return _excel(source, options, least)
-    content = "".join(text.blocks(source, options.encoding, options.skip_rows or 0)).encode()
-    return records(source.name, content, format)
+def _excel(source: Input, options: LoadOptions, least: int) -> Parsed:
+    content, notes = excel.as_csv(source, options.sheet, options.skip_rows or 0)
+    format = None if options.format == "excel" else options.format
+    options = replace(options, separator=",", format=format)
+    parsed = _plain_text(source.name, iter([content]), options, least)
+    return replace(parsed, format="excel", unit="row", notes=notes + parsed.notes)
+
+
+def _json(name: str, content: bytes, format: str) -> Parsed:
+    """Records, or one object with nodes and links."""
+    if _LIST.match(content) or _SECOND_RECORD.match(content) or not content.strip():
+        return records(name, content, "jsonl" if _SECOND_RECORD.match(content) else format)
+    try:
+        found = json.loads(content)  # it takes the NaN and Infinity that Python writes
+    except (ValueError, RecursionError) as error:
+        if format == "jsonl":
+            return records(name, content, format)
+        raise not_valid(name, format, error) from None
+    if isinstance(found, dict):
+        if graph := networkx_files.node_link(name, found):
+            return graph
+        if "nodes" in found or sum(not isinstance(v, dict | list) for v in found.values()) < 2:
+            raise InputError(
+                f"{name} is one JSON object with the keys {list(found)[:8]}. Write an array of "
+                "edges, or an object with `nodes` and `links`."
+            )
+    return records(name, content, "json")
 
 
 def records(name: str, content: bytes, format: str) -> Parsed:
     """JSON objects, in a list or one a line."""
-    is_list = format == "json" or re.match(rb"\s*\[", content)
-    reader = pl.read_json if is_list else pl.read_ndjson
+    by_line = format != "json" and not _LIST.match(content)
+    reader = pl.read_ndjson if by_line else pl.read_json
     try:
-        table = reader(content, infer_schema_length=None)
-        return whole(format, _unrounded(table, content, reader is pl.read_ndjson), "record")
-    except (pl.exceptions.PolarsError, msgspec.MsgspecError, OverflowError) as cause:
-        for line, record in enumerate(content.split(b"\n") if reader is pl.read_ndjson else (), 1):
-            try:
-                msgspec.json.decode(record.strip() or b"{}", type=dict)
-            except (msgspec.MsgspecError, UnicodeError) as error:
-                raise InputError(
-                    f"{name}, line {line}: {error}. Write one JSON object a line."
-                ) from None
-        raise _not_valid(name, format, cause) from None
+        try:
+            table = _unrounded(reader(content, infer_schema_length=None), content, by_line)
+        except pl.exceptions.PolarsError:  # as for an integer past 128 bits
+            table = table_of(_decoded(name, content, by_line))[0]
+    except (msgspec.MsgspecError, OverflowError, RecursionError, UnicodeError) as error:
+        raise not_valid(name, format, error) from None
+    return whole(format, table, "record")
+
+
+def _decoded(name: str, content: bytes, by_line: bool) -> list[Record]:
+    if not by_line:
+        return msgspec.json.decode(content, type=list[Record])
+    found = []
+    for line, record in enumerate(content.split(b"\n"), 1):
+        try:
+            found += [msgspec.json.decode(record, type=Record)] if record.strip() else []
+        except (msgspec.MsgspecError, UnicodeError) as error:
+            raise InputError(
+                f"{name}, line {line}: {error}. Write one JSON object a line."
+            ) from None
+    return found
 
 
 def _unrounded(table: pl.DataFrame, content: bytes, by_line: bool) -> pl.DataFrame:
@@ -110,9 +157,9 @@ def _unrounded(table: pl.DataFrame, content: bytes, by_line: bool) -> pl.DataFra
     if not large or len(table) < 2:
         return table
     decoder = msgspec.json.Decoder()
-    records = decoder.decode_lines(content) if by_line else decoder.decode(content)
+    rows = decoder.decode_lines(content) if by_line else decoder.decode(content)
     for name in large:
-        values = [(record or {}).get(name) for record in records]
+        values = [(record or {}).get(name) for record in rows]
         if any(type(value) is int and value != float(value) for value in values):
             cells = [None if value is None else str(value) for value in values]
             table = table.with_columns(pl.Series(name, cells))
@@ -129,36 +176,8 @@ def _parquet(source: Input) -> Parsed:
             try:
                 frame = scan.slice(start, 1 << 20).collect()
             except pl.exceptions.PolarsError as error:
-                raise _not_valid(source.name, "parquet", error) from None
+                raise not_valid(source.name, "parquet", error) from None
             source.meter.add(int(frame.estimated_size()))
             yield numbered(frame, start + 1)
 
     return Parsed("parquet", scan.collect_schema().names(), frames(), unit="row")
-
-
-def _excel(source: Input, options: LoadOptions, least: int) -> Parsed:
-    """A sheet is read as the CSV of its cells, so that titles and headers follow the same rules."""
-    import fastexcel
-
-    try:
-        book = fastexcel.read_excel(source.read())
-        cells = {
-            name: book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
-            for name in book.sheet_names
-            if options.sheet in (None, name)
-        }
-    except fastexcel.FastExcelError as error:
-        raise _not_valid(source.name, "excel", error) from None
-    filled = [name for name, table in cells.items() if table.height]
-    filled = [name for name in filled if cells[name].width > 1] or filled
-    if len(filled) != 1:
-        raise InputError(
-            f"{source.name} has the sheets {book.sheet_names}. Name one with rows as `sheet`."
-        )
-    content = io.StringIO()
-    cells[filled[0]][options.skip_rows or 0 :].write_csv(content, include_header=False)
-    parsed = delimited.read(
-        source.name, content.getvalue(), iter(()), replace(options, separator=","), least
-    )
-    notes = [f"Read the sheet {filled[0]!r}."] * (len(cells) > 1) + parsed.notes
-    return replace(parsed, format="excel", unit="row", notes=notes)

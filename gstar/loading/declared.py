@@ -59,7 +59,8 @@ def vertex_table(name: str, parsed: Parsed, intake: Intake, known: dict[str, str
         attribute = mapping.attribute_name(column, of_vertex=True)
         numbers = Numbers(intake.options.decimal, parsed.separator)
         attributes[attribute] = typed(table[column], numbers, known.get(attribute), intake.zone)
-    return VertexTable(pl.DataFrame({"vertex": ids} | attributes), times)
+    closed = ~table[OPEN_END].to_numpy() if OPEN_END in table.columns else False
+    return VertexTable(pl.DataFrame({"vertex": ids} | attributes), times, closed_end=closed)
 
 
 def _times_in(

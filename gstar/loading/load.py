@@ -2,27 +2,27 @@
 transaction.
 """
 
-import os
 import time
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 import xxhash
 
 from gstar.errors import ConflictError, InputError
-from gstar.formats import inputs, reading
-from gstar.formats.inputs import Input, Meter, Upload, named_files
+from gstar.formats import gephi, inputs, reading
+from gstar.formats.inputs import Meter, named_files
 from gstar.formats.parsed import Parsed, whole
 from gstar.loading import declared, settings
+from gstar.loading.amounts import with_amounts
 from gstar.loading.appending import Append
 from gstar.loading.declared import Declared, VertexTable
 from gstar.loading.intake import Intake
 from gstar.loading.numbers import Numbers, typed
 from gstar.loading.repeats import refusing_repeats
 from gstar.loading.settings import Habits
+from gstar.loading.sources import Sources
 from gstar.loading.spool import Spool
 from gstar.model.attributes import stacked
 from gstar.model.events import ACTIONS
@@ -64,14 +64,15 @@ class Load:
         options = settings.settled(given, graph)
         intake = Intake(options, stack.enter_context(closing(Spool())))
         intake.calendar.day_first = habits.day_first
+        sources = Sources(intake, habits.layout, is_new_graph=not (graph and graph.tip))
         if isinstance(source, Parsed):
-            intake.read(BATCH, None, source, habits.layout)
+            sources.add_table(BATCH, None, source)
         elif (frame := as_frame(source)) is not None:
-            file = intake.read("the DataFrame", None, whole("DataFrame", frame), habits.layout)
+            file = sources.add_table("the DataFrame", None, whole("DataFrame", frame))
             file.digest = _digest(frame) if options.every else ""
             meter.total = int(frame.estimated_size())
         else:
-            _read_files(named_files(source), intake, habits, meter, stack)
+            sources.add_files(named_files(source), meter, stack)
         if (
             not intake.rows
             and not any(file.vertices is not None for file in intake.files)
@@ -81,18 +82,21 @@ class Load:
             raise InputError(
                 f"{intake.files[0].name} has no rows. Check the file, and `skip_rows`."
             )
-        known = graph.manifest.edges.schema if graph else {}
+        known = sources.edge_types | (graph.manifest.edges.schema if graph else {})
         cells = stacked(intake.attributes or [pl.DataFrame()])
         intake.attributes.clear()
         numbers = options.decimal, intake.separator
         attributes = pl.DataFrame(
             [typed(c, Numbers(*numbers), known.get(c.name), intake.zone) for c in cells]
         )
-        known = graph.manifest.vertices.schema if graph else {}
+        attributes = with_amounts(attributes, known, intake.notes)
+        known = sources.vertex_types | (graph.manifest.vertices.schema if graph else {})
         vertices = declared.listed_in_files(intake, known)
         if options.vertices is not None:
             label, parsed = _vertex_source(options, Meter(meter.limit), stack)
+            parsed = gephi.interpreted(label, parsed, LoadOptions(), of_vertices=True)
             vertices.append(declared.vertex_table(label, parsed, intake, known))
+        vertices = [replace(t, rows=with_amounts(t.rows, known, intake.notes)) for t in vertices]
         return cls(name, given, intake, attributes, vertices, meter.total, started)
 
     def store(self, writing: Writing) -> tuple[Draft, LoadReport]:
@@ -118,7 +122,7 @@ class Load:
         head = draft.snapshot(draft.manifest.head)
         return draft, LoadReport(
             graph=self.name,
-            files=[file.name for file in intake.files],
+            files=list(dict.fromkeys(file.name for file in intake.files)),
             format=intake.format,
             directed=draft.directed,
             columns={role: f"column {c}" if c.isdigit() else c for role, c in intake.roles.items()},
@@ -175,43 +179,6 @@ def _digest(frame: pl.DataFrame) -> str:
     return xxhash.xxh3_128_hexdigest(
         rows.data, xxhash.xxh3_64_intdigest(str(frame.columns).encode())
     )
-
-
-def _read_files(
-    named: list[Any], intake: Intake, habits: Habits, meter: Meter, stack: ExitStack
-) -> None:
-    files, ignored = inputs.gather(named, meter, stack)
-    if ignored:
-        intake.notes.append(f"Ignored {', '.join(ignored[:5])}{', ...' * (len(ignored) > 5)}.")
-    lists = {file.plain_name.stem: file for file in files if file.plain_name.suffix == ".v"}
-    table = intake.options.vertices
-    table = table[0].name if isinstance(table, list) and isinstance(table[0], Upload) else table
-    declaring = table if isinstance(table, str | os.PathLike) else ""
-    files = [
-        f
-        for f in files
-        if f.plain_name.suffix != ".v" and Path(f.name).resolve() != Path(declaring).resolve()
-    ]
-    if not files:
-        raise InputError(
-            f"There is no file of edges in {', '.join(map(str, named)) or 'the empty list'}."
-        )
-    for file in files:
-        parsed = reading.read(file, intake.options)
-        if reading.format_of(file, intake.options) == "graphalytics":
-            _add_vertex_list(parsed, lists.get(file.plain_name.stem), file, intake)
-        record = intake.read(file.name, file.plain_name.stem, parsed, habits.layout)
-        record.digest = file.digest  # known only now that the file has been read
-
-
-def _add_vertex_list(parsed: Parsed, listed: Input | None, edges: Input, intake: Intake) -> None:
-    beside = edges.path.with_suffix(".v")
-    if listed is None and edges.path.suffix == ".e" and beside.is_file():
-        listed = Input(str(beside), beside, edges.meter)
-    parsed.format = "graphalytics"
-    if listed:
-        rows = reading.read(listed, LoadOptions(header=False), least=1)
-        parsed.vertices = declared.vertex_table(listed.name, rows, intake, {}).rows
 
 
 def _vertex_source(options: LoadOptions, meter: Meter, stack: ExitStack) -> tuple[str, Parsed]:

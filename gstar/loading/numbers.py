@@ -7,7 +7,7 @@ from gstar.loading.times import Dates
 from gstar.model.attributes import refuse_rounding, rounded_by_floats
 from gstar.model.ids import plain_integers
 
-_MISSING = ["NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "None", "#N/A", "\\N"]
+MISSING = ["NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "None", "#N/A", "\\N"]
 _GROUPED = r"^[-+]?[1-9]\d{{0,2}}(\{0}\d{{3}})+{1}$"
 
 
@@ -21,7 +21,8 @@ class Numbers:
         """Int64 or Float64, with null for what is not a number."""
         if cells.dtype != pl.String:
             numeric = cells.dtype.is_numeric() or cells.dtype == pl.Null
-            kind = pl.Int64 if cells.dtype.is_integer() else pl.Float64
+            fits = cells.dtype.is_integer() and _fit_64_bits(cells)
+            kind = pl.Int64 if fits else pl.Float64
             return (
                 cells.cast(kind, strict=False)
                 if numeric
@@ -60,6 +61,10 @@ class Numbers:
         return None
 
 
+def _fit_64_bits(integers: pl.Series) -> bool:
+    return integers.cast(pl.Int64, strict=False).null_count() == integers.null_count()
+
+
 def _cast(cells: pl.Series) -> pl.Series:
     if not cells.head(50).str.contains(".", literal=True).any():
         whole = cells.cast(pl.Int64, strict=False)
@@ -82,7 +87,7 @@ def typed(cells: pl.Series, numbers: Numbers, known: str | None, zone: str) -> p
     """An attribute in the first type that fits all its text. `known` is its type in the graph."""
     if cells.dtype != pl.String or known == "text":
         return cells
-    given = pl.select(pl.when(~cells.is_in(_MISSING)).then(cells)).to_series()
+    given = pl.select(pl.when(~cells.is_in(MISSING)).then(cells)).to_series()
     some = given.drop_nulls().head(50)
     if not len(some):
         return cells if known is None else given

@@ -30,6 +30,11 @@ Format = Literal[
     "mtx",
     "graphml",
     "gexf",
+    "gml",
+    "pajek",
+    "edgelist",
+    "adjlist",
+    "matrix",
 ]
 PATH_OPTIONS = ("vertices",)
 """These name files, so a server must not take them from a client."""

@@ -166,7 +166,8 @@ def _parts(field: str, source: Any, stack: ExitStack) -> list[Any]:
     if (frame := as_frame(source)) is not None:
         return [(f"{field}_table", ("table", io.BytesIO(wire.pack_tables({field: frame}))))]
     files = inputs.files_of(inputs.named_files(source), stack)[0]
-    lists = (file.path.with_suffix(".v") for file in files if file.path.suffix == ".e")
+    edge_files = [file.path for file in files if file.path.suffix == ".e"]
+    lists = (path.with_suffix(end) for path in edge_files for end in (".v", ".properties"))
     files += [
         inputs.Upload(str(path), path)
         for path in lists
