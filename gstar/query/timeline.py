@@ -97,7 +97,9 @@ class Timeline:
         if span.unit == "mo":
             raise InputError(f"{option}={given!r} has no fixed length. Give days, as in 30d.")
         if dated and span.unit is None:
-            raise InputError(f"The times are dates, so {option}={span} needs a unit, as in {span}s.")
+            raise InputError(
+                f"The times are dates, so {option}={span} needs a unit, as in {span}s."
+            )
         if span.unit and not dated:
             raise InputError(
                 f"The times are plain numbers, so {option} must be one too, and not {given!r}. For "

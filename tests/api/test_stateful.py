@@ -1,12 +1,18 @@
-"""Every public write, in any order, against the dict model.
+"""Every public write, in any order, against plain models.
+
+A timed graph has a `Story`, which draws its writes from a seed and applies them to the event model.
+Any other graph has the dict model.
 
 To add an operation, give the model a method for it, and `Writes` a rule that calls both. After each
 rule, every snapshot of every graph is compared and the store is verified.
 """
 
+import random
 import tempfile
 from contextlib import contextmanager
-from itertools import accumulate, count
+from copy import deepcopy
+from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 import networkx as nx
@@ -24,9 +30,12 @@ from hypothesis.stateful import (
 )
 
 import gstar
-from tests.support.dict_model import Content, Graph, TimedGraph, given
+from tests.support.dict_model import Content, Graph, Snapshot, given
+from tests.support.event_model import span, starts_of
+from tests.support.model import assert_same, graphs_of
+from tests.support.stories import COMBINES, Story, check_views
 
-MAX_GRAPHS = 4
+MAX_GRAPHS = 5
 BIG = 2**53 + 1
 """The least integer that no float equals."""
 
@@ -55,32 +64,24 @@ changes = st.fixed_dictionaries(
         "remove_vertices": st.lists(ids, max_size=2),
     },
 )
-# Each is (src, dst, weight, ticks since the one before).
-events = st.lists(st.tuples(ids, ids, weights, st.sampled_from([4, 0, 9, 25])), min_size=1)
+seeds = st.integers(0, 10**6)
+routes = st.sampled_from(["save", "export"])
 
 
 def is_any(model):
     return True
 
 
-def is_timed(model):
-    return isinstance(model, TimedGraph)
-
-
-def is_untimed(model):
-    return not is_timed(model)
-
-
 def has_snapshots(model):
     return bool(model.snapshots)
 
 
-def can_branch(model):
-    return is_untimed(model) and has_snapshots(model)
-
-
 def can_drop(model):
     return len(model.snapshots.keys() - {model.head}) > 0
+
+
+def can_erase(model):
+    return not model.staged and bool(model.content(model.head).vertices)
 
 
 def needs(fits):
@@ -88,7 +89,9 @@ def needs(fits):
     return precondition(lambda self: any(map(fits, self.models.values())))
 
 
-needs_room = precondition(lambda self: len(self.models) < MAX_GRAPHS)
+needs_room = precondition(lambda self: len(self.models) + len(self.stories) < MAX_GRAPHS)
+needs_a_story = precondition(lambda self: self.stories)
+needs_periods = precondition(lambda self: any(one.model.line for one in self.stories.values()))
 
 
 def some_of(data, numbers):
@@ -133,6 +136,7 @@ class Writes(RuleBasedStateMachine):
         self.path = self.new_path(".gstar")
         self.store = gstar.open(self.path, segment_bytes=1024, group_size=4)
         self.models = {}
+        self.stories = {}
         self.amounts = set()
 
     def teardown(self):
@@ -150,6 +154,12 @@ class Writes(RuleBasedStateMachine):
         name = data.draw(st.sampled_from([n for n, model in self.models.items() if fits(model)]))
         return self.store[name], self.models[name]
 
+    def story(self, data, seed, with_periods=True):
+        names = [n for n, story in self.stories.items() if story.model.line or not with_periods]
+        story = self.stories[data.draw(st.sampled_from(names))]
+        story.rng = random.Random(seed)
+        return story
+
     @contextmanager
     def unless_it_rounds(self, edges):
         """A write may be refused once `amount` has been both a fraction and BIG.
@@ -163,8 +173,8 @@ class Writes(RuleBasedStateMachine):
             if not ({0.5, BIG} <= self.amounts and "'amount' cannot mix floats" in str(error)):
                 raise
 
-    @initialize(directed=st.booleans(), first=st.lists(changes, min_size=5, max_size=8))
-    def start(self, directed, first):
+    @initialize(directed=st.booleans(), first=st.lists(changes, min_size=5, max_size=8), seed=seeds)
+    def start(self, directed, first, seed):
         """With some history, so that even a short run has something to lose."""
         name = self.new_name()
         graph, model = self.store.create(name, directed), Graph(directed)
@@ -173,6 +183,7 @@ class Writes(RuleBasedStateMachine):
             with self.unless_it_rounds(batch["add_edges"]):
                 graph.commit(**batch)
                 model.commit(batch)
+        self.load_events(seed)
 
     # Graphs
 
@@ -183,48 +194,48 @@ class Writes(RuleBasedStateMachine):
         self.store.create(name, directed, seal_updates=seal_updates)
         self.models[name] = Graph(directed, seal_updates)
 
-    @precondition(lambda self: len(self.models) > 1)
+    @precondition(lambda self: len(self.models) + len(self.stories) > 2)
     @rule(data=st.data())
     def drop(self, data):
-        graph, _ = self.pick(data)
-        self.store.drop(graph.name)
-        del self.models[graph.name]
+        name = data.draw(st.sampled_from([*self.models, *self.stories]))
+        self.store.drop(name)
+        del (self.models if name in self.models else self.stories)[name]
 
     # Snapshots
 
-    @needs(is_untimed)
+    @needs(is_any)
     @rule(data=st.data(), batch=changes, named=st.booleans())
     def commit(self, data, batch, named):
-        graph, model = self.pick(data, is_untimed)
+        graph, model = self.pick(data)
         name = self.new_name() if named else None
         with self.unless_it_rounds(batch["add_edges"]):
             made = graph.commit(**batch, name=name)
             model.commit(batch, name=name)
             assert (made.snapshot, made.scenario) == (model.tip, False)
 
-    @needs(can_branch)
+    @needs(has_snapshots)
     @rule(data=st.data(), batch=changes)
     def scenario(self, data, batch):
-        graph, model = self.pick(data, can_branch)
+        graph, model = self.pick(data, has_snapshots)
         parent = data.draw(st.sampled_from(list(model.snapshots)))
         with self.unless_it_rounds(batch["add_edges"]):
             made = graph.commit(**batch, parent=parent)
             model.commit(batch, parent)
             assert (made.snapshot, made.scenario) == (model.tip, True)
 
-    @needs(is_untimed)
+    @needs(is_any)
     @rule(data=st.data(), batches=st.lists(changes, min_size=1, max_size=3))
     def stage(self, data, batches):
-        graph, model = self.pick(data, is_untimed)
+        graph, model = self.pick(data)
         for batch in batches:
             with self.unless_it_rounds(batch["add_edges"]):
                 graph.stage(**batch)
                 model.stage(batch)
 
-    @needs(is_untimed)
+    @needs(is_any)
     @rule(data=st.data(), edges=st.lists(edges), vertices=st.lists(vertices, max_size=3))
     def commit_networkx(self, data, edges, vertices):
-        graph, model = self.pick(data, is_untimed)
+        graph, model = self.pick(data)
         parent = data.draw(st.sampled_from([None, *model.snapshots]))
         batch = {"add_edges": edges, "add_vertices": vertices}
         content = Content(model.directed).after(**batch)
@@ -235,10 +246,10 @@ class Writes(RuleBasedStateMachine):
             graph.commit_networkx(state, parent=parent)
             model.commit(batch, parent, clear=True)
 
-    @needs(can_branch)
+    @needs(has_snapshots)
     @rule(data=st.data(), removed=ids, edge=st.tuples(ids, ids, weights))
     def commit_mutated(self, data, removed, edge):
-        graph, model = self.pick(data, can_branch)
+        graph, model = self.pick(data, has_snapshots)
         number = data.draw(st.sampled_from(list(model.snapshots)))
         graph.commit(**graph.select(number).mutated(Rewire(removed, edge)))
         before = after = model.content(number)
@@ -261,12 +272,20 @@ class Writes(RuleBasedStateMachine):
         graph.drop_snapshots(numbers)
         model.drop_snapshots(numbers)
 
+    @needs(can_erase)
+    @rule(data=st.data())
+    def erase(self, data):
+        graph, model = self.pick(data, can_erase)
+        vertex = data.draw(st.sampled_from(sorted(model.content(model.head).vertices)))
+        graph.erase(vertex)
+        model.erase(vertex)
+
     # Loads
 
-    @needs(is_untimed)
+    @needs(is_any)
     @rule(data=st.data(), edges=st.lists(edges, min_size=1))
     def load_snapshot(self, data, edges):
-        graph, model = self.pick(data, is_untimed)
+        graph, model = self.pick(data)
         if any(values.get("amount") == 0.5 for *_, values in edges):  # a column has one type
             edges = [edge for edge in edges if edge[3].get("amount") != BIG]
         rows = [
@@ -276,56 +295,119 @@ class Writes(RuleBasedStateMachine):
             self.store.load(graph.name, pl.DataFrame(rows, infer_schema_length=None))
             model.load(edges)
 
+    # Events
+
     @needs_room
-    @rule(
-        events=events,
-        directed=st.booleans(),
-        window=st.sampled_from([None, 10, 30]),
-        combine=st.sampled_from(["last", "sum", "min", "max", "count"]),
-    )
-    def load_events(self, events, **options):
+    @rule(seed=seeds)
+    def load_events(self, seed):
+        """The seed chooses the shapes, window, combine and direction, and whether ids replace."""
         name = self.new_name()
-        self.models[name] = TimedGraph(every=10, **options)
-        self.add_events(name, events, 0, every=10, **options)
+        self.stories[name] = Story(self.store, seed, name)
+        self.stories[name].load()
 
-    @needs(is_timed)
-    @rule(data=st.data(), batches=st.lists(events, min_size=2, max_size=3))
-    def append_events(self, data, batches):
-        graph, model = self.pick(data, is_timed)
-        for batch in batches:
-            self.add_events(graph.name, batch, model.events[-1][3] + 1)
+    @needs_a_story
+    @rule(data=st.data(), seed=seeds)
+    def append_late_and_new_events(self, data, seed):
+        self.story(data, seed, with_periods=False).load()
 
-    def add_events(self, name, events, start, **options):
-        times = accumulate(gap for *_, gap in events)
-        rows = [
-            (str(a), str(b), w, start + t) for (a, b, w, _), t in zip(events, times, strict=True)
-        ]
-        table = pl.DataFrame(rows, ["src", "dst", "weight", "time"], orient="row")
-        self.store.load(name, table, **options)
-        self.models[name].append(rows)
+    @needs_periods
+    @rule(data=st.data(), seed=seeds, write=st.sampled_from(["commit", "scenario", "drop"]))
+    def edit_a_timed_graph(self, data, seed, write):
+        getattr(self.story(data, seed), write)()
 
-    # Exports
+    @needs_periods
+    @rule(data=st.data(), seed=seeds, write=st.sampled_from(["retract", "erase"]))
+    def remove_events(self, data, seed, write):
+        getattr(self.story(data, seed), write)()
+
+    @needs_periods
+    @rule(data=st.data(), seed=seeds)
+    def ask_cuts_and_layers(self, data, seed):
+        story = self.story(data, seed)
+        check_views(story.model, story.rng)
+
+    # Copies
+
+    def copy(self, view, route):
+        name = self.new_name()
+        if route == "save":
+            view.save(name)
+        else:
+            view.export(path := self.new_path(".parquet"))
+            self.store.load(name, path)
+        return name
+
+    def go_on_with_a_copy(self, story, view, route):
+        """Gives the copy's story, which so far has the model of the original."""
+        name = self.copy(view, route)
+        self.stories[name] = deepcopy(story, {id(self.store): self.store})
+        self.stories[name].model.name = name
+        return self.stories[name]
 
     @needs_room
-    @rule(data=st.data())
-    def export_and_reload(self, data):
+    @needs(is_any)
+    @rule(data=st.data(), route=routes)
+    def copy_a_graph(self, data, route):
         graph, model = self.pick(data)
-        self.reload(graph, model.exported(model.snapshots))
+        self.models[self.copy(graph, route)] = model.copied()
 
     @needs_room
     @needs(has_snapshots)
-    @rule(data=st.data(), least=weights)
-    def export_a_view_and_reload(self, data, least):
+    @rule(data=st.data(), least=weights, route=routes)
+    def copy_a_view(self, data, least, route):
         graph, model = self.pick(data, has_snapshots)
         numbers = some_of(data, model.snapshots)
         view = graph.select(numbers).where(edges=pl.col("weight") >= least)
-        self.reload(view, model.exported(numbers, lambda edge: edge["weight"] >= least))
+        expected = model.copied(numbers, lambda edge: edge["weight"] >= least)
+        self.models[self.copy(view, route)] = expected
 
-    def reload(self, view, model):
-        name, path = self.new_name(), self.new_path(".parquet")
-        view.export(path)
-        self.store.load(name, path)
-        self.models[name] = model
+    @needs_room
+    @needs_a_story
+    @rule(data=st.data(), seed=seeds, route=routes)
+    def copy_a_timed_graph_and_append(self, data, seed, route):
+        story = self.story(data, seed, with_periods=False)
+        self.go_on_with_a_copy(story, story.model.graph, route).load()
+
+    @needs_room
+    @needs_periods
+    @rule(
+        data=st.data(),
+        seed=seeds,
+        route=routes,
+        every=st.sampled_from([5, 30]),
+        window=st.sampled_from([7, "all"]),
+        combine=st.sampled_from(COMBINES),
+    )
+    def copy_a_cut_and_append(self, data, seed, route, **options):
+        story = self.story(data, seed)
+        expected = story.model.cut(**options)
+        story = self.go_on_with_a_copy(story, story.model.graph.cut(**options), route)
+        model = story.model
+        assert_same(graphs_of(model.graph), expected)
+        if any(event.commit for event in model.events) or not expected:
+            self.store.drop(model.name)  # the model has no period that only a commit makes
+            del self.stories[model.name]
+            return
+        model.rule = replace(model.rule, **options)
+        starts = starts_of(*span(model.events, model.rule.every), model.rule.every)
+        model.line = {number: (start, False) for number, start in enumerate(starts, 1)}
+        model.scenarios, model.dropped, model.tip = {}, set(), len(starts)
+        story.load()
+
+    @needs_room
+    @needs_periods
+    @rule(data=st.data(), route=routes)
+    def copy_some_periods(self, data, route):
+        """The copy is no longer cut by time, so it goes on with the dict model."""
+        model = self.story(data, 0).model
+        states = model.snapshots()
+        numbers = some_of(data, states)
+        view = model.graph.select(numbers)
+        expected = Graph(model.rule.directed, tip=max(numbers))
+        for number, parent in view.snapshots()["snapshot", "parent"].rows():
+            content = Content.of(states[number])
+            expected.snapshots[number] = Snapshot(content, parent, number in model.scenarios)
+        self.models[self.copy(view, route)] = expected
 
     # Upkeep
 
@@ -346,6 +428,8 @@ class Writes(RuleBasedStateMachine):
     def reopen(self, **options):
         self.store.close()
         self.store = gstar.open(self.path, **options)
+        for story in self.stories.values():
+            story.model.store = self.store
 
     # Checks
 
@@ -359,7 +443,9 @@ class Writes(RuleBasedStateMachine):
 
     @invariant()
     def the_store_equals_the_model(self):
-        assert self.store.graphs() == sorted(self.models)
+        assert self.store.graphs() == sorted([*self.models, *self.stories])
+        for story in self.stories.values():
+            story.model.check()
         for name, model in self.models.items():
             graph = self.store[name]
             assert contents(graph) == {n: model.content(n) for n in model.snapshots}

@@ -11,8 +11,8 @@ from polars.testing import assert_frame_equal
 
 import gstar
 from gstar.formats import archive
-from tests.revisions.test_invariant import Story, check_views
 from tests.support.model import assert_same, graphs_of
+from tests.support.stories import Story, check_views
 
 PAYMENTS = """time,src,dst,amount,type,fee,id
 2024-01-01T09:00,ann,bob,9000,wire,30,1

@@ -1,4 +1,4 @@
-"""What each write should do to a graph, in plain dicts. Ids are held as text."""
+"""What each write should do to a graph without events, in plain dicts. Ids are held as text."""
 
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
@@ -11,6 +11,12 @@ class Content:
     directed: bool
     vertices: dict = field(default_factory=dict)
     edges: dict = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, graph):
+        """From a NetworkX graph."""
+        edges = [(a, b, values["weight"], values) for a, b, values in graph.edges(data=True)]
+        return cls(graph.is_directed()).after(edges, add_vertices=graph.nodes(data=True))
 
     def key(self, src, dst):
         ends = str(src), str(dst)
@@ -92,39 +98,16 @@ class Graph:
     def drop_snapshots(self, numbers):
         self.snapshots = {n: one for n, one in self.snapshots.items() if n not in numbers}
 
-    def exported(self, numbers, keeps=lambda edge: True):
-        """The graph that an export of these snapshots, and of the edges kept, loads as."""
-        copy = Graph(self.directed, tip=max(numbers, default=0))
-        for number in sorted(numbers):
+    def erase(self, vertex):
+        for snapshot in self.snapshots.values():
+            snapshot.content = snapshot.content.after(remove_vertices=[vertex])
+
+    def copied(self, numbers=None, keeps=lambda edge: True):
+        """What saving these snapshots, with the edges kept, gives. By default, all of them."""
+        copy = Graph(self.directed, tip=max(numbers) if numbers else self.tip)
+        for number in sorted(numbers or self.snapshots):
             content = self.content(number)
             edges = {ends: values for ends, values in content.edges.items() if keeps(values)}
             content = replace(content, edges=edges)
             copy.snapshots[number] = replace(self.snapshots[number], content=content)
         return copy
-
-
-@dataclass
-class TimedGraph(Graph):
-    """Events (src, dst, weight, time) in order of time, cut every `every` ticks."""
-
-    every: int = 10
-    window: int | None = None
-    combine: str = "last"
-    events: list[tuple] = field(default_factory=list)
-
-    def append(self, events):
-        """The last period is cut again, and later ones are added."""
-        self.events += events
-        first, last = (self.events[at][3] // self.every for at in (0, -1))
-        for number in range(max(self.tip, 1), last - first + 2):
-            end = (first + number) * self.every
-            self.snapshots[number] = Snapshot(self._until(end), number - 1 or None)
-        self.tip = last - first + 1
-
-    def _until(self, end):
-        empty, weights = Content(self.directed), {}
-        for src, dst, weight, time in self.events:
-            if time < end and (self.window is None or time >= end - self.window):
-                weights.setdefault(empty.key(src, dst), []).append(weight)
-        merge = {"last": lambda all: all[-1], "sum": sum, "min": min, "max": max, "count": len}
-        return empty.after([(*ends, merge[self.combine](w), {}) for ends, w in weights.items()])
