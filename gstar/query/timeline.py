@@ -48,6 +48,7 @@ class Timeline:
         """With at least the named attributes, of which "weight" counts as one."""
         cut = cut_under(selection.source)
         log = cut.base.log
+        cut.base.require_events("a question about order in time")
         if log.times is None:
             raise InputError(
                 f"{cut.name!r} has no events with times, so they have no order. Load rows that "
