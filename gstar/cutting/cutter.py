@@ -93,7 +93,8 @@ class Cutter:
     def vertices(self, events: Events) -> Versions:
         """The vertices that these events declare. An attribute holds until another is given."""
         enter, leave = self.boundaries.lifetimes(events)
-        _end_at_departures(events, events.src, self.departures(events), leave)
+        if len(events):
+            _end_at_departures(events, events.src, self.departures(events), leave)
         leave[events.removes] = 0
         rows = Versions(*events.pairs, enter, leave, None, events.attributes)
         return fold(_sorted(rows, events, enter), "fill")

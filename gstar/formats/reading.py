@@ -121,13 +121,13 @@ def _json(name: str, content: bytes, format: str) -> Parsed:
     return records(name, content, "json")
 
 
-def records(name: str, content: bytes, format: str) -> Parsed:
-    """JSON objects, in a list or one a line."""
+def records(name: str, content: bytes, format: str, telling: int | None = None) -> Parsed:
+    """JSON objects, in a list or one a line. The first `telling` show all names and types."""
     by_line = format != "json" and not _LIST.match(content)
     reader = pl.read_ndjson if by_line else pl.read_json
     try:
         try:
-            table = _unrounded(reader(content, infer_schema_length=None), content, by_line)
+            table = _unrounded(reader(content, infer_schema_length=telling), content, by_line)
         except pl.exceptions.PolarsError:  # as for an integer past 128 bits
             table = table_of(_decoded(name, content, by_line))[0]
     except (msgspec.MsgspecError, OverflowError, RecursionError, UnicodeError) as error:

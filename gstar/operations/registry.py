@@ -38,12 +38,12 @@ class Argument:
             kind in str(self.type) for kind in ("Sequence", "Mapping")
         )
 
-    @property
+    @functools.cached_property
     def choices(self) -> tuple[str, ...]:
         kinds = (self.type, *get_args(self.type))
         return next((get_args(kind) for kind in kinds if get_origin(kind) is Literal), ())
 
-    @property
+    @functools.cached_property
     def scalar(self) -> type:
         """The type to read it as, from a command line or a URL."""
         return next((k for k in (bool, float, int) if self.type in (k, k | None)), str)

@@ -6,24 +6,18 @@ from dataclasses import replace
 from typing import Any
 
 import msgspec
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from gstar import InputError, LimitError, LoadOptions
-from gstar.compiled import kernel
+from gstar import InputError, LoadOptions
 from gstar.formats import reading, wire
-from gstar.formats.delimited import MAX_COLUMNS
 from gstar.formats.inputs import Held
 from gstar.formats.parsed import Parsed, whole
 from gstar.loading.ingest import Records
 from gstar.loading.load import BATCH
 from gstar.model.updates import check_empty_cells
-from gstar_server import batches, limits
-from gstar_server.bodies import CSV, JSON, NDJSON, decoded, too_deep
+from gstar_server import batches, limits, surveying
+from gstar_server.bodies import CSV, JSON, NDJSON, decoded
 
-_QUOTE, _BACKSLASH, _COLON, _BRACE, _BRACKET = b'"\\:{['
-_OPENERS, _CLOSERS = tuple(b"[{"), tuple(b"]}")
 _LINES, _ARRAY = msgspec.json.Decoder(dict[str, Any]), msgspec.json.Decoder(Records)
 _FORMS = (
     'Send events as [{"src": 1, "dst": 2, "time": 5}], or as {"src": [1], "dst": [2], "time": [5]}.'
@@ -48,9 +42,9 @@ def _from_json(content: bytes) -> Records | Parsed:
         return _from_records(content, by_line=False)
     if not re.match(rb"\s*\{", content):
         raise InputError(f"The body starts with {content[:20]!r}, unlike JSON events. {_FORMS}")
-    _check_cells(content)
+    surveying.check_objects(content)
     columns = decoded(content, dict[str, msgspec.Raw])
-    are_lists = [memoryview(values)[0] == _BRACKET for values in columns.values()]
+    are_lists = [memoryview(values)[:1] == b"[" for values in columns.values()]
     if not (columns and all(are_lists)):
         return _from_records(b"[%b]" % content, by_line=False)
     series = [_column(name, bytes(values)) for name, values in columns.items()]
@@ -84,12 +78,13 @@ def _column(name: str, content: bytes) -> pl.Series:
 
 
 def _from_records(content: bytes, by_line: bool) -> Records | Parsed:
-    _check_cells(content)
+    settled = surveying.check_objects(content)
     if len(content) <= limits.SHARING_BYTES:
         with suppress(msgspec.MsgspecError, UnicodeError):  # the reader below names the place
             return _LINES.decode_lines(content) if by_line else _ARRAY.decode(content)
     batches.check_json(content, 0 if by_line else 1)
-    return _listed(reading.records(BATCH, content, "jsonl" if by_line else "json"))
+    telling = 1 + content.count(b"\n" if by_line else b",", 0, settled)  # or fewer
+    return _listed(reading.records(BATCH, content, "jsonl" if by_line else "json", telling))
 
 
 def _from_arrow(content: bytes) -> Parsed:
@@ -110,49 +105,3 @@ def _from_csv(content: bytes, options: LoadOptions) -> Parsed:
 
 def _listed(parsed: Parsed) -> Parsed:
     return replace(parsed, frames=list(parsed.frames))
-
-
-def _check_cells(content: bytes) -> None:
-    """Polars gives every object a cell for every name, and recurses into what is nested."""
-    objects, cells, names, deepest = _survey(np.frombuffer(content, np.uint8), MAX_COLUMNS)
-    if deepest > limits.NESTING:
-        raise too_deep()
-    if names > MAX_COLUMNS:
-        raise LimitError(
-            f"The batch has over {MAX_COLUMNS:,} different names. Give events the same ones."
-        )
-    check_empty_cells(objects * names - cells, "The batch")
-
-
-@kernel
-def _survey(text: NDArray[np.uint8], most_names: int) -> tuple[int, int, int, int]:
-    """Of JSON text: its objects, their members, how many names those have, and its depth."""
-    objects = members = names = depth = deepest = 0
-    seen = np.zeros(1 << 13, np.uint64)  # an open-addressed set of hashes, never half full
-    state = np.uint64(1)
-    at = 0
-    while at < len(text) and names <= min(most_names, len(seen) // 2):
-        byte = text[at]
-        at += 1
-        if byte == _QUOTE:
-            state = np.uint64(0xCBF29CE484222325)
-            is_escaped = False
-            while at < len(text) and (is_escaped or text[at] != _QUOTE):
-                state = (state ^ np.uint64(text[at])) * np.uint64(0x100000001B3)
-                is_escaped = text[at] == _BACKSLASH and not is_escaped
-                at += 1
-            at += 1
-        elif byte == _COLON:
-            members += 1
-            slot = np.int64(state >> np.uint64(32)) & len(seen) - 1
-            while seen[slot] and seen[slot] != state:
-                slot = slot + 1 & len(seen) - 1
-            names += not seen[slot]
-            seen[slot] = state
-        elif byte in _OPENERS:
-            objects += byte == _BRACE
-            depth += 1
-            deepest = max(deepest, depth)
-        elif byte in _CLOSERS:
-            depth -= 1
-    return objects, members, names, deepest

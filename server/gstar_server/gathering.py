@@ -1,6 +1,7 @@
 """Gathers the small requests that arrive together, so that one call serves them all."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from typing import Generic, TypeVar
@@ -8,13 +9,13 @@ from typing import Generic, TypeVar
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
-LINGER_SECONDS = 0.004
-"""About the cost of a call, and so the most that waiting for more items can save."""
+MOST_LINGER_SECONDS = 0.02
 
 
 class Gatherer(Generic[Item, Outcome]):
     """One call runs at a time. The senders that it answers mostly come straight back, so the next
-    call lingers until they have. A lone sender never waits.
+    call lingers until they have, for as long as a call takes: no more can be saved. A lone sender
+    never waits.
     """
 
     def __init__(
@@ -23,6 +24,7 @@ class Gatherer(Generic[Item, Outcome]):
         self._serve = serve
         self._waiting: dict[asyncio.Future[Outcome], Item] = {}
         self._expected = 0
+        self._linger_seconds = 0.0
         self._complete = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
 
@@ -37,14 +39,16 @@ class Gatherer(Generic[Item, Outcome]):
     async def _drain(self) -> None:
         while self._waiting:
             with suppress(TimeoutError):
-                async with asyncio.timeout(LINGER_SECONDS):
+                async with asyncio.timeout(self._linger_seconds):
                     await self._complete.wait()
             group, self._waiting = self._waiting, {}
             outcomes: Sequence[Outcome | Exception]
+            started = time.monotonic()
             try:
                 outcomes = await self._serve(list(group.values()))
             except Exception as error:
                 outcomes = [error] * len(group)
+            self._linger_seconds = min(time.monotonic() - started, MOST_LINGER_SECONDS)
             self._expected = len(group) + len(self._waiting)
             self._complete.clear()
             for future, outcome in zip(group, outcomes, strict=True):

@@ -22,8 +22,8 @@ ROLES = {"src": "payer", "dst": "payee", "weight": "amount"}
 
 
 @pytest.fixture
-def pay(store, file):
-    return store.load("pay", file(PAYMENTS), every="1d", combine="sum", **ROLES)
+def pay(anywhere, file):
+    return anywhere.load("pay", file(PAYMENTS), every="1d", combine="sum", **ROLES)
 
 
 def last_edges(view, *attributes):
@@ -47,13 +47,13 @@ def test_events_come_back_whole_and_in_order(sizes, pay):
     assert pay.events(end="2020-01").to_polars().schema == table.schema
 
 
-def test_equal_times_keep_their_load_order(store, sizes):
+def test_equal_times_keep_their_load_order(anywhere, sizes):
     rng = random.Random(1)
     rows = [(rng.randrange(9), rng.randrange(9), rng.randrange(4), n) for n in range(300)]
     rows[:150] = sorted(rows[:150], key=lambda row: row[2])
     table = pl.DataFrame(rows, ["src", "dst", "time", "n"], orient="row")
     for some in table.iter_slices(110):
-        graph = store.load("g", some, every=2)
+        graph = anywhere.load("g", some, every=2)
     expected = table.sort("time", maintain_order=True)
     assert graph.events().to_polars()[table.columns].equals(expected)
 
@@ -85,11 +85,11 @@ def test_a_condition_on_an_attribute_chooses_events_before_they_merge(pay):
     assert len(last_edges(pay.subgraph(["bob", "cy", "dee"]).where(edges=mixed))) == 2
 
 
-def test_under_last_only_the_layer_chooses_events(store, file):
-    graph = store.load("g", file(PAYMENTS), every="1d", **ROLES)
+def test_under_last_only_the_layer_chooses_events(anywhere, file):
+    graph = anywhere.load("g", file(PAYMENTS), every="1d", **ROLES)
     assert last_edges(graph.where(edges="fee > 5")) == [("bob", "cy", 700)]
     assert last_edges(graph.where(edges="type = 'wire'"))[0] == ("ann", "bob", 9000)
-    by_fee = store.load("fees", file(PAYMENTS), every="1d", layer="fee", **ROLES)
+    by_fee = anywhere.load("fees", file(PAYMENTS), every="1d", layer="fee", **ROLES)
     assert last_edges(by_fee.layers([20]))[0] == ("ann", "bob", 9000)
 
 
@@ -110,9 +110,11 @@ def test_attributes_are_those_of_the_event_that_gave_the_weight(pay):
         {"every": "6h", "window": "1d", "combine": "min", "tz": "Asia/Tokyo"},
     ],
 )
-def test_a_cut_equals_a_load_with_its_options(store, pay, file, options):
+def test_a_cut_equals_a_load_with_its_options(anywhere, pay, file, options):
     in_utc = re.sub(r"(:\d\d)", r"\1Z", PAYMENTS)  # a load also reads clocks in its `tz`
-    loaded = store.load("l", file(in_utc), **{"every": "1d", "combine": "sum", **ROLES} | options)
+    loaded = anywhere.load(
+        "l", file(in_utc), **{"every": "1d", "combine": "sum", **ROLES} | options
+    )
     view = pay.cut(**options)
     assert view.snapshots().equals(loaded.snapshots())
     assert_same(graphs_of(view), graphs_of(loaded))
@@ -144,59 +146,59 @@ def test_filters_before_a_cut_still_apply(pay):
     assert near.select("last").vertices().to_polars()["vertex"].to_list() == ["ann", "bob", "cy"]
 
 
-def test_a_date_in_a_condition_is_in_the_graphs_zone(store, file):
-    graph = store.load("g", file(PAYMENTS), every="1d", tz="America/New_York", **ROLES)
+def test_a_date_in_a_condition_is_in_the_graphs_zone(anywhere, file):
+    graph = anywhere.load("g", file(PAYMENTS), every="1d", tz="America/New_York", **ROLES)
     assert ids_of(graph.cut(where="time < '2024-01-01 10:00'").events()) == [1]
     assert ids_of(graph.cut(where="time BETWEEN '2024-01-02' AND '2024-01-03'").events()) == [3]
     assert ids_of(graph.cut(where="time >= TIMESTAMP '2024-01-09T14:15Z'").events()) == [4, 5]
 
 
 @pytest.mark.parametrize("window", [None, 5, 10, 40])
-def test_rolling_and_reachability_count_each_event_once(store, sizes, window):
+def test_rolling_and_reachability_count_each_event_once(anywhere, sizes, window):
     rng = random.Random(4)
     rows = [(rng.randrange(30), rng.randrange(30), rng.randrange(100)) for _ in range(120)]
     table = pl.DataFrame(rows, ["src", "dst", "time"], orient="row")
-    graph = store.load("g", table, every=10, window=window)
+    graph = anywhere.load("g", table, every=10, window=window)
     for combine in ("sum", "count"):
         assert graph.expanding(combine=combine).edges().summary()["sum"][-1] == len(rows)
         view = graph.cut(window=30, combine=combine)
         assert_same(graphs_of(graph.rolling(3, combine=combine)), graphs_of(view))
-    own = store.load("own", table, every=10, window=10)
+    own = anywhere.load("own", table, every=10, window=10)
     assert graph.reachability(0).to_polars().equals(own.reachability(0).to_polars())
 
 
-def test_an_interval_counts_once_however_many_periods_it_lasts(store):
+def test_an_interval_counts_once_however_many_periods_it_lasts(anywhere):
     rows = pl.DataFrame({"src": 1, "dst": 2, "time": [0, 15], "end": [35, 18], "weight": [5, 2]})
-    graph = store.load("g", rows, every=10)
+    graph = anywhere.load("g", rows, every=10)
     assert graph.expanding(combine="sum").edges().to_polars()["weight"].to_list() == [5, 7, 7, 7]
 
 
-def test_rows_with_times_are_kept_without_every(store, file):
-    graph = store.load("g", file(PAYMENTS), **ROLES)
+def test_rows_with_times_are_kept_without_every(anywhere, file):
+    graph = anywhere.load("g", file(PAYMENTS), **ROLES)
     assert graph.snapshots().height == 1 and ids_of(graph.events()) == [1, 2, 3, 4, 5]
-    weekly = store.load("weekly", file(PAYMENTS), every="1w", **ROLES)
+    weekly = anywhere.load("weekly", file(PAYMENTS), every="1w", **ROLES)
     assert_same(graphs_of(graph.cut(every="1w")), graphs_of(weekly))
     assert last_edges(graph.layers("wire"))[0] == ("ann", "bob", 9000)
     assert graph.retract("id >= 4").revised == [1]
     assert last_edges(graph) == [("ann", "bob", 5), ("bob", "cy", 700)]
 
 
-def test_numbers_can_be_cut_as_dates_or_in_fractions(store):
+def test_numbers_can_be_cut_as_dates_or_in_fractions(anywhere):
     rows = pl.DataFrame({"src": [1, 2], "dst": 3, "time": [1_700_000_000, 1_700_700_001]})
-    graph = store.load("g", rows, every=100_000)
-    weekly = store.load("weekly", rows, every="1w")
+    graph = anywhere.load("g", rows, every=100_000)
+    weekly = anywhere.load("weekly", rows, every="1w")
     assert graph.cut(every="1w").snapshots().equals(weekly.snapshots())
-    small = store.load("small", rows.with_columns(time=pl.Series([1, 2])), every=1, window=1)
+    small = anywhere.load("small", rows.with_columns(time=pl.Series([1, 2])), every=1, window=1)
     assert small.cut(every=0.5, window=0.5).snapshots()["edges"].to_list() == [1, 0, 1]
-    store.load("small", pl.DataFrame({"src": [4], "dst": [3], "time": [1.5]}))
+    anywhere.load("small", pl.DataFrame({"src": [4], "dst": [3], "time": [1.5]}))
     assert small.events().to_polars()["time"].to_list() == [1, 1.5, 2]
     assert small.snapshots()["edges"].to_list() == [2, 1]
 
 
-def test_layers_of_whole_files_and_of_what_is_committed_on_them(store, file):
+def test_layers_of_whole_files_and_of_what_is_committed_on_them(anywhere, file):
     mixed = file("src,dst,weight,relation\na,b,1,kin\na,b,2,work\nb,c,3,kin\n", "1.csv")
     plain = file("src,dst,weight,relation\na,b,2,work\nb,c,4,kin\n", "2.csv")
-    graph = store.load("g", [mixed, plain])
+    graph = anywhere.load("g", [mixed, plain])
     graph.commit([("c", "d", 5, {"relation": "kin"})], remove_edges=[("b", "c")], parent="G1")
     assert graph.events().to_polars()["time", "weight"].rows() == [(None, 1), (None, 2), (None, 3)]
     assert graph.layers("kin").edges().to_polars()["snapshot", "src", "weight"].rows() == [
@@ -238,8 +240,8 @@ def test_mistakes_are_named(pay, ask, message):
         ask(pay)
 
 
-def test_a_graph_without_events_says_so(store):
-    graph = store.create("g")
+def test_a_graph_without_events_says_so(anywhere):
+    graph = anywhere.create("g")
     graph.commit([(1, 2)])
     assert graph.events().to_polars().is_empty()
     with pytest.raises(gstar.InputError, match="no events with times"):

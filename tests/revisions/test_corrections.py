@@ -17,11 +17,11 @@ def edges(view, *more):
     return view.edges().to_polars()["snapshot", "src", "dst", *more].rows()
 
 
-def test_a_late_row_revises_only_the_snapshots_that_it_reaches(store):
-    graph = store.load("g", rows((1, 2, 5), (2, 3, 55)), every=10, window=20)
+def test_a_late_row_revises_only_the_snapshots_that_it_reaches(anywhere):
+    graph = anywhere.load("g", rows((1, 2, 5), (2, 3, 55)), every=10, window=20)
     earlier = graph.degrees()
     scenario = graph.commit([(8, 9)], parent="G3")
-    report = store.load("g", rows((4, 5, 21))).report
+    report = anywhere.load("g", rows((4, 5, 21))).report
     assert report.revised == [3, 4] and "G3,G4" in str(report)
     assert edges(graph.select("G3,G4")) == [(3, 4, 5), (4, 4, 5)]
     assert edges(graph.select(scenario)) == [(7, 8, 9)]
@@ -37,85 +37,89 @@ def test_an_open_iterator_sees_one_state(store, tiny):
     assert pl.concat([first, *batches]).equals(before)
 
 
-def test_rows_before_the_first_snapshot_count_but_change_no_number(store):
-    graph = store.load("g", rows((1, 2, 25)), every=10, window=20)
-    assert "before G1" in str(store.load("g", rows((3, 4, 12), (5, 6, 1))).report)
+def test_rows_before_the_first_snapshot_count_but_change_no_number(anywhere):
+    graph = anywhere.load("g", rows((1, 2, 25)), every=10, window=20)
+    assert "before G1" in str(anywhere.load("g", rows((3, 4, 12), (5, 6, 1))).report)
     assert edges(graph) == [(1, 1, 2), (1, 3, 4)]
     assert graph.cut().snapshots()["start", "edges"].rows() == [(0, 1), (10, 2), (20, 2)]
 
 
-def test_a_mistyped_year_does_not_block_a_feed_and_can_be_taken_back(store):
+def test_a_mistyped_year_does_not_block_a_feed_and_can_be_taken_back(anywhere):
     names = "src", "dst", "time", "id"
     first = rows(("a", "b", "2024-01-01", "x"), names=names)
-    graph = store.load("g", first, every="1mo", event_id="id")
-    store.load("g", rows(("b", "c", "2042-02-01", "y"), ("c", "d", "2204-02-01", "z"), names=names))
-    store.load("g", rows(("d", "e", "2024-03-01", "w"), names=names))
+    graph = anywhere.load("g", first, every="1mo", event_id="id")
+    anywhere.load(
+        "g", rows(("b", "c", "2042-02-01", "y"), ("c", "d", "2204-02-01", "z"), names=names)
+    )
+    anywhere.load("g", rows(("d", "e", "2024-03-01", "w"), names=names))
     assert len(graph.retract("time > '2100-01-01'").dropped) == 162 * 12
-    assert store.load("g", rows(("b", "c", "2024-02-01", "y"), names=names)).report.replaced == 1
+    assert anywhere.load("g", rows(("b", "c", "2024-02-01", "y"), names=names)).report.replaced == 1
     assert graph.snapshots()["snapshot", "edges"].rows() == [(1, 1), (2, 2), (3, 3)]
 
 
-def test_a_dataframe_is_refused_until_its_events_are_gone(store):
+def test_a_dataframe_is_refused_until_its_events_are_gone(anywhere):
     table = rows((1, 2, 5), (1, 2, 5))
-    graph = store.load("g", table, every=10, combine="count")
+    graph = anywhere.load("g", table, every=10, combine="count")
     with pytest.raises(gstar.ConflictError, match="The DataFrame was loaded into 'g' before"):
-        store.load("g", table.to_pandas())
+        anywhere.load("g", table.to_pandas())
     assert edges(graph, "weight") == [(1, 1, 2, 2)]
     assert graph.retract("true").dropped == [1]
-    assert edges(store.load("g", table), "weight") == [(1, 1, 2, 2)]
+    assert edges(anywhere.load("g", table), "weight") == [(1, 1, 2, 2)]
 
 
 @pytest.mark.parametrize("ids", [[1, 2], [-5, 2**62], ["a", "é" * 40]])
-def test_with_event_id_a_retry_changes_nothing_and_a_correction_replaces(store, sizes, ids):
+def test_with_event_id_a_retry_changes_nothing_and_a_correction_replaces(anywhere, sizes, ids):
     first, second = (
         pl.DataFrame({"src": 1, "dst": 2, "time": 5, "weight": weight, "ref": [ref]})
         for weight, ref in zip((10, 20), ids, strict=True)
     )
-    graph = store.load("g", first, every=10, event_id="ref")
-    store.load("g", second)
-    report = store.load("g", first).report
+    graph = anywhere.load("g", first, every=10, event_id="ref")
+    anywhere.load("g", second)
+    report = anywhere.load("g", first).report
     assert (report.replaced, report.revised, edges(graph, "weight")) == (1, [], [(1, 1, 2, 20)])
-    store.load("g", second.with_columns(dst=3))
+    anywhere.load("g", second.with_columns(dst=3))
     assert edges(graph, "weight") == [(1, 1, 2, 10), (1, 1, 3, 20)]
     for table, message in [
         (first.drop("ref"), "have no ref"),
         (first.with_columns(ref=None), "have no ref"),
     ]:
         with pytest.raises(gstar.InputError, match=message):
-            store.load("g", table)
+            anywhere.load("g", table)
     with pytest.raises(gstar.ConflictError, match="has event_id=ref"):
-        store.load("g", first, event_id="weight")
+        anywhere.load("g", first, event_id="weight")
 
 
-def test_intervals_append_and_a_far_end_makes_no_periods(store):
+def test_intervals_append_and_a_far_end_makes_no_periods(anywhere):
     names = "src", "dst", "start", "end"
-    graph = store.load("g", rows(("a", "b", "2024-01-10", "2024-04-30"), names=names), every="1mo")
-    store.load("g", rows(("a", "c", "2024-02-10", "9999-12-31"), names=names))
+    graph = anywhere.load(
+        "g", rows(("a", "b", "2024-01-10", "2024-04-30"), names=names), every="1mo"
+    )
+    anywhere.load("g", rows(("a", "c", "2024-02-10", "9999-12-31"), names=names))
     assert graph.snapshots()["edges"].to_list() == [1, 2, 2, 2]
-    store.load("g", rows(("x", "y", "2024-06-01")))
+    anywhere.load("g", rows(("x", "y", "2024-06-01")))
     assert graph.snapshots()["edges"].to_list() == [1, 2, 2, 2, 1, 2]
     assert graph.events().to_polars()["action"].to_list() == ["add", "add", "event"]
-    copy = store.load("copy", graph.events().to_polars(), every="1mo")
+    copy = anywhere.load("copy", graph.events().to_polars(), every="1mo")
     assert edges(copy) == edges(graph)
 
 
-def test_a_commit_outlasts_later_periods_and_shows_in_every_cut(store):
+def test_a_commit_outlasts_later_periods_and_shows_in_every_cut(anywhere):
     people = pl.DataFrame({"vertex": [1, 2, 9], "team": "old"})
-    graph = store.load("g", rows((1, 2, 1), (2, 3, 2)), every=10, window=100, vertices=people)
+    graph = anywhere.load("g", rows((1, 2, 1), (2, 3, 2)), every=10, window=100, vertices=people)
     graph.commit(remove_vertices=[9, 3], add_vertices=[(1, {"team": "new"})])
     assert graph.cut(every=50).select("last").vertices().to_polars()["vertex"].to_list() == [1, 2]
-    store.load("g", rows((4, 5, 12), (3, 4, 3)))
+    anywhere.load("g", rows((4, 5, 12), (3, 4, 3)))
     for view in (graph, graph.cut(every=7)):
         assert [edge[1:] for edge in edges(view.select("last"))] == [(1, 2), (4, 5)]
         assert view.history(1)["team"].to_list() == ["old", "new"]
 
 
-def test_a_vertex_table_with_times_shows_nothing_early(store, file):
+def test_a_vertex_table_with_times_shows_nothing_early(anywhere, file):
     roles = file(
         "date,name,role\n2024-01-01,a,clerk\n2024-03-05,a,chief\n2024-02-01,z,guest\n", "v.csv"
     )
     table = rows(("a", "b", "2024-01-02"), ("a", "b", "2024-03-02"))
-    graph = store.load("g", table, every="1mo", vertices=roles)
+    graph = anywhere.load("g", table, every="1mo", vertices=roles)
     assert graph.vertices().changes().rows() == [
         ("a", "clerk", 1, 2),
         ("a", "chief", 3, 3),
@@ -123,17 +127,17 @@ def test_a_vertex_table_with_times_shows_nothing_early(store, file):
         ("z", "guest", 2, 3),
     ]
     assert graph.between(None, "2024-03-04").history("a")["role"].to_list() == ["clerk"]
-    flat = store.load(
+    flat = anywhere.load(
         "flat", table, every="1mo", vertices=roles, vertex_time="none", vertex_id="name"
     )
     assert flat.snapshots()["vertices"].to_list() == [3, 3, 3]
 
 
-def test_a_lifetime_ends_a_vertex_with_its_edges(store):
+def test_a_lifetime_ends_a_vertex_with_its_edges(anywhere):
     lives = rows(
         ("a", 0, 10), ("a", 10, None), ("b", 0, 20), ("c", 10, 30), names=("id", "start", "end")
     )
-    graph = store.load(
+    graph = anywhere.load(
         "g", rows(("a", "b", 1), ("a", "c", 12), ("a", "a", 35)), every=10, vertices=lives
     )
     assert graph.vertices().changes().rows() == [("a", 1, 4), ("b", 1, 2), ("c", 2, 3)]
@@ -199,8 +203,8 @@ def test_compaction_frees_the_ids_of_dropped_snapshots(store):
     assert graph.neighbours(ids[0])["vertex"].to_list() == [ids[-1]]
 
 
-def test_a_refused_retraction_changes_nothing(store):
-    graph = store.load("g", rows((1, 2, 5), (2, 3, 15)), every=10)
+def test_a_refused_retraction_changes_nothing(anywhere):
+    graph = anywhere.load("g", rows((1, 2, 5), (2, 3, 15)), every=10)
     with pytest.raises(gstar.NotFoundError, match="Did you mean 'time'"):
         graph.retract("tme < 3")
     assert graph.retract("time > 7", dry_run=True).dropped == [2]
@@ -208,8 +212,8 @@ def test_a_refused_retraction_changes_nothing(store):
     assert graph.snapshots()["edges"].to_list() == [1, 2]
 
 
-def test_an_attribute_does_not_widen_past_an_event_that_no_snapshot_shows(store):
+def test_an_attribute_does_not_widen_past_an_event_that_no_snapshot_shows(anywhere):
     names = "src", "dst", "time", "post"
-    store.load("g", rows((1, 2, 1, 2**60 + 1), (1, 2, 2, 7), names=names), every=10)
+    anywhere.load("g", rows((1, 2, 1, 2**60 + 1), (1, 2, 2, 7), names=names), every=10)
     with pytest.raises(gstar.InputError, match="would round"):
-        store.load("g", rows((1, 2, 3, 0.5), names=names))
+        anywhere.load("g", rows((1, 2, 3, 0.5), names=names))

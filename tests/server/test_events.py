@@ -159,6 +159,23 @@ def test_events_need_a_timed_graph_and_the_full_token(server, post, remote):
         assert reader.post("/graphs/h/events?every=10", json=ONE).status_code == 403
 
 
+@pytest.mark.parametrize("form", ["rows", "ndjson"])
+@pytest.mark.parametrize(
+    "last", [{"n": 0.5}, {"n": "x"}, {"n": 2**70}, {"late": True}, {"src": "a"}]
+)
+def test_the_last_record_of_a_large_body_counts_for_the_types(
+    post, remote, store, file, form, last
+):
+    records = [ONE[0] | {"ref": ref, "n": 1} for ref in range(4000)]
+    records[-1] |= last
+    body = json.dumps(records) if form == "rows" else "\n\n".join(map(json.dumps, records))
+    answer = post(body, "every=10", FORMS[form][0])
+    if last == {"n": 2**70}:
+        assert answer.status_code == 422 and str(2**70) in answer.text
+    else:
+        assert contents(remote["g"]) == contents(store.load("g", file(body, "e.jsonl"), every=10))
+
+
 def test_mixed_columns_round_no_integer(post, remote):
     columns = {"src": [1, "a"], "dst": [2, 2**70], "time": [1, 2], "weight": [1, 0.5]}
     post(columns | {"n": [2**60 + 1, 0.5]}, "every=10")
@@ -246,3 +263,20 @@ def test_the_producer_outlasts_a_kill_and_what_was_answered_is_durable(tmp_path)
             assert b"500 events stored" in sender.communicate(b"".join(lines[1000:]))[0]
         with server.client() as remote:
             assert sorted(remote["pay"].events().to_polars()["ref"]) == list(range(2500))
+
+
+def test_a_saved_view_takes_events_and_the_url_cuts_them(server, post, remote):
+    post([{"src": time, "dst": 0, "time": time} for time in (1, 12, 25)], "every=10")
+    copy = remote["g"].where(edges=pl.col("src") > 1).cut(every=20).save("copy")
+    assert copy.snapshots()["start", "edges"].rows() == [(0, 1), (20, 2)]
+    body = {"name": "again", "view": {"graph": "g"}}
+    with server.http() as http, server.http(READ_TOKEN) as reader:
+        assert reader.post("/save", json=body).status_code == 403
+        for _ in range(2):
+            assert (
+                http.post("/save", json=body, headers={"Idempotency-Key": "s"}).status_code == 201
+            )
+        assert http.post("/save", json=body).status_code == 409
+        assert http.post("/graphs/again/events", json=ONE).json()["head"] == 3
+        found = reader.get("/graphs/again/events?between=5..20").json()
+    assert [row[found["columns"].index("time")] for row in found["rows"]] == [5, 12]

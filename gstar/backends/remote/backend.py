@@ -35,6 +35,14 @@ def _given(**values: Any) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
+def _sendable(request: Request) -> Request:
+    views = tuple(
+        Step(view.name, {name: as_sql(value) for name, value in view.arguments.items()})
+        for view in request.views
+    )
+    return msgspec.structs.replace(request, views=views)
+
+
 class RemoteBackend:
     runs_python: ClassVar[bool] = False
 
@@ -56,13 +64,7 @@ class RemoteBackend:
                 "A server never runs Python from a client. Open the store by its path to run a "
                 "program."
             )
-        views = tuple(
-            Step(v.name, {name: as_sql(value) for name, value in v.arguments.items()})
-            for v in request.views
-        )
-        return self._server.tables(
-            "POST", "/ask", msgspec.structs.replace(request, views=views), stats
-        )
+        return self._server.tables("POST", "/ask", _sendable(request), stats)
 
     def sql(self, text: str, params: Any, seconds: float | None) -> TableStream:
         return self._server.tables(
@@ -120,6 +122,10 @@ class RemoteBackend:
         return Preview(
             tables["rows"], tables["snapshots"], msgspec.convert(answer["report"], LoadReport)
         )
+
+    def save(self, request: Request, name: str) -> GraphInfo:
+        body = encoded({"name": name, "view": _sendable(request)})
+        return self._server.json("POST", "/save", GraphInfo, content=body)
 
     def drop(self, name: str, snapshots: str | None) -> GraphInfo:
         path = _graph(name) + ("" if snapshots is None else "/snapshots")

@@ -9,6 +9,7 @@ from fastapi import APIRouter, Request, Response
 from gstar import InputError
 from gstar.formats.wire import ARROW
 from gstar.model import updates
+from gstar.operations import requests
 from gstar.operations.outcomes import Commit, GraphInfo, Staged
 from gstar_server import bodies
 from gstar_server.batches import Seal, Updates, batches_of, seal_of
@@ -26,6 +27,13 @@ class NewGraph(msgspec.Struct, forbid_unknown_fields=True):
     directed: bool = True
     seal_updates: int | None = None
     seal_seconds: float | None = None
+
+
+class SavedView(msgspec.Struct, forbid_unknown_fields=True):
+    """`name` is the new graph's. `view` has a graph and its views, as /ask takes them."""
+
+    name: str
+    view: requests.Request
 
 
 class Graphs(msgspec.Struct):
@@ -49,6 +57,16 @@ async def create_graph(request: Request) -> Response:
         return await service.call(
             lambda: service.backend.create(**msgspec.structs.asdict(new), once=once), 201
         )
+
+
+@router.post("/save", **route(GraphInfo, SavedView, 201, [ONCE]))
+async def save_view(request: Request) -> Response:
+    """Store a view as a new graph."""
+    service = service_of(request)
+    saved = await bodies.document(request, SavedView)
+    once = bodies.once(request, msgspec.json.encode(saved))
+    with service.writing():
+        return await service.call(lambda: service.backend.save(saved.view, saved.name, once), 201)
 
 
 @router.get("/graphs/{g}", **route(GraphInfo))
