@@ -169,11 +169,8 @@ def test_the_last_record_of_a_large_body_counts_for_the_types(
     records = [ONE[0] | {"ref": ref, "n": 1} for ref in range(4000)]
     records[-1] |= last
     body = json.dumps(records) if form == "rows" else "\n\n".join(map(json.dumps, records))
-    answer = post(body, "every=10", FORMS[form][0])
-    if last == {"n": 2**70}:
-        assert answer.status_code == 422 and str(2**70) in answer.text
-    else:
-        assert contents(remote["g"]) == contents(store.load("g", file(body, "e.jsonl"), every=10))
+    post(body, "every=10", FORMS[form][0])
+    assert contents(remote["g"]) == contents(store.load("g", file(body, "e.jsonl"), every=10))
 
 
 def test_mixed_columns_round_no_integer(post, remote):
