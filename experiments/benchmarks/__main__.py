@@ -23,6 +23,7 @@ from experiments.benchmarks import (
     events,
     histories,
     memory,
+    ordering,
     querying,
     reading,
     report,
@@ -41,6 +42,7 @@ COSTS = ("load", "startup")
 SUITES = {
     "store": storing.figures,
     "events": events.figures,
+    "order": ordering.figures,
     "readers": reading.figures,
     "sql": querying.figures,
     "http": serving.figures,

@@ -107,7 +107,7 @@ def _append(
 
     with tempfile.TemporaryDirectory(dir=folder) as path, gstar.open(Path(path, "s")) as store:
         options = {"every": every, "window": size, "combine": "sum", "event_id": event_id}
-        graph = store.load(GRAPH, events(0, size + 1, 0), **options)  # type: ignore[arg-type]
+        graph = store.load(GRAPH, events(0, size + 1, 0), **options)
         batches = [events(size + 1 + _BATCH * at, _BATCH, lateness) for at in range(_APPENDS + 2)]
 
         def append() -> None:

@@ -22,6 +22,7 @@ from gstar.operations.outcomes import GraphInfo, Stats
 from gstar.operations.registry import resolving
 from gstar.operations.requests import Request, Step
 from gstar.operations.tables import Tables
+from gstar.operations.temporal import Temporal
 from gstar.operations.types import Selector
 from gstar.operations.views import Views
 
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 
 
 @resolving(Result=Result, pl=pl)
-class View(Algorithms, Tables, Views):
+class View(Algorithms, Tables, Temporal, Views):
     """A graph, or a slice of one, as something to ask.
 
     It is a series of snapshots: it has a length, takes a selector as an index, and iterates. Like a

@@ -19,6 +19,7 @@ _TASKS = {
     "Put data in": loading.register,
     "Look at a graph": questions.register_tables,
     "Run an algorithm on every snapshot": questions.register_algorithms,
+    "Ask about order in time": questions.register_temporal,
     "Ask in SQL": sql.register,
     "Take data out": questions.register_exports,
     "Look after a store": upkeep.register,

@@ -15,6 +15,7 @@ from gstar.operations import named_options
 from gstar.operations.algorithms import ALGORITHMS
 from gstar.operations.registry import REQUIRED, Argument, Entry
 from gstar.operations.tables import LISTINGS, TABLES
+from gstar.operations.temporal import TEMPORAL
 
 _SYNONYMS = {"path": ["--to"]}
 _POSITIONAL = {"history": ("dst",)}
@@ -27,6 +28,10 @@ def register_tables(app: typer.Typer) -> None:
 
 def register_algorithms(app: typer.Typer) -> None:
     _register(app, ALGORITHMS.values())
+
+
+def register_temporal(app: typer.Typer) -> None:
+    _register(app, TEMPORAL.values())
 
 
 def register_exports(app: typer.Typer) -> None:

@@ -16,9 +16,10 @@ from gstar.operations.reductions import REDUCTIONS
 from gstar.operations.registry import REQUIRED, Argument, Entry, Registry
 from gstar.operations.requests import Request, Step
 from gstar.operations.tables import LISTINGS, TABLES
+from gstar.operations.temporal import TEMPORAL
 from gstar.operations.views import VIEWS
 
-QUESTIONS = {**LISTINGS, **TABLES, **ALGORITHMS}
+QUESTIONS = {**LISTINGS, **TABLES, **ALGORITHMS, **TEMPORAL}
 
 
 def _option(entry: Entry, argument: str | None, name: str | None = None) -> Argument:
@@ -110,6 +111,8 @@ def options_of(entry: Entry) -> list[Argument]:
     unsuited = set() if is_reducible else set(REDUCTION_OPTIONS)
     if not entry.has_routes:
         unsuited |= {"path", "route_changes"}
+    if entry.name in TEMPORAL:
+        unsuited |= {"changes", "trajectory", "movers", "route_changes"}
     if not entry.gives_groups:
         unsuited.add("events")
     if entry.gives_groups or entry.name in LISTINGS:

@@ -169,12 +169,12 @@ class Reductions:
     def path(self, target: VertexId) -> pl.DataFrame:
         """Give a shortest route to a vertex in each snapshot.
 
-        `status` is ok, unreachable, source_absent or target_absent.
+        `status` is ok, unreachable, source_absent or target_absent. A journey gives its legs.
 
         Parameters
         ----------
         target
-            The vertex to reach.
+            The vertex to reach, or for latest_departure to leave from.
 
         Examples
         --------

@@ -21,8 +21,9 @@ from gstar.operations.outcomes import Stats
 from gstar.operations.reductions import REDUCTIONS
 from gstar.operations.requests import Request, Step
 from gstar.operations.tables import LISTINGS, TABLES
+from gstar.operations.temporal import TEMPORAL
 from gstar.operations.views import VIEWS
-from gstar.query import events, listings, tables
+from gstar.query import events, listings, tables, temporal
 from gstar.query.reducers.changes import Changes
 from gstar.query.reducers.events import GroupEvents
 from gstar.query.reducers.reducer import Reducer, batch_rows
@@ -53,6 +54,12 @@ _LISTINGS: dict[str, Callable[..., Any]] = {
     "edges": listings.edges,
     "vertices": listings.vertices,
     "events": events.events,
+}
+_TEMPORAL: dict[str, Callable[..., temporal.Answer]] = {
+    "earliest_arrival": temporal.earliest_arrival,
+    "latest_departure": temporal.latest_departure,
+    "temporal_reach": temporal.temporal_reach,
+    "motifs": temporal.motifs,
 }
 _REDUCERS: dict[str, Any] = {
     "rows": AllRows,
@@ -197,6 +204,7 @@ def _answer(
     question = request.question
     if question.name == "outline" or (request.explain and question.name not in ALGORITHMS):
         stats.strategy = "versions" if question.name in LISTINGS else ""
+        stats.strategy = "events" if question.name in TEMPORAL else stats.strategy
         yield selection.dated(selection.table[["snapshot"]])
     elif question.name == "contents":
         from gstar.formats import archive
@@ -208,6 +216,10 @@ def _answer(
         arguments = LISTINGS[question.name].checked(question.arguments)
         stats.strategy = "versions"
         yield from _LISTINGS[question.name](selection, **arguments).reduced(request.reduction)
+    elif question.name in TEMPORAL:
+        arguments = TEMPORAL[question.name].checked(question.arguments)
+        stats.strategy = "events"
+        yield from _TEMPORAL[question.name](selection, **arguments).reduced(request.reduction)
     else:
         computation = computation_of(selection, request)
         stats.snapshots = len(computation.selection.numbers)

@@ -14,6 +14,7 @@ import gstar
 from gstar.cluster.inventory import inventory
 from gstar.storage import tiles
 from gstar.storage.graph import StoredGraph
+from tests.algorithms.test_temporal import random_log
 from tests.cluster.test_cluster import assert_replicated, destroy, pid_of
 from tests.revisions.test_corrections import holds
 from tests.revisions.test_invariant import Story, check_views
@@ -198,3 +199,14 @@ def test_erasing_leaves_no_trace_on_any_worker(spread, monkeypatch):
     assert spread["g"].events().to_polars()["src"].to_list() == ["bob"]
     assert spread.verify().is_empty()
     assert_replicated(spread, 2)
+
+
+def test_questions_about_order_are_the_embedded_ones(spread, store):
+    graphs = [place.load("g", random_log(3)[0], every=2) for place in (spread, store)]
+    for ask in (
+        lambda g: g.earliest_arrival(1, duration="takes"),
+        lambda g: g.latest_departure(1),
+        lambda g: g.temporal_reach(),
+        lambda g: g.motifs(5, by="vertex"),
+    ):
+        assert_frame_equal(*(ask(graph).rows() for graph in graphs))

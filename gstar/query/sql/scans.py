@@ -20,6 +20,7 @@ from gstar.operations.reductions import REDUCTIONS
 from gstar.operations.registry import REQUIRED, Entry
 from gstar.operations.requests import Request, Step
 from gstar.operations.tables import LISTINGS, TABLES
+from gstar.operations.temporal import TEMPORAL
 from gstar.query import execute
 from gstar.query.listings import Listing
 from gstar.query.sql import degrees
@@ -31,17 +32,19 @@ from gstar_query import Function, Scan
 Answer = Callable[[Reading, Request, Stats], Iterator[pl.DataFrame]]
 
 _MAX_LISTED_VERTICES = 100_000
+_WHOLE = {*TABLES, *TEMPORAL}
+"""What is computed whole, with nothing pushed into it."""
 _INTEGERS = {"TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT"}
 _FLOATS = {"FLOAT", "DOUBLE"}
 
 
 def _function(entry: Entry) -> Function:
     positional = [a.name for a in entry.arguments if a.default is REQUIRED or entry.name in TABLES]
-    versioned = entry.name not in TABLES and not entry.follows_time
+    versioned = entry.name not in _WHOLE and not entry.follows_time
     return Function(
         positional=tuple(positional),
         named=tuple(option.name for option in named_options.options_of(entry)),
-        values=() if entry.gives_groups else entry.columns,
+        values=() if entry.gives_groups or entry.name in TEMPORAL else entry.columns,
         by_snapshot=versioned or entry.row_per_snapshot,
         versioned=versioned,
         stoppers=tuple(REDUCTIONS),
@@ -61,7 +64,7 @@ class Reader:
         self.stats = Stats()
         self.rows = 0
         self._wanted: Flags | None = None
-        self._plain = self.request.reduction.name == "rows" and scan.function not in TABLES
+        self._plain = self.request.reduction.name == "rows" and scan.function not in _WHOLE
 
     @property
     def outline(self) -> pl.DataFrame:
@@ -70,7 +73,7 @@ class Reader:
     @cached_property
     def schema(self) -> pl.DataFrame:
         """The columns, from asking about no snapshot."""
-        if self.scan.function in TABLES:
+        if self.scan.function in _WHOLE:
             return self._table.clear()
         if self.scan.function == "vertices" and self._plain:
             return next(
@@ -83,7 +86,7 @@ class Reader:
 
     @cached_property
     def _table(self) -> pl.DataFrame:
-        return next(self._ask(self.request.reduction))
+        return pl.concat(self._ask(self.request.reduction))
 
     @property
     def has_plain_names(self) -> bool:
@@ -97,7 +100,7 @@ class Reader:
         """
         scan = self.scan
         known = self.schema.columns
-        if scan.snapshot_filter and scan.function not in TABLES:
+        if scan.snapshot_filter and scan.function not in _WHOLE:
             session.register("_outline", self.outline)
             numbers = session.table(f"SELECT snapshot FROM _outline WHERE {scan.snapshot_filter}")[
                 "snapshot"
@@ -150,7 +153,7 @@ class Reader:
     def tables(self) -> Iterator[pl.DataFrame]:
         """Without the columns that the query cannot read."""
         used = self.scan.columns if self.has_plain_names else None
-        if self.scan.function in TABLES:
+        if self.scan.function in _WHOLE:
             tables = iter([self._table])
         elif self.scan.function == "vertices" and self._plain:
             tables = self._counted(self._vertices(self.selection, used).rows())
