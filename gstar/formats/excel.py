@@ -4,6 +4,7 @@ fastexcel gives a column one type, and rounds numbers to nine decimals where tha
 a sheet is read with the types of its columns, and again only for what that may have lost.
 """
 
+import logging
 from contextlib import suppress
 from typing import Any
 
@@ -23,6 +24,7 @@ def as_csv(source: Input, wanted: str | None, skip: int) -> tuple[str, list[str]
     """The text of the one sheet with rows, or of the wanted one; and notes for the report."""
     import fastexcel
 
+    logging.getLogger("fastexcel.types.dtype").setLevel(logging.ERROR)  # it warns of empty columns
     try:
         book = fastexcel.read_excel(source.read())
         sheets = {name: _cells(book, name) for name in book.sheet_names if wanted in (None, name)}

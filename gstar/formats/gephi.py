@@ -34,7 +34,7 @@ def interpreted(
         return replace(parsed, frames=())
     parsed = replace(parsed, frames=chain([first], frames))
     kind = None if of_vertices else found.get("type")
-    is_typed = kind is not None and _are_directions(first[kind])
+    is_typed = kind is not None and _are_directions(name, parsed.unit, first, kind, options)
     sets = [found[key] for key in (*_TIME_SETS, "weight") if key in found]
     sets = [column for column in sets if _are_sets(first[column]) and not options.columns]
     if not (is_typed or sets):
@@ -48,7 +48,7 @@ def interpreted(
         table = _in_spells(name, table, times, weight, parsed)
         if of_vertices and times and "start" not in table.columns:
             table = table.rename({times: "start"})
-    if kind and _are_directions(table[kind]):
+    if kind and _are_directions(name, parsed.unit, table, kind, options):
         table = _directed(name, table, kind, parsed, options)
     names = [column for column in table.columns if not column.startswith("\0")]
     return replace(parsed, names=names, frames=table.iter_slices(1 << 20))
@@ -58,11 +58,23 @@ def _words(cells: pl.Series) -> pl.Series:
     return cells.cast(pl.String).str.strip_chars().str.to_lowercase()
 
 
-def _are_directions(cells: pl.Series) -> bool:
-    if cells.dtype not in (pl.String, pl.Categorical, pl.Enum) or not cells.count():
+def _are_directions(
+    name: str, unit: str, table: pl.DataFrame, column: str, options: LoadOptions
+) -> bool:
+    """Directed is also a kind of credit in a film, but Undirected can mean only one thing."""
+    cells = table[column]
+    if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return False
-    parts = cells.head(20), cells
-    return all(_words(part.unique()).is_in(_DIRECTIONS).all() for part in parts)
+    words = _words(cells.drop_nulls().unique())
+    if words.is_in(_DIRECTIONS).all():
+        return bool((words != "").any())
+    if "undirected" in words and options.directed is None:
+        row = (~_words(cells).is_in(_DIRECTIONS)).arg_max() or 0
+        raise InputError(
+            f"{name}, {unit} {table[LINE][row]}, column {column}: {cells[row]!r} is neither "
+            "Directed nor Undirected. Correct it, or set `directed`."
+        )
+    return False
 
 
 def _are_sets(cells: pl.Series) -> bool:
@@ -121,8 +133,11 @@ def _in_spells(
         side + "_" * (side in table.columns and side != times) for side in (times or "start", "end")
     )
     columns = {start: [spell.start for spell, _ in rows], end: [spell.end for spell, _ in rows]}
+    if not any(columns[start]) and any(columns[end]):  # the loader needs one start to go by
+        columns[start] = [min(filter(None, columns[end]), key=spells.moment)] * len(rows)
     columns |= {weight: [value for _, value in rows]} if weight else {}
-    parsed.roles = {"time": start, "end": end, "action": None}
+    is_timed = any(columns[start])
+    parsed.roles = {"time": start, "end": end, "action": None} if is_timed else {"time": None}
     parsed.closed_end = True
     shape = "timestamps" if are_instants else "intervals"
     parsed.notes.append(f"Read column {times or weight} as Gephi's {shape}.")
@@ -136,7 +151,8 @@ def _are_timestamps(column: str, sets: list[str | None], weights: list[str | Non
     """`<[1, 3]>` is an interval or two timestamps. The column's name or its other rows tell."""
 
     def sizes(cells: list[str | None]) -> set[int]:
-        return {len(items) for cell in cells if cell for items, _ in spells.bracketed(cell)}
+        found = pl.Series(cells, dtype=pl.String).str.extract_all(r"[\[(][^\])]*").explode()
+        return set(found.drop_nulls().str.count_matches(",") + 1)
 
     return "stamp" in column.lower() or bool(sizes(sets) - {2}) or 2 in sizes(weights)
 

@@ -22,8 +22,10 @@ def completed(parsed: Parsed, edges: Input, files: Sequence[Input], options: Loa
         facts = dict(re.findall(r"(?m)^\s*graph\.\S*?\.([\w-]+(?:\.names)?)\s*[=:](.*)", text))
     if "directed" in facts:
         parsed.directed = facts["directed"].strip().lower() == "true"
-    if not options.columns:
+    if not options.columns and len(parsed.names) > 3:  # a lone property is the weight or the time
         parsed = _named(parsed, ["src", "dst"], facts.get("edge-properties.names", ""))
+        if (weight := facts.get("weight-property", "").strip()) in parsed.names:
+            parsed.roles = {"weight": weight}
     if file := _companion(edges, ".v", files):
         listed = reading.read(file, LoadOptions(format="csv", header=False), least=1)
         listed = _named(listed, ["vertex"], facts.get("vertex-properties.names", ""))

@@ -95,7 +95,8 @@ def matrix_market(source: Input) -> Parsed:
         matrix = coo_array(matrices.mmread(io.BytesIO(content), spmatrix=False))
     except (ValueError, OverflowError) as error:
         raise InputError(
-            f"{source.name} is not a whole, square, real Matrix Market file: {error}."
+            f"{source.name} is not a whole, square, real Matrix Market file: "
+            f"{str(error).rstrip('.')}."
         ) from None
     edges = pl.DataFrame({"src": matrix.row + 1, "dst": matrix.col + 1, "weight": matrix.data})
     directed = symmetry != "symmetric"

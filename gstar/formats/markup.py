@@ -6,6 +6,7 @@ from xml.etree.ElementTree import Element
 
 from gstar.errors import InputError
 from gstar.formats.inputs import Input
+from gstar.formats.records import Untyped
 
 _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 _READERS: dict[str, Any] = {
@@ -39,8 +40,4 @@ def value_of(text: str | None, kind: str | None) -> Any:
     try:
         return _READERS[kind](text)
     except (ValueError, KeyError):
-        return _Misfit(text.strip()) or None
-
-
-class _Misfit(str):
-    """Text that was not declared as such, like 2.5 among integers. It is typed as in a CSV file."""
+        return Untyped(text.strip()) or None

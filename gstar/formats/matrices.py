@@ -15,6 +15,7 @@ import numpy as np
 import polars as pl
 
 from gstar.errors import InputError
+from gstar.formats import headers
 from gstar.formats.parsed import LINE, Parsed
 from gstar.model.arrays import Floats
 from gstar.operations.loading import LoadOptions
@@ -67,16 +68,33 @@ def read(name: str, text: str, options: LoadOptions) -> Parsed | None:
             "both rows and columns or make it square."
         )
     if matrix is None:
+        _refuse_misshapen(name, [row for _, row in numbered])
         return None
     if not (is_asked or matrix.is_labelled or len(matrix.rows) > _WIDEST_EDGE_LIST):
         size = len(matrix.rows)
-        if size > 2 and not any(_numbers(matrix).diagonal()):
+        numbers = _numbers(matrix)
+        if size > 2 and (not numbers.diagonal().any() or np.isin(numbers, (0, 1)).all()):
             raise InputError(
                 f"{name} could be an adjacency matrix or a list of {size} edges. Set `format` to "
                 "matrix or csv."
             )
         return None
     return replace(_parsed(name, matrix, options), separator=separator)
+
+
+def _refuse_misshapen(name: str, rows: list[list[str]]) -> None:
+    """An empty corner, and names above that label rows too, are not an edge list."""
+    if not rows or rows[0][0]:
+        return
+    columns = {cell for cell in rows[0] if cell and not _VALUE.fullmatch(cell)}
+    labels = {row[0] for row in rows[1:]} - {""}
+    if len(columns & labels) > 1:
+        odd = sorted(columns ^ labels)
+        cause = f"only one side has the label {odd[0]!r}" if odd else "its rows are uneven"
+        raise InputError(
+            f"{name} looks like an adjacency matrix, but {cause}. Correct it, or set `format` to "
+            "matrix or csv."
+        )
 
 
 def _rows(text: str, separator: str, skipped: int) -> Iterator[tuple[int, list[str]]]:
@@ -118,8 +136,9 @@ def _shaped(numbered: list[tuple[int, list[str]]], title: int, is_asked: bool) -
     if len(rows) == width and _are_values([header]):
         numbers = [str(at) for at in range(width)]
         return _Matrix(numbers, numbers, rows, lines, False)
+    has_ends = headers.names_columns(header, LoadOptions())
     is_hollow = all(not row[at].strip("0.") for at, row in enumerate(body[:width]))
-    if len(body) == width == len(set(header)) and (is_asked or is_hollow):
+    if len(body) == width == len(set(header)) and (is_asked or (is_hollow and not has_ends)):
         return _Matrix(header, header, body, lines[1:], False)
     return None
 

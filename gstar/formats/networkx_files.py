@@ -11,6 +11,7 @@ from gstar.formats.records import EDGE_KEYS, VERTEX_KEYS, Record, attributes
 
 _EDGE_LINE = re.compile(r"[^\s,]+([\s,;|])[^\s,]+\1\{.*\}")
 _NUMPY_NUMBER = re.compile(r"\bnp\.(?:float|u?int)\d+\(([^()]*)\)")
+_GML_NUMBER = re.compile(r'"[^"]*"|(?<=\s)(?:([-+]?\d+)([eE][-+]?\d+)|(NaN|[-+]?Inf))(?=[\s\]])')
 _ID_KEYS = ("id", "key", "name", "label")
 _END_KEYS = (("source", "target"), ("from", "to"), ("src", "dst"))
 
@@ -27,6 +28,7 @@ def gml(name: str, text: str) -> Parsed:
     if not re.search(r"\bmultigraph\s+1", text):
         text = re.sub(r"\bmultigraph\s+0", "", text, count=1)
         text = re.sub(r"(?m)^([^\"#]*?\bgraph\s*\[)", r"\1 multigraph 1 ", text, count=1)
+    text = _GML_NUMBER.sub(_as_networkx_spells_it, text)
     try:
         graph = networkx.parse_gml(text, label=None)
     except (networkx.NetworkXError, ValueError, TypeError, LookupError, AttributeError) as error:
@@ -44,6 +46,13 @@ def gml(name: str, text: str) -> Parsed:
     vertices = [{"vertex": ids[n], **attributes(v, VERTEX_KEYS)} for n, v in graph.nodes.items()]
     edges = _edges((ids[src], ids[dst], values) for src, dst, values in graph.edges(data=True))
     return records.parsed_graph("gml", edges, vertices, graph.is_directed())
+
+
+def _as_networkx_spells_it(number: re.Match[str]) -> str:
+    """It would read igraph's 1e-05 as 1 and an attribute e."""
+    if number[1]:
+        return f"{number[1]}.0{number[2]}"
+    return number[3].upper() if number[3] else number[0]
 
 
 def edge_list(name: str, text: str, skipped: int) -> Parsed:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from gstar.errors import InputError, LimitError
-from gstar.formats import spells
+from gstar.formats import records, spells
 from gstar.formats.parsed import Parsed
 from gstar.formats.records import Record
 from gstar.formats.spells import ALWAYS, Spell
@@ -53,7 +53,9 @@ class _Network:
         elif self._section in _LINKS:
             directed = not self._section.startswith("*edges")
             for src, dst, weight in self._pairs(words):
-                values = {"weight": weight, "relation": self._relation}
+                values = {"weight": weight or "1", "relation": self._relation}
+                if self._section in ("*arcs", "*edges"):
+                    values = _parameters(words[3 if weight else 2 :]) | values
                 self._links.append((src, dst, directed, values, _spells(words[2:])))
         elif self._section not in _BESIDE_THE_NETWORK:
             raise ValueError("comes before *Vertices")
@@ -90,6 +92,7 @@ class _Network:
             if not _NUMBER.fullmatch(word):
                 break
             values[axis] = float(word)
+        values = _parameters(words[1 + len(values) :]) | values
         self._vertices[self._number(words[0])] = values, _spells(words[2:])
 
     def _pairs(self, words: list[str]) -> Iterator[tuple[int, int, str | None]]:
@@ -136,6 +139,15 @@ class _Network:
         parsed = spells.parsed_graph("pajek", edges, vertices, directed)
         parsed.notes = self._notes
         return parsed
+
+
+def _parameters(words: list[str]) -> Record:
+    """From the names and values that end a line. A vertex's shape stands alone before them."""
+    words = [word.strip('"') for word in words if not _TIMES.fullmatch(word)]
+    words = ["shape", *words] if len(words) % 2 else words
+    names = ("label" if name == "l" else name for name in words[::2])
+    values = dict(zip(names, map(records.Untyped, words[1::2]), strict=True))
+    return records.attributes(values, (*records.EDGE_KEYS, *records.VERTEX_KEYS))
 
 
 def _spells(words: list[str]) -> list[Spell]:

@@ -15,6 +15,10 @@ VERTEX_KEYS = ("vertex", "start", "end")
 """An attribute with one of these names must give way."""
 
 
+class Untyped(str):
+    """A value that the file does not declare as text. It gets its type as in a CSV file."""
+
+
 def attributes(values: Record, taken: Iterable[str]) -> Record:
     return {f"{name}_" if name in taken else name: value for name, value in values.items()}
 
@@ -28,7 +32,7 @@ def parsed_graph(
     table, edge_text = table_of(edges, *EDGE_KEYS)
     weights = [name for name in table.columns if name.lower() == "weight"]
     if weights:
-        table = table.with_columns(pl.coalesce(*weights, pl.lit("1")).alias(weights[0]))
+        table = table.with_columns(pl.coalesce(*weights, pl.lit(1)).alias(weights[0]))
     parsed = whole(format, table.drop(weights[1:]), "edge")
     parsed.roles = {"src": "src", "dst": "dst"}
     parsed.edge_text = edge_text
@@ -49,7 +53,7 @@ def with_reverses(edges: Sequence[Record], are_undirected: Iterable[bool]) -> li
 
 
 def table_of(rows: Sequence[Record], *keys: str) -> tuple[pl.DataFrame, set[str]]:
-    """Every cell as text, which loses nothing; and the columns that held text."""
+    """And the columns that held text. One of mixed types becomes text, which loses nothing."""
     columns = {}
     text = set()
     for name in dict.fromkeys([*keys, *(name for row in rows for name in row)]):
@@ -57,11 +61,19 @@ def table_of(rows: Sequence[Record], *keys: str) -> tuple[pl.DataFrame, set[str]
         kinds = set(map(type, values)) - {type(None)}
         if not kinds and name not in keys:
             continue
-        cells = pl.Series(values if kinds <= {str} else map(_as_text, values), dtype=pl.String)
+        cells = _column(values, kinds)
         if kinds == {str} and not cells.str.contains(r"^\d{4}-\d\d-\d\d").all():
             text.add(name)
         columns[name] = cells.is_not_null() if name == OPEN_END else cells
     return pl.DataFrame(columns), text
+
+
+def _column(values: list[Any], kinds: set[type]) -> pl.Series:
+    if kinds == {float}:
+        return pl.Series(values, dtype=pl.Float64).fill_nan(None)
+    if kinds == {int} and all(abs(value or 0) < 2**63 for value in values):
+        return pl.Series(values, dtype=pl.Int64)
+    return pl.Series(values if kinds <= {str} else map(_as_text, values), dtype=pl.String)
 
 
 def _as_text(value: Any) -> str | None:

@@ -18,8 +18,8 @@ def split(parsed: Parsed, options: LoadOptions, from_one: bool) -> list[Parsed]:
     A number that is left out was a snapshot without edges. `from_one` says that those before the
     first count too. Where most are left out, the rows were a selection, and none is filled in.
     """
-    own = [name for name in parsed.names if name not in ("start", "end")]
-    if own[:3] != ["snapshot", "src", "dst"] or parsed.roles:
+    own = {name.lower(): name for name in parsed.names}
+    if not own.keys() >= {"snapshot", "src", "dst"} or parsed.roles:
         return [parsed]
     if parsed.format in ("csv", "tsv", "excel"):
         parsed = _unguarded(parsed)
@@ -28,11 +28,12 @@ def split(parsed: Parsed, options: LoadOptions, from_one: bool) -> list[Parsed]:
     if not (frames := [frame for frame in parsed.frames if frame.height]):
         return [replace(parsed, frames=())]
     table = pl.concat(frames, how="vertical_relaxed")
-    numbers = table["snapshot"].cast(pl.String).cast(pl.Int64, strict=False)
-    if numbers.has_nulls():
+    numbers = table[own["snapshot"]].cast(pl.String).cast(pl.Float64, strict=False)
+    if numbers.has_nulls() or not ((numbers == numbers.floor()) & (numbers.abs() < 2**53)).all():
         return [replace(parsed, frames=frames)]
 
-    groups = table.with_columns(numbers).partition_by("snapshot", as_dict=True)
+    table = table.with_columns(numbers.cast(pl.Int64))
+    groups = table.partition_by(numbers.name, as_dict=True)
     tables = {number: [rows] for (number,), rows in groups.items()}
     order = sorted(tables)
     span = range(min(order[0], 1) if from_one else order[0], order[-1] + 1)
@@ -40,8 +41,11 @@ def split(parsed: Parsed, options: LoadOptions, from_one: bool) -> list[Parsed]:
     note = "Each number in column snapshot is one snapshot"
     if is_dense and len(span) > len(order):
         note += ", and each missing number an empty one"
-    notes = [*parsed.notes, f"{note}. The table shows no direction, and no vertex without an edge."]
-    names = [name for name in parsed.names if name not in ("snapshot", "start", "end")]
+    notes = [*parsed.notes, f"{note}. Direction, periods and lone vertices are not read from it."]
+    periods = [own[side] for side in ("start", "end") if side in own]
+    if periods and table.n_unique([numbers.name, *periods]) > len(order):
+        periods = []  # they differ within a snapshot, so they belong to the edges
+    names = [name for name in parsed.names if name not in (numbers.name, *periods)]
     return [
         replace(parsed, names=names, frames=tables.get(number, ()), roles=_NO_TIMES, notes=notes)
         for number in (span if is_dense else order)

@@ -71,6 +71,8 @@ def moment(text: str) -> float:
 
 def bracketed(text: str) -> list[tuple[list[str], bool]]:
     """The items in each bracket of `<[1, 2]; [4, 5)>`, and whether it ends open."""
+    if "[" in text and _BRACKETS.sub("", text).strip("<>;, \n\t"):
+        raise InputError(f"{text[:80]!r} is not a time set. Write it like <[2001, 2003]>.")
     return [(items.split(","), close == ")") for items, close in _BRACKETS.findall(text)]
 
 
@@ -144,7 +146,8 @@ def parsed_graph(
     parsed = records.parsed_graph(format, rows(edges), rows(vertices), directed)
     parsed.closed_end = True
     parsed.edge_text -= {"start", "end"}
-    if times:
+    parsed.roles["action"] = None
+    if times and edges:
         end = "end" if "end" in parsed.names else None
-        parsed.roles |= {"time": "start", "end": end, "action": None} if edges else {}
+        parsed.roles |= {"time": "start", "end": end}
     return parsed

@@ -69,6 +69,14 @@ def test_gephis_time_sets(store, file, column, times, weight, expected):
     assert [found.get(snapshot) for snapshot in range(1, 6)] == expected
 
 
+def test_gephis_time_sets_without_a_start(store, file):
+    for at, times in enumerate(["<empty>", "<[-Infinity, 3]>"]):
+        path = file(f'Source,Target,timeset\na,b,"{times}"\n')
+        assert edges(store.load(f"g{at}", path)) == [(1, "a", "b")]
+    with pytest.raises(gstar.InputError, match=r"line 2: .* is not a time set"):
+        store.load("h", file('Source,Target,timeset\na,b,"<[1, 2]; [3, [4]>"\n'))
+
+
 def test_gephis_node_table(store, file):
     links = file('Source,Target,timeset\na,b,"<[1, 3]>"\n')
     nodes = file('Id,timeset\na,"<[1, 3]>"\nb,"<[1, 2]>"\n', "nodes.csv")
@@ -177,6 +185,8 @@ def test_a_csv_export_loads_back_as_its_snapshots(anywhere, tmp_path):
     graph.export(tmp_path / "g.csv")
     copy = anywhere.load("copy", tmp_path / "g.csv")
     assert copy.edges().to_polars().equals(graph.edges().to_polars())
+    resaved = pl.DataFrame({"SRC": [1, 2], "DST": [2, 3], "Snapshot": [10.0, 9.0]})
+    assert edges(anywhere.load("resaved", resaved)) == [(9, 2, 3), (10, 1, 2)]
 
 
 def test_quoted_fields_stay_as_they_are(store, file):

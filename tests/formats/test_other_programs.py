@@ -67,6 +67,11 @@ def test_a_random_graph_comes_back(store, tmp_path, sizes, name, directed):
             "*Network n\n*Vertices 2\n*Matrix\n0 0\n3 0\n*Partition p\n*Vertices 2\n1\n1\n",
             {("2", "1"): 3},
         ),
+        (
+            "a.gml",
+            "graph [ node [ id 1 x NaN ] edge [ source 1 target 1 weight 1e-05 ] ]",
+            {("1", "1"): 1e-5},
+        ),
         ("a.net", "1 2\n2 3\n", {("1", "2"): 1, ("2", "3"): 1}),
         (
             "a.txt",
@@ -111,6 +116,13 @@ def test_pajeks_times(store, file):
     ]
 
 
+def test_pajeks_parameters_are_attributes(store, file):
+    text = '*Vertices 2\n1 a 0.5 0.5 box age 7\n*Arcs\n1 2 l "old friend" w 3\n'
+    graph = store.load("g", file(text))
+    assert graph.edges().to_polars()["weight", "label", "w"].rows() == [(1, "old friend", 3)]
+    assert graph.vertices().to_polars()["vertex", "shape", "age"].row(1) == ("a", "box", 7)
+
+
 def test_a_small_matrix_must_be_named(store, file):
     path = file("0 1 1\n0 0 1\n0 0 0\n")
     with pytest.raises(gstar.InputError, match="Set `format` to matrix or csv"):
@@ -144,6 +156,8 @@ def database():
         (b"a b\n\x02\x03 c\xfe\n", "binary data"),
         (gzip.compress(b"1 2\n"), r"packed as \.gz"),
         ("*Vertices 2\n*Edges\n1 3\n", "line 3.*numbers them 1 to 2"),
+        (",a,b,c\na,0,1,1\nb,1,0,0\nd,1,0,0\n", "only one side has the label 'c'"),
+        ("Source,Target,Type\na,b,Undirected\nb,c,Undirectd\n", "line 3.*neither Directed"),
         ('{"a": ["b"], "b": []}', "one JSON object"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 25 else "",
