@@ -14,6 +14,7 @@ import itertools
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -22,7 +23,9 @@ from gstar.cluster import placement
 from gstar.cluster.inventory import inventory, placement_of
 from gstar.cluster.pool import WorkerLostError, WorkerPool
 from gstar.errors import UnavailableError
+from gstar.storage.cache import Cache
 from gstar.storage.database import Hooks, Pin
+from gstar.storage.environment import Environment
 from gstar.storage.records import Block, is_block, serial_of, size_of
 from gstar.storage.transactions import ROOT, Reading, Shelf, Writing, sealed
 
@@ -39,11 +42,14 @@ class _Shelf:
 
     def get(self, key: bytes) -> Any:
         content = self.transaction.get(key)
-        if (
-            content is None
-            and is_block(key)
-            and (content := self._replicator.fetch([key]).get(key)) is None
-        ):
+        if content is not None or not is_block(key):
+            return content
+        if isinstance(self.transaction, Environment):  # a query, which must leave `recent` alone
+            return self._fetched(key)
+        return self._replicator.recent.get(key, size_of(key), lambda: self._fetched(key))
+
+    def _fetched(self, block: Block) -> bytes:
+        if (content := self._replicator.fetch([block]).get(block)) is None:
             raise UnavailableError(
                 "No live worker has a block that this needs. `gstar cluster status` shows the "
                 "workers."
@@ -74,6 +80,8 @@ class Replicator(Hooks):
     def __init__(self, pool: WorkerPool) -> None:
         self.pool = pool
         self._attempts = itertools.count()
+        self.recent = Cache(64 << 20)
+        """What writes have lately read or sent. The next one merges the same fresh runs."""
         self.excluded: set[int] = set()
         """Workers that are being drained."""
         self._doubtful: set[bytes] = set()
@@ -140,6 +148,8 @@ class Replicator(Hooks):
                 for block in batch
                 if (content := shelf.transaction.get(block)) is not None
             }
+            for block in here.keys() - state.metadata:
+                self.recent.get(block, size_of(block), partial(here.get, block))
             contents = here | self.fetch(set(batch) - here.keys())
             parcels = {
                 number: {b: contents[b] for b in lacking[number] & contents.keys()}

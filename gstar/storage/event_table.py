@@ -6,6 +6,7 @@ have runs of their own, since every later snapshot needs them.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -56,7 +57,7 @@ class EventDraft(EventTable, RunsDraft[Events]):
         if len(events) < size and not is_bulk:
             self.record.open.append(tiles.write_run(self.writing, events, part, False, True))
         else:
-            slices = _slices(events, len(events) // size)
+            slices = chain.from_iterable(map(_late_apart, _slices(events, len(events) // size)))
             self._add_closed([tiles.write_run(self.writing, s, part, False, False) for s in slices])
 
     def discard(
@@ -83,3 +84,13 @@ def _slices(events: Events, count: int) -> Iterator[Events]:
     sample = np.sort(order[:: max(len(order) // (64 * count), 1)])
     limits = sample[np.arange(1, count) * len(sample) // count]
     return (events[rows] for rows in groups_of(limits.searchsorted(order).astype(np.int32)))
+
+
+def _late_apart(events: Events) -> list[Events]:
+    """A few rows from long before would make a slice meet every period since, and so be read for
+    each, and on a cluster be copied to each group. They get a run of their own.
+    """
+    sample = np.sort(events.time[:: max(len(events) // 256, 1)])
+    low = int(sample[len(sample) // 8])
+    is_late = events.time < max(low - (int(sample[-1]) - low), ALWAYS)
+    return [events[is_late], events[~is_late]] if is_late.any() else [events]

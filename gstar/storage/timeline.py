@@ -2,7 +2,7 @@
 
 Each group has a stretch of time, from the end of the group before it to the end of its own last
 period. The first stretch has no start and the last no end, so every event has a group, even in a
-graph that has no snapshot. A graph that is not cut by time has stretches of sequence numbers.
+graph that has no snapshot. A graph of whole files has stretches of sequence numbers.
 """
 
 from bisect import bisect_right
@@ -26,9 +26,10 @@ class Timeline:
         cls, log: Log, snapshot: Callable[[int], Snapshot], tip: int, group_size: int
     ) -> "Timeline":
         """Dropped snapshots count, since their events stay."""
+        by_time = bool(log.every) or log.detached
 
         def stop_of(record: Snapshot) -> int | None:
-            if not log.every:
+            if not by_time:
                 return record.sequences[1] if record.sequences else None
             return log.clock.time(record.end) if record.main and record.end is not None else None
 
@@ -37,7 +38,7 @@ class Timeline:
             backwards = map(snapshot, range(min(before + group_size, tip), before, -1))
             stop = next((s for s in map(stop_of, backwards) if s is not None), ALWAYS)
             stops.append(max(stop, stops[-1]))
-        return cls(stops[1 : stops.index(stops[-1]) + 1], bool(log.every))
+        return cls(stops[1 : stops.index(stops[-1]) + 1], by_time)
 
     def group_at(self, moment: int) -> int:
         """From 0. A `moment` is a time or a sequence number, as the stretches are."""

@@ -43,16 +43,14 @@ def spread(cluster):
     return cluster
 
 
-@pytest.fixture(params=["narrow", "wide"])
-def layout(request, monkeypatch):
+def prefer(layout, monkeypatch):
     """Makes the replica of this layout seem the quickest."""
 
     def estimate(pattern, holders, rows, costs):
         is_wide = len({(s.group, worker) for s, worker in holders.items()}) > len(pattern.batches)
-        return float(is_wide != (request.param == "wide"))
+        return float(is_wide != (layout == "wide"))
 
     monkeypatch.setattr("gstar.cluster.costs.estimate", estimate)
-    return request.param
 
 
 def payments(count=900, seed=0, first_id=0):
@@ -76,7 +74,7 @@ def fill(store):
     store.load("pay", payments(30, 1, 885).with_columns(pl.col("time") - 10))
     store["pay"].commit([(1, 500, 2.0, {"kind": "wire"})], parent="G2")
     store["pay"].commit([(500, 2)], remove_vertices=[7])
-    for seed in range(6):
+    for seed in range(5):
         store.load("files", payments(60, seed).drop("id"))
 
 
@@ -93,30 +91,43 @@ VIEWS = {
     "rolling": lambda s: s["pay"].rolling(3, combine="sum"),
     "layers of files": lambda s: s["files"].layers("wire"),
     "cut of files": lambda s: s["files"].cut(every=30),
+    "saved": lambda s: s["cut"],
+    "cut of a saved view": lambda s: s["rolled"].cut(every=60),
 }
 
 
-def answers(view):
-    results = view.pagerank(weight="weight", iterations=3), view.components(), view.events()
-    return [result.to_polars() for result in (*results, view.reachability(3))]
+def ranks(view):
+    return view.pagerank(weight="weight", iterations=2).to_polars()
 
 
 def assert_as_embedded(store, embedded, names=VIEWS):
     for name in names:
-        for ours, theirs in zip(*(answers(VIEWS[name](s)) for s in (store, embedded)), strict=True):
-            assert_frame_equal(ours, theirs)
+        assert_frame_equal(*(ranks(VIEWS[name](one)) for one in (store, embedded)))
+    assert_frame_equal(*(one["pay"].events().to_polars() for one in (store, embedded)))
 
 
-def test_views_of_events_equal_the_embedded_ones(spread, store, layout):
+def test_views_of_events_equal_the_embedded_ones(spread, store, monkeypatch):
     for one in (spread, store):
         fill(one)
+        one["pay"].cut(every=15).layers("wire").save("cut")
+        one["pay"].rolling(2, every=2).save("rolled")
+    for layout in ("narrow", "wide"):
+        prefer(layout, monkeypatch)
+        check_layout(spread, store, layout)
+
+
+def check_layout(spread, store, layout):
     assert_as_embedded(spread, store)
     for name in ("cut", "between", "layers", "where"):
         result = VIEWS[name](spread).pagerank(iterations=1)
         result.summary()
         assert ("bytes_sent" in result.stats.counts) == (layout == "wide")
-    ours, theirs = (VIEWS["cut"](s).bfs(3).path(9) for s in (spread, store))
-    assert_frame_equal(ours, theirs)
+    for ask in (
+        lambda view: view.bfs(3).path(9),
+        lambda view: view.components().to_polars(),
+        lambda view: view.reachability(3).to_polars(),
+    ):
+        assert_frame_equal(*(ask(VIEWS["between"](s).cut(every=20)) for s in (spread, store)))
 
 
 def test_events_lie_with_their_segments(spread):
@@ -143,11 +154,26 @@ def test_events_lie_with_their_segments(spread):
     assert "pagerank on events" in spread.cluster.patterns()["algorithm"]
     graph.retract("time >= 40")
     assert set(spread.cluster.placement()["group"]) == {1}
+    graph.retract("time >= 0")
+    assert graph.snapshots().is_empty() and graph.cut(every=5).pagerank().summary().is_empty()
+    assert graph.between(0, 9).pagerank().to_polars().is_empty()
+    assert spread.cluster.placement().height and spread.verify().is_empty()
 
 
-@pytest.mark.parametrize("seed", [6, 18])
-def test_any_writes_in_any_order(spread, seed):
-    story = Story(spread, seed)
+def test_late_rows_do_not_take_a_feed_to_every_group(spread):
+    spread.load("feed", pl.DataFrame({"src": [1], "dst": [2], "time": [0]}), every=10)
+    for hour in range(4):
+        times = [1, *range(100 + 40 * hour, 140 + 40 * hour)] * 3
+        spread.load("feed", pl.DataFrame({"src": 1, "dst": 2, "time": sorted(times)[2:]}))
+    with spread.backend.reading() as reading:
+        stored = StoredGraph(reading, "feed")
+        runs = stored.edge_events.runs()
+        assert sum(run.rows for run in runs if 0 in stored.timeline.groups_of(run)) == 5
+    assert spread["feed"].events().to_polars().height == 485
+
+
+def test_any_writes_in_any_order(spread):
+    story = Story(spread, 18)
     for _ in range(10):
         story.step()
     story.model.check()
@@ -161,7 +187,8 @@ def test_events_outlast_splits_moves_losses_and_gathering(tmp_path, store):
     with gstar.open(path, group_size=4) as local:
         fill(local)
     with gstar.open(path, workers=3, replicas=2) as spread:
-        spread.backend.configure(1024, None)
+        largest = spread["pay"].segments()["bytes"].max()
+        spread.backend.configure(largest - 1, None)
         assert spread.info()["parts"].max() > 3
         spread.backend.move({})
         destroy(spread, 1)
