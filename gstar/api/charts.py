@@ -3,10 +3,12 @@
 from html import escape
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import plotly.graph_objects as go
 import polars as pl
 
 from gstar.errors import InputError
+from gstar.model import zones
 
 if TYPE_CHECKING:
     from gstar.api.result import Result
@@ -14,6 +16,7 @@ if TYPE_CHECKING:
 
 KINDS = ("auto", "summary", "lines", "ranks")
 MAX_LINES = 40
+MAX_BARS = 100
 
 
 def _text(value: object) -> str:
@@ -101,6 +104,18 @@ def of_result(result: "Result", title: str, kind: str, k: int, vertices: Any, sc
         .sort("rank", "vertex", descending=[True, False])
     )
     return of_table(result.trajectory(points["vertex"].head(k).to_list()), title)
+
+
+def of_events(result: "Result", title: str) -> Any:
+    """How many events fall in each of some equal spans of time."""
+    times = pl.concat(batch["time"].drop_nulls() for batch in result.batches())
+    numbers = times.to_physical().to_numpy()
+    counts, bounds = np.histogram(numbers, min(MAX_BARS, max(times.n_unique(), 1)))
+    middles = pl.Series((bounds[:-1] + bounds[1:]) / 2)
+    if times.dtype.is_temporal():
+        middles = zones.on_the_wall(middles.cast(pl.Int64).cast(times.dtype).to_frame()).to_series()
+    figure = _figure(title, times.to_frame("start"), "events")
+    return figure.add_bar(x=middles.to_list(), y=counts.tolist(), name="events")
 
 
 def drawing(snapshot: "View", limit: int) -> Any:

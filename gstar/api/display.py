@@ -9,6 +9,16 @@ import polars as pl
 from gstar.model import zones
 
 
+def call(name: str, arguments: Mapping[str, object]) -> str:
+    """Such as ".between(end=5)". After one that is left out, arguments have their names."""
+    given = [(key, value) for key, value in arguments.items() if value is not None]
+    shown = (
+        repr(value) if key == in_place else f"{key}={value!r}"
+        for (key, value), in_place in zip(given, arguments, strict=False)
+    )
+    return f".{name}({', '.join(shown)})"
+
+
 def extent(snapshots: pl.DataFrame) -> str:
     """Such as "2 snapshots, 2024-01-01 to 2024-03-01; G2 has 3 vertices and 2 edges"."""
     text = _counted(snapshots.height, "snapshot", "snapshots")

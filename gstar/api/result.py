@@ -168,7 +168,7 @@ class Result(Reductions):
         k: int = 8,
         vertices: VertexId | VertexIds | None = None,
     ) -> Any:
-        """Chart the result over time, as a Plotly figure.
+        """Chart the result over time, as a Plotly figure. Events are counted.
 
         Parameters
         ----------
@@ -189,19 +189,38 @@ class Result(Reductions):
         from gstar.api import charts
 
         name = self._request.question.name
+        if name == "events":
+            if kind not in ("auto", "summary") or vertices is not None:
+                raise InputError(
+                    "Events are charted as a count over time. Call plot() without arguments, and "
+                    "choose a vertex with events(vertex=...)."
+                )
+            return charts.of_events(self, self._title())
         scores = name == "run" or (name in ALGORITHMS and ALGORITHMS[name].gives_scores)
         return charts.of_result(self, self._title(), kind, k, vertices, scores)
 
     def _title(self) -> str:
         return f"{self._request.question.name} of {self._request.graph}"
 
+    def __len__(self) -> int:
+        """The number of rows. It computes them, without holding them all."""
+        return sum(batch.height for batch in self.batches())
+
+    def __bool__(self) -> bool:
+        """True even without rows, so that `if result:` computes nothing."""
+        return True
+
+    def _uses(self) -> str:
+        reductions = "summary(), top(k), " * (self._request.question.name != "events")
+        return f"head(), to_polars(), {reductions}plot() or write(path)"
+
     def __repr__(self) -> str:
-        return f"<lazy {self._title()}: use head(), to_polars(), summary(), top(k) or write(path)>"
+        return f"<lazy {self._title()}: use {self._uses()}>"
 
     def _repr_html_(self) -> str:
         from gstar.api.display import card
 
-        note = "A lazy result. Ask it for to_polars(), summary(), top(k), changes() or plot()."
+        note = f"A lazy result. Ask it for {self._uses()}."
         arguments = self._request.question.arguments
         return card(
             self._title(), note, {name: v for name, v in arguments.items() if v is not None}

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import msgspec
 import polars as pl
 
-from gstar.api.display import card, extent
+from gstar.api.display import call, card, extent
 from gstar.api.result import Result, collected
 from gstar.backends.protocol import Backend
 from gstar.engine.classic.graphx import GraphX, Triplet
@@ -382,10 +382,7 @@ class View(Algorithms, Tables, Temporal, Views):
         return charts.drawing(self._one(snapshot), limit)
 
     def __repr__(self) -> str:
-        steps = "".join(
-            f".{step.name}({', '.join(repr(v) for v in step.arguments.values() if v is not None)})"
-            for step in self._request.views
-        )
+        steps = "".join(call(step.name, step.arguments) for step in self._request.views)
         try:
             facts = f": {extent(self._outline_with_sizes())}"
         except GStarError:  # the store is closed or out of reach, or the graph is dropped

@@ -45,6 +45,8 @@ class LogOptions(msgspec.Struct):
     copies: list[str] = []
     sequence: int = 0
     since: int | float | None = None
+    span: tuple[int | float, int | float] | None = None
+    """Only with `since`, as the events then do not tell where it starts."""
     closed: int | float | None = None
     fixed: int = 0
     detached: bool = False

@@ -16,17 +16,18 @@ import numpy as np
 import polars as pl
 
 from gstar.cutting.boundaries import Windows
+from gstar.cutting.periods import ALL
 from gstar.loading.settings import Habits
 from gstar.model.arrays import Ints, Longs
 from gstar.model.contents import Contents, Header, Listed, LogOptions
-from gstar.model.events import ALWAYS, COMMITTED, NEVER, Events
+from gstar.model.events import ALWAYS, COMMITTED, INSTANT, NEVER, Events
 from gstar.model.source import Selection
 from gstar.model.versions import Versions
 from gstar.query.events import EventListing
 from gstar.query.views.cuts import Cut, NewCut
 from gstar.query.views.derived import chain_of
 from gstar.query.views.recutting import cut_under
-from gstar.storage.records import Snapshot
+from gstar.storage.records import FORMAT_VERSION, Snapshot
 
 
 def contents_of(selection: Selection) -> Contents:
@@ -42,9 +43,12 @@ def contents_of(selection: Selection) -> Contents:
     snapshots = _stored(selection, cut) if is_attached and not renumbers else _shown(selection)
     if not is_attached and cut.base.log.times:
         _add_windows(snapshots, selection, cut)
+    is_cumulative = source.cumulative
+    if is_faithful and isinstance(cut, NewCut):  # as a load would find
+        is_cumulative = cut.rule.window in (None, ALL) and events.shapes <= {INSTANT}
     header = Header(
         directed=source.directed,
-        cumulative=source.cumulative,
+        cumulative=is_cumulative,
         zone=getattr(selection.table["end"].dtype, "time_zone", None),
         snapshots=snapshots,
         log=_options(selection, cut, is_attached),
@@ -81,7 +85,8 @@ def _add_windows(snapshots: list[Listed], selection: Selection, cut: Cut) -> Non
         firsts, lasts = view.extremes(firsts)[0], view.extremes(lasts)[1]
 
     def windows(numbers: Longs) -> dict[int, list[int]]:
-        distinct, found = np.unique(numbers), {}
+        distinct = np.unique(numbers)
+        found: dict[int, list[int]] = {}
         for positions, bounds in cut.groups(distinct):
             if isinstance(bounds, Windows):
                 rows = np.stack([bounds.ends, bounds.reaches, bounds.meets, bounds.commits], axis=1)
@@ -137,6 +142,7 @@ def _options(selection: Selection, cut: Cut, is_attached: bool) -> LogOptions:
     )
     if not isinstance(cut, NewCut):  # which never reaches back before the events that were kept
         options.since = log.since
+        options.span = None if log.since is None else log.span
         options.detached = log.detached
         if is_attached:
             options.closed = log.closed
@@ -148,6 +154,8 @@ def _options(selection: Selection, cut: Cut, is_attached: bool) -> LogOptions:
 
 def _habits(cut: Cut) -> dict[str, Any] | None:
     """As a load with the cut's options would have left them."""
+    if cut.base.manifest.format < FORMAT_VERSION:  # read-only, and so without its events
+        return None
     log, rule, habits = cut.base.log, cut.rule, Habits.of(cut.base)
     if isinstance(cut, NewCut):
         habits.time_unit = rule.unit or habits.time_unit  # type: ignore[assignment]

@@ -88,7 +88,10 @@ def _store_snapshots(draft: Draft, header: Header, edges: Versions, vertices: Ve
     size = header.snapshots[-1].snapshot + 1
     born = np.bincount(edges.first, minlength=size)
     counts = np.stack([vertices.counts(size), edges.counts(size), born], axis=1).tolist()
-    records = [Snapshot(n, None, False, *counts[n], dropped=True) for n in range(1, size)]
+    records = [
+        Snapshot(number, None, False, vertex_count, edge_count, births, dropped=True)
+        for number, (vertex_count, edge_count, births) in enumerate(counts[1:], 1)
+    ]
     on_main = [one.snapshot for one in header.snapshots if not (one.scenario or one.dropped)]
     for listed in header.snapshots:
         record = records[listed.snapshot - 1]

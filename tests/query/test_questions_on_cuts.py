@@ -124,3 +124,20 @@ def test_a_view_answers_as_its_saved_copy(sizes, graph, tmp_path, name):
         answered += not isinstance(found, gstar.GStarError)
     assert answered >= (30 if is_empty else 60)
     assert f"{len(copy)} snapshot" in repr(view)
+
+
+def test_events_have_a_length_and_a_chart(store, graph):
+    events = graph.layers("wire").events(end=10)
+    assert (len(events), sum(events.plot().data[0].y)) == (10, 10)
+    assert "summary" not in repr(events) + events._repr_html_()
+    with pytest.raises(gstar.InputError, match=r"events\(vertex="):
+        events.plot(vertices=1)
+    assert ".between(end=10).cut(5, where='fee > 0') in" in repr(
+        graph.between(None, 10).cut(5, where="fee > 0")
+    )
+    nothing = graph.between(500, 600).events()
+    assert (len(nothing), bool(nothing), sum(nothing.plot().data[0].y)) == (0, True, 0)
+
+    rows = pl.DataFrame({"src": [1], "dst": [2], "time": ["2024-05-01T09:00"]})
+    (bar,) = store.load("dated", rows, tz="Asia/Tokyo").events().plot().data[0].x
+    assert str(bar).startswith("2024-05-01 09:00")

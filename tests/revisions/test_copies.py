@@ -11,6 +11,8 @@ from polars.testing import assert_frame_equal
 
 import gstar
 from gstar.formats import archive
+from gstar.model.contents import LogOptions
+from gstar.storage.records import Log
 from tests.support.model import assert_same, graphs_of
 from tests.support.stories import Story, check_views
 
@@ -132,6 +134,7 @@ def test_a_graph_without_every_is_cut_and_saved(store, file, copied):
     assert whole.edges().rows()["src"].to_list() == ["b"]
 
     made = copied(store, graph.cut(every=1, weight="fee"))
+    assert made.describe().cumulative
     store.load("copy", file("c d 102 3 7\n", "b.txt"))
     assert made["last"].edges().rows()["weight"].to_list() == [5, 6, 7]
 
@@ -206,6 +209,12 @@ def test_a_view_is_saved_as_it_was_when_made(store, file):
     made = view.save("copy")
     assert_same(graphs_of(made), expected)
     assert made.events().rows()["src"].to_list() == ["ann", "bob", "x"]
+
+
+def test_a_copy_knows_every_field_of_the_log():
+    """A new one must be carried by `LogOptions`, or be found again from the events."""
+    found_again = {"shapes", "vertex_shapes", "end", "carried", "edges", "vertices", "ids"}
+    assert set(Log.__struct_fields__) == set(LogOptions.__struct_fields__) | found_again
 
 
 def test_a_refused_save_changes_nothing(store, file):

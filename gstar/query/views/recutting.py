@@ -141,7 +141,8 @@ def between(selection: Selection, start: Any, end: Any) -> Selection:
     is_partial = (low is not None and low < first) or (high is not None and high > last + 1)
     low = min(first, first if high is None else high) if low is None else low
     high = max(low, clock.number(clock.time(last) + 1)) if high is None else high
-    table = _table(*np.array([[low], [high]]), [is_partial], clock)
+    starts, ends = np.array([[low], [high]])
+    table = _table(starts, ends, [is_partial], clock)
     new = NewCut(choice, old.rule, clock, table, Windows.between(choice.start, choice.end))
     new.cumulative = False
     new.follows_rule = False
