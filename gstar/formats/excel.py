@@ -66,13 +66,16 @@ def _cells(book: Any, name: str) -> pl.DataFrame:
             _unrounded(cells, column.extend_constant(None, 1).shift(1))
             for cells, column in zip(text, typed, strict=True)
         ]
+    for at, column in enumerate(typed):
+        if column.dtype == pl.Duration:  # read as text, these are dates in 1900
+            text[at] = pl.concat([text[at][:1], _as_text(column).fill_null(text[at][1:])])
     table = pl.DataFrame({str(at): cells for at, cells in enumerate(text)})
     return table.with_columns(pl.all().str.replace(_DAY_ZERO, ""))
 
 
 def _shows_every_cell(column: pl.Series) -> bool:
     """Among numbers and dates, fastexcel takes text such as NA for an empty cell."""
-    return column.dtype == pl.String or not (column.has_nulls() or column.dtype == pl.Duration)
+    return column.dtype == pl.String or not column.has_nulls()
 
 
 def _has_numbers_as_text(column: pl.Series) -> bool:
@@ -82,6 +85,9 @@ def _has_numbers_as_text(column: pl.Series) -> bool:
 def _as_text(column: pl.Series) -> pl.Series:
     if column.dtype == pl.Datetime:
         return column.dt.to_string("%F %T%.f")
+    if column.dtype == pl.Duration:  # as the sheet shows it: 36:00:00
+        clock = column.dt.total_milliseconds().cast(pl.Datetime("ms")).dt.to_string(":%M:%S%.f")
+        return column.dt.total_hours().cast(pl.String) + clock
     if not column.dtype.is_float():
         return column.cast(pl.String)
     integers = column.set(column != column.floor(), None).cast(pl.Int64, strict=False)

@@ -113,7 +113,7 @@ def _in_spells(
     name: str, table: pl.DataFrame, times: str | None, weight: str | None, parsed: Parsed
 ) -> pl.DataFrame:
     """A row for each spell. Its start takes the place of the time set."""
-    nothing = [None] * table.height
+    nothing: list[str | None] = [None] * table.height
     sets = table[times].to_list() if times else nothing
     weights = table[weight].to_list() if weight else nothing
     are_instants = _are_timestamps(times or "", sets, weights)

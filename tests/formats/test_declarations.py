@@ -241,6 +241,17 @@ def test_excel_keeps_every_digit(store, tmp_path, above, last_id):
     assert {row[4] for row in rows} == {seen.replace(tzinfo=UTC)}
 
 
+def test_excel_clock_times_and_lengths_are_no_dates(store, tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["source", "target", "opens", "took"])
+        sheet.write_row(1, 0, [1, 2])
+        sheet.write(1, 2, 0.375, book.add_format({"num_format": "hh:mm"}))
+        sheet.write(1, 3, 1.5, book.add_format({"num_format": "[h]:mm"}))
+    graph = store.load("g", tmp_path / "a.xlsx")
+    assert edges(graph, "opens", "took") == [(1, 1, 2, "09:00:00", "36:00:00")]
+
+
 def test_amounts_past_64_bits(store, file):
     large = 2 * 10**19 + 1
     table = pl.DataFrame(
