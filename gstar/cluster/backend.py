@@ -19,7 +19,7 @@ from gstar.cluster.holders import Holders
 from gstar.cluster.inventory import inventory
 from gstar.cluster.patterns import Workload
 from gstar.cluster.placement import Settings
-from gstar.cluster.pool import WorkerPool
+from gstar.cluster.pool import WorkerLostError, WorkerPool
 from gstar.cluster.replication import STAMP, Replicator
 from gstar.errors import ConflictError, GStarError, NotFoundError, UnavailableError
 from gstar.operations.outcomes import Stats
@@ -141,10 +141,15 @@ class ClusterBackend(LocalBackend):
             return before, self._disk_bytes()
 
     def _compact_workers(self) -> None:
+        """Each is told what to keep, since a failed write may have left it other things."""
         self._free_ids()
         self._collect()
         self._require_whole()
-        self.pool.each("compact")
+        with self.database.reading_at_once() as reading:
+            heading = {ROOT, STAMP, *(key for key, _ in self._replicator.receipts(reading))}
+        for number, handle in list(self.pool.live.items()):
+            with suppress(WorkerLostError):
+                self.pool.call("compact", {number: (handle.blocks | heading,)})
         self._require_whole()
 
     def _require_whole(self) -> None:

@@ -127,8 +127,9 @@ class Worker:
     def disk_bytes(self) -> int:
         return sum(file.stat().st_size for file in self._folder.glob("*.mdb"))
 
-    def compact(self) -> None:
-        """Leave nothing on its disk but what it holds now. No query may be using it."""
+    def compact(self, kept: set[bytes]) -> None:
+        """Leave nothing on its disk but these keys. No query may be using it."""
+        self.write(dict.fromkeys(set(self.keys()) - kept))
         with self._turn:
             with new_data(self._folder) as new:
                 self._environment.copy_to(new)

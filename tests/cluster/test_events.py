@@ -215,6 +215,7 @@ def test_erasing_leaves_no_trace_on_any_worker(spread, monkeypatch):
     graph = spread.load("g", pl.DataFrame(rows), every=10)
     shutil.copy(folder / "workers/0/data.mdb", folder / "workers/0/damaged-1.mdb")
     assert holds(spread, "secret") and holds(spread, "jane")
+    spread.backend.pool.call("write", {1: ({b"\x01left by a failed write": b"jane"},)})
     os.kill(pid_of(spread, 2), signal.SIGKILL)
     graph.erase("jane")
     with monkeypatch.context() as patch:
