@@ -163,7 +163,7 @@ class ClusterBackend(LocalBackend):
             )
 
     def _disk_bytes(self) -> int:
-        return self.database.disk_bytes() + sum(self.pool.each("disk_bytes").values())  # type: ignore[no-any-return]
+        return self.database.disk_bytes() + sum(self.pool.each("disk_bytes").values())
 
     def cluster(self, action: str, arguments: dict[str, Any]) -> pl.DataFrame:
         layouts = self.pool.settings.layouts
