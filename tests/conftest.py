@@ -56,6 +56,10 @@ def tiny(monkeypatch):
         "query.reducers.reducer.BATCH_ROWS": 32,
         "query.reducers.sorting.RUN_ROWS": 100,
         "query.reducers.sorting.PAGE_ROWS": 20,
+        "query.matching.partials.PARTIAL_ROWS": 7,
+        "query.matching.partials.WORK": 40,
+        "query.matching.matcher.TASK_ROWS": (2, 16),
+        "query.matching.listing.SORTED_ROWS": 30,
         "query.sandbox.channel.LARGE_ROWS": 2,
     }
     for name, size in sizes.items():

@@ -19,6 +19,7 @@ from gstar.model import selectors
 from gstar.model.frames import column_of, columns_of
 from gstar.operations.algorithms import Algorithms
 from gstar.operations.outcomes import GraphInfo, Stats
+from gstar.operations.patterns import Patterns
 from gstar.operations.registry import resolving
 from gstar.operations.requests import Request, Step
 from gstar.operations.tables import Tables
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 
 
 @resolving(Result=Result, pl=pl)
-class View(Algorithms, Tables, Temporal, Views):
+class View(Algorithms, Patterns, Tables, Temporal, Views):
     """A graph, or a slice of one, as something to ask.
 
     It is a series of snapshots: it has a length, takes a selector as an index, and iterates. Like a

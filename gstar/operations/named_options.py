@@ -117,8 +117,12 @@ def options_of(entry: Entry) -> list[Argument]:
         unsuited.add("events")
     if entry.gives_groups or entry.name in LISTINGS:
         unsuited.add("movers")
+    if entry.name == "match":
+        unsuited |= {"top", "lowest", "trajectory"}
     reductions = (option for name, option in REDUCTION_OPTIONS.items() if name not in unsuited)
-    return [*entry.arguments, *VIEW_OPTIONS.values(), *reductions]
+    own = {argument.name for argument in entry.arguments}  # as `where` is a pattern's
+    views = (option for name, option in VIEW_OPTIONS.items() if name not in own)
+    return [*entry.arguments, *views, *reductions]
 
 
 def request_of(graph: str, name: str, given: Mapping[str, Any]) -> Request:

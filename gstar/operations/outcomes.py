@@ -103,6 +103,8 @@ class Stats:
     """Further counts, such as calls of `compute` or bytes sent between workers."""
     replica: int | None = None
     workers: list[int] = field(default_factory=list)
+    steps: list[str] = field(default_factory=list)
+    """For a pattern that is explained, the order in which it is matched."""
 
     def add(self, other: "Stats") -> None:
         used = dict.fromkeys([*self.strategy.split(" + "), *other.strategy.split(" + ")])

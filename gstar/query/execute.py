@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 import polars as pl
@@ -39,6 +39,9 @@ from gstar.storage.graph import StoredGraph
 from gstar.storage.tally import Tally
 from gstar.storage.transactions import Reading
 
+if TYPE_CHECKING:
+    from gstar.query.matching.listing import Matches
+
 _VIEWS: dict[str, Callable[..., Selection]] = {
     "select": lambda selection, snapshots: selection.select(snapshots),
     "where": filters.where,
@@ -54,6 +57,7 @@ _LISTINGS: dict[str, Callable[..., Any]] = {
     "edges": listings.edges,
     "vertices": listings.vertices,
     "events": events.events,
+    "match": lambda selection, **arguments: _matches(selection, **arguments),
 }
 _TEMPORAL: dict[str, Callable[..., temporal.Answer]] = {
     "earliest_arrival": temporal.earliest_arrival,
@@ -205,6 +209,10 @@ def _answer(
     if question.name == "outline" or (request.explain and question.name not in ALGORITHMS):
         stats.strategy = "versions" if question.name in LISTINGS else ""
         stats.strategy = "events" if question.name in TEMPORAL else stats.strategy
+        if question.name == "match":
+            stats.strategy = "backtracking"
+            arguments = LISTINGS["match"].checked(question.arguments)
+            stats.steps = _matches(selection, **arguments).steps()
         yield selection.dated(selection.table[["snapshot"]])
     elif question.name == "contents":
         from gstar.formats import archive
@@ -214,7 +222,7 @@ def _answer(
         yield _table(selection, question)
     elif question.name in LISTINGS:
         arguments = LISTINGS[question.name].checked(question.arguments)
-        stats.strategy = "versions"
+        stats.strategy = "backtracking" if question.name == "match" else "versions"
         yield from _LISTINGS[question.name](selection, **arguments).reduced(request.reduction)
     elif question.name in TEMPORAL:
         arguments = TEMPORAL[question.name].checked(question.arguments)
@@ -227,6 +235,12 @@ def _answer(
         yield from (
             computation.tables(partials) if not request.explain else [pl.DataFrame(list(partials))]
         )
+
+
+def _matches(selection: Selection, **arguments: Any) -> "Matches":
+    from gstar.query.matching.listing import match  # it needs sqlglot, which is slow to import
+
+    return match(selection, **arguments)
 
 
 def contents_of(selection: Selection, request: Request) -> Contents:

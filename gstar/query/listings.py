@@ -63,7 +63,7 @@ class Listing:
         sent = False
         for numbers, versions in self._chunks():
             versions = keep(versions)
-            for span in _spans(versions.counts(len(numbers)), len(versions)):
+            for span in spans(versions.counts(len(numbers)), len(versions)):
                 progress.check()
                 alive = versions.within(span.start, span.stop)
                 rows, positions = spread(alive.first, alive.stop)
@@ -93,14 +93,9 @@ class Listing:
     def summary(self, column: str | None) -> Iterator[pl.DataFrame]:
         tables = []
         for numbers, rows in self._chunks(ordered=False):
-            if column is None and not self._numeric(rows):
-                table = pl.DataFrame({"snapshot": numbers, "count": rows.counts(len(numbers))})
-            elif (values := self._values(rows, column)).dtype.is_integer():
-                table = summary_of_integers(numbers, rows, values)
-            else:
-                measures = totals(rows.first, rows.stop, _floats(values), len(numbers))
-                table = summary_table(numbers, measures, whole=False)
-            tables.append(table)
+            only_counts = column is None and not self._numeric(rows)
+            values = None if only_counts else self._values(rows, column)
+            tables.append(summary_of(numbers, rows, values))
         # As one table, because a sum past 64 bits in any chunk widens the column in all.
         yield self.selection.dated(pl.concat(tables, how="vertical_relaxed"))
 
@@ -113,7 +108,7 @@ class Listing:
             order = np.argsort(keys if lowest else -keys, kind="stable")
             rows = rows[order[: np.count_nonzero(keys == keys)]]
             counts = rows.counts(len(numbers))
-            for span in _spans(np.minimum(counts, k), len(rows)):
+            for span in spans(np.minimum(counts, k), len(rows)):
                 alive = rows.within(span.start, span.stop) if len(span) < len(numbers) else rows
                 lives = alive.first - span.start, alive.stop - span.start
                 chosen, positions = leaders(*lives, k, counts[span.start : span.stop])
@@ -157,11 +152,21 @@ class Listing:
         return Versions(*ends_of(pair), first, stop, weight, attributes)
 
 
+def summary_of(numbers: Longs, rows: Versions, values: pl.Series | None) -> pl.DataFrame:
+    """Of the rows' values in each snapshot; just the count of rows, if there are none."""
+    if values is None:
+        return pl.DataFrame({"snapshot": numbers, "count": rows.counts(len(numbers))})
+    if values.dtype.is_integer():
+        return summary_of_integers(numbers, rows, values)
+    measures = totals(rows.first, rows.stop, _floats(values), len(numbers))
+    return summary_table(numbers, measures, whole=False)
+
+
 def _floats(values: pl.Series) -> Floats:
     return values.cast(pl.Float64).to_numpy(writable=True)
 
 
-def _spans(counts: Longs, versions: int) -> Iterator[range]:
+def spans(counts: Longs, versions: int) -> Iterator[range]:
     """The positions, in at least one range, each of which holds a few batches of rows.
 
     Each range costs a pass over the versions, so it may also hold as many rows as they do.

@@ -100,7 +100,7 @@ def _begun(plan: QueryPlan, readers: list[Reader], session: Session) -> Iterator
     for reader in readers:
         with suppress(SqlError):  # the query itself will report this, if a row gets that far
             reader.narrow(session)
-        if only_explain or (plan.explain and reader.scan.function == "vertices"):
+        if only_explain or (plan.explain and reader.scan.function in ("vertices", "match")):
             reader.explain()
     if merges and columns:
         with suppress(SqlError):

@@ -20,6 +20,7 @@ def lines(
             + f", once for {scan.uses} uses" * (scan.uses > 1)
         )
         yield f"  {' → '.join(_steps(reader, plan))}"
+        yield from (f"    {step}" for step in stats.steps)
         yield (
             f"  snapshots: {tag(reader.selection.numbers)}"
             + f", where {scan.snapshot_filter}" * bool(scan.snapshot_filter)

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -35,12 +36,18 @@ class Condition:
     """SQL text may come from anyone. Unless it is short and plain, it runs in the sandbox.
 
     `zones` names the columns that hold times, each with the zone of a date compared with it.
+    `written` is how the user spelled it, if that is not `given`.
     """
 
     def __init__(
-        self, given: Any, kind: str, known: Mapping[str, object], zones: Mapping[str, str] = {}
+        self,
+        given: Any,
+        kind: str,
+        known: Mapping[str, object],
+        zones: Mapping[str, str] = {},
+        written: str | None = None,
     ) -> None:
-        self._given, self._kind = given, kind
+        self._refusing = partial(refusing, written or given, kind)
         with self._refusing():
             if not isinstance(given, str | pl.Expr):
                 raise UnusableError("it is neither a Polars expression nor SQL text")
@@ -65,22 +72,25 @@ class Condition:
                 verdicts: pl.Series = pl.concat(list(judge.items("verdicts", feed)))
             return verdicts.to_numpy()
 
-    @contextmanager
-    def _refusing(self) -> Iterator[None]:
-        try:
-            yield
-        except UnusableError as error:
-            cause = str(error).splitlines()[0].rstrip(".")
-            raise InputError(
-                f"The {self._kind} condition {str(self._given)!r:.200} cannot be used: "
-                f'{cause:.500}. Write one such as "weight > 2".'
-            ) from None
+
+@contextmanager
+def refusing(given: Any, kind: str) -> Iterator[None]:
+    """Says which condition it is that cannot be used."""
+    try:
+        yield
+    except UnusableError as error:
+        cause = str(error).splitlines()[0].rstrip(".")
+        example = "x.weight > 2" if kind == "pattern" else "weight > 2"
+        raise InputError(
+            f"The {kind} condition {str(given)!r:.200} cannot be used: {cause:.500}. Write one "
+            f'such as "{example}".'
+        ) from None
 
 
 def conjuncts(given: Any) -> list[Any]:
     """The conditions that a usable one joins by AND."""
     if isinstance(given, str):
-        tree = _tree(given).unnest()
+        tree = tree_of(given).unnest()
         parts = tree.flatten() if tree.key == "and" else [tree]
         texts = [part.sql("postgres", comments=False) for part in parts]
         return texts if len(texts) == 1 else [one for text in texts for one in conjuncts(text)]
@@ -91,7 +101,7 @@ def conjuncts(given: Any) -> list[Any]:
     return [given]
 
 
-def _tree(text: str) -> "exp.Condition":
+def tree_of(text: str) -> "exp.Condition":
     import sqlglot
     from sqlglot import exp
 
@@ -133,7 +143,7 @@ def _parsed(text: str, zones: Mapping[str, str]) -> pl.Expr | str:
     from sqlglot import exp
 
     try:
-        tree = _tree(text)
+        tree = tree_of(text)
         sql = (_with_instants(tree, zones) if zones else tree).sql("postgres", comments=False)
     except (sqlglot.errors.SqlglotError, RecursionError) as error:
         raise UnusableError(str(error)) from None
