@@ -29,6 +29,7 @@ CASES = [  # a pattern, and `where` in SQL and in Python
     ("(a)-[x:wire]->(b), (a)-[:card|cash]-(b)", None, None),
     ("(a)-->(b), (c)-[y]->(d), (d)<--(a)", "y.weight = 1", "y.weight == 1"),
     ("(a)-->(b)-->(c)-->(d)-->(a), (a)--(c)", None, None),
+    ("(a)-[x]-(b)<-[y:wire]-(c)--(a)", "b = 'ed'", "b == 'ed'"),
     ("(a)-[p*1..3]->(b)", None, None),
     ("(a)<-[p*2..4]-(b)", "b = 'bob'", "b == 'bob'"),
     ("(a)-[p:wire*..3]-(b)", "a IN ('ann', 'cy')", "a in ('ann', 'cy')"),
@@ -135,8 +136,15 @@ def suited(cases, directed):
     return [case for case in cases if directed or case[0] != "(a)-[p*1..4]->(a)"]
 
 
-@pytest.mark.parametrize(("seed", "directed"), [(0, True), (1, True), (3, False)])
-def test_events_match_brute_force(store, sizes, seed, directed):
+@pytest.fixture(params=[(0, True, "tiny"), (1, True, "store"), (3, False, "tiny")], ids=str)
+def setting(request):
+    """A seed, and whether the graph is directed. Two of them have tiny internal sizes."""
+    request.getfixturevalue(request.param[2])
+    return request.param[:2]
+
+
+def test_events_match_brute_force(store, setting):
+    seed, directed = setting
     graph = store.load("g", random_log(seed, 70), every=4, window=4, directed=directed)
     view = graph["G2..G5"].where(edges="fee > 0") if seed == 1 else graph
     events = rows_of(view.events())
@@ -153,8 +161,8 @@ def test_events_match_brute_force(store, sizes, seed, directed):
     assert total > 500
 
 
-@pytest.mark.parametrize(("seed", "directed"), [(0, True), (1, True), (3, False)])
-def test_snapshots_match_brute_force(store, sizes, seed, directed):
+def test_snapshots_match_brute_force(store, setting):
+    seed, directed = setting
     graph = store.load("g", random_log(seed, 70), every=3, window=9, directed=directed)
     view = graph.cut(every=2, window=7)[[1, 2, 3, 6, 7, 9]] if seed == 1 else graph
     numbers = view.snapshots()["snapshot"].to_list()
@@ -245,6 +253,24 @@ def test_dates_are_read_in_the_zone_of_the_graph(anywhere):
     assert graph.match(path, "2h", late).rows()["c"].to_list() == [4]
 
 
+def test_times_with_fractions(store):
+    rows = pl.DataFrame({"src": [1, 2, 2], "dst": [2, 3, 4], "time": [0.1, 0.4, 0.41]})
+    assert store.load("g", rows).match("(a)-->(b)-->(c)", 0.3).rows().rows() == [(1, 2, 3)]
+
+
+def test_removals_match_nothing_and_scenarios_have_their_own_matches(store):
+    rows = {
+        "src": [1, 2, 2],
+        "dst": [2, 3, 3],
+        "time": [0, 1, 2],
+        "action": ["add", "add", "remove"],
+    }
+    graph = store.load("g", pl.DataFrame(rows), every=1)
+    graph.commit([(2, 4)], parent=1)
+    assert graph.match("(a)-->(b)-[y]->(c)", 9).rows()["c", "y_time"].rows() == [(3, 1)]
+    assert graph.match("(a)-->(b)-->(c)").changes().rows() == [(1, 2, 3, 2, 2), (1, 2, 4, 4, 4)]
+
+
 @pytest.fixture
 def hub(store):
     """It has 2.7e10 matches of FAN."""
@@ -281,7 +307,8 @@ def test_sql_agrees_and_explains_the_order(store):
         "EXPLAIN FROM match('g', '(a)-[x]->(b)-[y]->(c)', within => 9, where => ?)", [where]
     )
     into = graph.events(dst="ann").rows().height
-    assert [line.strip() for line in plan["plan"][2:5]] == [
+    assert [line.strip() for line in plan["plan"][2:6]] == [
+        "look up (b)-[y]->(c) at (c), vertices: 1",
         f"start from (b)-[y]->(c), candidates: {into}",
         "follow (a)-[x]->(b)",
         "keep x.weight < y.weight",

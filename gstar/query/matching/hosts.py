@@ -20,7 +20,9 @@ from gstar.model.versions import OPEN, Versions
 from gstar.query.matching.index import Arcs
 from gstar.query.timeline import Timeline
 from gstar.query.views.choice import event_columns, event_frame
+from gstar.query.views.cuts import Cut
 from gstar.query.views.recutting import cut_under, layers
+from gstar.storage.graph import StoredGraph
 from gstar_query.patterns import Edge, Pattern
 
 AFTER, BEFORE, REACH, BACK = range(4)
@@ -33,6 +35,9 @@ class Host(Protocol):
     """The number of positions, or of events."""
     order: Ints
     """A row for each event; none among versions."""
+
+    def narrow(self, edge: Edge, end: int, codes: Ints) -> None:
+        """Says, before `arcs`, that only the arcs with these ascending codes at one end matter."""
 
     def arcs(self, edge: Edge) -> Arcs:
         """What the edge may match. Edges that may match the same get the same object."""
@@ -72,7 +77,15 @@ class Snapshots:
         self._selection = selection
         self._numbers = numbers
         self._read: dict[object, tuple[Versions, Arcs]] = {}
+        self._narrowed: dict[Edge, tuple[Ints, bool, bool]] = {}
         self.span = len(numbers)
+
+    def narrow(self, edge: Edge, end: int, codes: Ints) -> None:
+        source = self._selection.source
+        if isinstance(source, StoredGraph | Cut):  # other views read all edges to find a few
+            two_way = is_two_way(edge, source)
+            tail, head = edge.ends
+            self._narrowed[edge] = codes, two_way or end == tail, two_way or end == head
 
     def arcs(self, edge: Edge) -> Arcs:
         return self._table(edge)[1]
@@ -87,23 +100,28 @@ class Snapshots:
 
     def _table(self, edge: Edge) -> tuple[Versions, Arcs]:
         two_way = is_two_way(edge, self._selection.source)
-        key = edge.layers, _shows_values(edge), two_way
+        key = edge if edge in self._narrowed else (edge.layers, _shows_values(edge), two_way)
         if key not in self._read:
-            table = self._versions(*key)
+            table = self._versions(edge, two_way)
             table = table[index_by(table.first, self.span)[1]]
             rows = np.arange(len(table), dtype=np.int32)
             arcs = Arcs(*table.pairs, rows, (table.first, table.stop))
             self._read[key] = table, arcs.both_ways() if two_way else arcs
         return self._read[key]
 
-    def _versions(self, names: Sequence[str], with_values: bool, two_way: bool) -> Versions:
-        source = (layers(self._selection, names) if names else self._selection).source
-        if with_values:
-            return source.edges(self._numbers, ["weight", *source.edge_attributes]).coalesced()
-        rows = source.edges(self._numbers).bare()
+    def _versions(self, edge: Edge, two_way: bool) -> Versions:
+        source = (layers(self._selection, edge.layers) if edge.layers else self._selection).source
+        columns = ["weight", *source.edge_attributes] if _shows_values(edge) else []
+        if edge in self._narrowed:
+            codes, out, into = self._narrowed[edge]
+            rows = source.edges_of(codes, self._numbers, columns, out, into)
+        else:
+            rows = source.edges(self._numbers, columns)
+        if columns:
+            return rows.coalesced()
         if two_way:  # an edge and its reverse then make one match
             rows = replace(rows, src=np.minimum(*rows.pairs), dst=np.maximum(*rows.pairs))
-        return united(rows)
+        return united(rows.bare())
 
 
 class Log:
@@ -122,6 +140,9 @@ class Log:
         self.span = len(timeline)
         self.order = np.empty((self.span, 4), np.int32)
         _find_order(timeline.time, timeline.length(within, "within"), self.order)
+
+    def narrow(self, edge: Edge, end: int, codes: Ints) -> None:
+        """All edges share one table, whose rows stand for the order of time."""
 
     def arcs(self, edge: Edge) -> Arcs:
         two_way = is_two_way(edge, self._selection.source)

@@ -18,6 +18,9 @@ from gstar.query.matching.partials import FIRST, STOP, VERTICES, edge_column
 from gstar.query.matching.plan import Waiting
 from gstar_query.patterns import Pattern
 
+FEW_ONE_IN = 5
+"""Up to this share of the vertices, their edges are looked up instead of reading all."""
+
 
 class Judge:
     def __init__(self, pattern: Pattern, host: Host, ids: Ids, tests: Sequence[Test]) -> None:
@@ -27,8 +30,10 @@ class Judge:
         names = {name for test in tests for at in test.vertices for name in test.attributes(at)}
         self._vertices = host.vertices(sorted(names)) if names else Versions.allocate(0)
         self.allowed: dict[int, Flags] = {}
-        """By code, for the pattern's vertices that have conditions of their own."""
+        """By code, for the pattern's vertices that cannot be just any."""
         self.waiting: list[Waiting] = []
+        self.lookups: list[tuple[int, int, int]] = []
+        """Each edge that `candidates` found from one end, with that end and its count of codes."""
         self._of_edges: dict[int, list[Test]] = {}
         for test in tests:
             self._place(test)
@@ -67,7 +72,29 @@ class Judge:
         own = [at for at in plain if vertex in self._pattern.edges[at].ends]
         return own[0] if own else max(plain, default=0)
 
-    def arcs(self, at: int) -> Arcs:
+    def candidates(self) -> list[Arcs]:
+        """For each edge. A vertex with few candidates narrows its neighbours, and so outward."""
+        edges = self._pattern.edges
+        few = len(self._ids) // FEW_ONE_IN
+        found: dict[int, Arcs] = {}
+        while True:
+            options = [
+                (np.count_nonzero(self.allowed[end]), at, end)
+                for at, edge in enumerate(edges)
+                for end in edge.ends
+                if end in self.allowed and not edge.hops and at not in found
+            ]
+            if not options or min(options)[0] > few:
+                return [found[at] if at in found else self._arcs(at) for at in range(len(edges))]
+            count, at, end = min(options)
+            self.lookups.append((at, end, int(count)))
+            self._host.narrow(edges[at], end, np.flatnonzero(self.allowed[end]).astype(np.int32))
+            arcs = found[at] = self._arcs(at)
+            for vertex, codes in zip(edges[at].ends, (arcs.tails, arcs.heads), strict=True):
+                self.allowed[vertex] = np.zeros(len(self._ids), np.bool_)
+                self.allowed[vertex][codes] = True
+
+    def _arcs(self, at: int) -> Arcs:
         """What an edge may match, by the conditions on it alone and on each of its ends."""
         edge = self._pattern.edges[at]
         arcs = self._host.arcs(edge)

@@ -24,7 +24,7 @@ from gstar.query.matching import hosts
 from gstar.query.matching.conditions import fields_of, tests_of
 from gstar.query.matching.matcher import Matcher, Report
 from gstar.query.matching.partials import FIRST, STOP, VERTICES, unbound
-from gstar.query.reducers.reducer import slices, value_column
+from gstar.query.reducers.reducer import batch_rows, slices, value_column
 from gstar.query.views.recutting import graph_under, layers
 from gstar_query.errors import PlanError, locate
 from gstar_query.patterns import Pattern, linked, parse_pattern
@@ -140,7 +140,7 @@ class Matches:
         """The plan in words. In snapshots each chunk has its own; this is that of the first."""
         numbers = self._selection.numbers
         first = next(chunks(self._selection.source, numbers)) if len(numbers) else numbers
-        return list(self._matcher(self._host(first)).plan.lines(self._pattern))
+        return list(self._matcher(self._host(first)).steps())
 
     def _host(self, numbers: Longs) -> hosts.Host:
         if self._within is None:
@@ -186,7 +186,7 @@ class Matches:
             return
         host = self._host(numbers)
         matcher = self._matcher(host)
-        for matches in matcher.found(range(host.span), self._report(numbers)):
+        for matches in _doubling(matcher.found(range(host.span), self._report(numbers))):
             for rows in slices(len(matches)):
                 yield self._frame(matcher, matches[rows])
 
@@ -286,6 +286,21 @@ def _gathered(batches: Iterator[Ints]) -> tuple[list[Ints], bool]:
         if (count := count + len(batch)) > SORTED_ROWS:
             return held, False
     return held, True
+
+
+def _doubling(batches: Iterable[Ints]) -> Iterator[Ints]:
+    """Joins small batches, as each table has a cost. It holds back no more than it has given."""
+    waiting = []
+    count = given = 0
+    for batch in batches:
+        waiting.append(batch)
+        if (count := count + len(batch)) >= min(given, batch_rows() // 8):
+            yield np.concatenate(waiting)
+            waiting = []
+            given += count
+            count = 0
+    if waiting:
+        yield np.concatenate(waiting)
 
 
 def _at_least_one(tables: Iterable[pl.DataFrame], empty: pl.DataFrame) -> Iterator[pl.DataFrame]:

@@ -42,9 +42,17 @@ class Matcher:
         self._ids = ids
         self._threads = threads
         self.judge = Judge(pattern, host, ids, tests)
-        self._arcs = [self.judge.arcs(edge) for edge in range(len(pattern.edges))]
+        self._arcs = self.judge.candidates()
         counts = [len(arcs) for arcs in self._arcs]
         self.plan = plan_of(pattern, counts, self._path_ends(), self.judge.waiting)
+
+    def steps(self) -> Iterator[str]:
+        """The order of the work, in words."""
+        pattern = self._pattern
+        for edge, end, count in self.judge.lookups:
+            shown = pattern.shown(pattern.edges[edge])
+            yield f"look up {shown} at ({pattern.vertices[end] or ''}), vertices: {count:,}"
+        yield from self.plan.lines(pattern)
 
     def _path_ends(self) -> dict[int, int]:
         """Those that the search may start from, each with the count of vertices that it may be."""
