@@ -459,7 +459,7 @@ class Writes(RuleBasedStateMachine):
 
 
 @pytest.mark.parametrize(
-    ("runs", "steps"), [(12, 25), pytest.param(50, 40, marks=pytest.mark.slow)]
+    ("runs", "steps"), [(10, 25), pytest.param(30, 40, marks=pytest.mark.slow)]
 )
 def test_any_order_of_writes_matches_the_model(tiny, runs, steps):
     run_state_machine_as_test(

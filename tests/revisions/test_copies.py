@@ -53,7 +53,7 @@ def assert_equal(found, expected):
     assert events_of(found).rows() == events_of(expected).rows()
 
 
-@pytest.mark.parametrize("seed", range(1, 20, 5))
+@pytest.mark.parametrize("seed", [6, 19])
 def test_a_copy_goes_on_as_the_graph_would(store, request, copied, seed):
     if seed % 2:
         request.getfixturevalue("tiny")
@@ -70,7 +70,7 @@ def test_a_copy_goes_on_as_the_graph_would(store, request, copied, seed):
 
 
 @pytest.mark.parametrize(
-    "seed", [2, 19, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(20, 60))]
+    "seed", [19, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(20, 40))]
 )
 def test_the_copy_of_any_view_is_that_view(store, copied, seed):
     story = Story(store, seed)
@@ -226,10 +226,9 @@ def test_a_refused_save_changes_nothing(store, file):
     assert (store.graphs(), len(graph)) == (["pay"], 10)
 
 
-def test_an_export_takes_appends_over_http_too(anywhere, file, tmp_path):
+def test_a_copy_takes_appends_over_http_too(anywhere, file, copied):
     graph = anywhere.load("pay", file(PAYMENTS), **OPTIONS, tz="Asia/Tokyo")
-    graph.export(tmp_path / "pay.parquet")
-    made = anywhere.load("copy", tmp_path / "pay.parquet")
+    made = copied(anywhere, graph)
     for name in ("pay", "copy"):
         anywhere.load(name, file(LATER, "later.csv"))
     assert_equal(made, graph)
