@@ -221,7 +221,7 @@ class LocalBackend:
         self._tidy(name, report.first_snapshot, report.bytes_stored)
         return report
 
-    def ingest(self, batches: Sequence["Batch"]) -> list["Answer | Exception"]:
+    def ingest(self, batches: Sequence["Batch"]) -> list["Answer | BaseException"]:
         """The outcome of each batch of events. Those that are alike share a transaction."""
         from gstar.loading.ingest import Answer, ingest
 

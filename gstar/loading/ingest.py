@@ -18,7 +18,9 @@ from gstar.formats import reading
 from gstar.formats.inputs import Meter
 from gstar.formats.parsed import Parsed
 from gstar.loading import repeats, settings
+from gstar.loading.intake import Intake
 from gstar.loading.load import BATCH, Load
+from gstar.loading.mapping import attribute_name
 from gstar.loading.settings import Habits
 from gstar.operations.loading import LoadOptions
 from gstar.operations.reports import Ingested
@@ -28,6 +30,9 @@ from gstar.storage.graph import StoredGraph
 from gstar.storage.loaded import loaded_key
 from gstar.storage.receipts import Once
 from gstar.storage.transactions import Reading, Writing
+
+FAILURES = (Exception, pl.exceptions.PanicException)
+"""Whatever its kind, a failure belongs to one batch. A panic of Polars is no Exception."""
 
 Records = list[dict[str, Any]]
 """JSON objects. Polars reads those of many batches in one call."""
@@ -70,9 +75,11 @@ class _UnshareableError(Exception):
     """One batch could decide how another is read."""
 
 
-def ingest(database: Database, threads: int, batches: Sequence[Batch]) -> list[Answer | Exception]:
+def ingest(
+    database: Database, threads: int, batches: Sequence[Batch]
+) -> list[Answer | BaseException]:
     """The outcome of each batch. They count as simultaneous, so their order may change."""
-    outcomes: dict[Batch, Answer | Exception] = {}
+    outcomes: dict[Batch, Answer | BaseException] = {}
     waiting = _groups(batches)
     while waiting:
         group = waiting.pop(0)
@@ -80,7 +87,7 @@ def ingest(database: Database, threads: int, batches: Sequence[Batch]) -> list[A
             outcomes |= _store(database, threads, group)
         except _OutdatedError:
             waiting.insert(0, group)
-        except Exception as error:  # whatever its kind, it belongs to one batch
+        except FAILURES as error:
             if half := len(group) // 2:
                 waiting[:0] = group[:half], group[half:]
             else:
@@ -108,7 +115,7 @@ def _shape(batch: Batch) -> Hashable:
     rows = batch.rows
     if batch.options.skip_bad_rows:
         return batch
-    columns: Hashable
+    columns: object
     if isinstance(rows, list):
         pairs = dict.fromkeys([(name, type(value)) for row in rows for name, value in row.items()])
         columns = tuple(dict.fromkeys((n, int if kind is float else kind) for n, kind in pairs))
@@ -131,12 +138,15 @@ def _store(database: Database, threads: int, group: list[Batch]) -> dict[Batch, 
             if not new:
                 settings.settled(options, graph)  # even a repeat is told of options that conflict
                 return answers
-            is_shared = len(new) > 1
-            if is_shared and not (graph and graph.tip):
+            shared = graph if len(new) > 1 else None
+            if len(new) > 1 and not (graph and graph.tip):
                 raise _UnshareableError
             identity = graph and graph.manifest.identity
-            learned = _learned(graph) if is_shared and graph else None
-            load = Load.prepare(name, _rows(new), options, graph, Meter(), stack)
+            learned = shared and _learned(shared)
+            rows = _rows(new)
+            load = Load.prepare(name, rows, options, graph, Meter(), stack)
+            if shared and _infers_decimal_mark(rows, load.intake, shared.manifest.edges.schema):
+                raise _UnshareableError
 
         with database.writing(threads) as writing:
             graph = _graph(writing, name)
@@ -146,7 +156,7 @@ def _store(database: Database, threads: int, group: list[Batch]) -> dict[Batch, 
                 raise _OutdatedError
             first = graph.log.sequence if graph else 0
             draft, report = load.store(writing)
-            if is_shared and (report.notes or _learned(draft) != learned):
+            if shared and (report.notes or _learned(draft) != learned):
                 raise _UnshareableError
             for batch in new:
                 taken = Ingested(
@@ -202,16 +212,21 @@ def _rows(batches: list[Batch]) -> Parsed:
         parsed = replace(every[0], frames=[pl.concat(frames, rechunk=True)])
     else:
         parsed = every[0]
-    parsed.frames = list(parsed.frames)
-    if len(every) > 1 and any(map(_may_have_decimal_commas, parsed.frames)):
-        raise _UnshareableError
-    return parsed
+    return replace(parsed, frames=list(parsed.frames))
 
 
-def _may_have_decimal_commas(frame: pl.DataFrame) -> bool:
-    """The decimal mark is inferred from a whole column, and no graph remembers it."""
-    texts = (cells for cells in frame if cells.dtype == pl.String)
-    return any(cells.str.contains(r"^[^\pL]*(,|\..*\.)[^\pL]*([eE].*)?$").any() for cells in texts)
+def _infers_decimal_mark(rows: Parsed, intake: Intake, types: dict[str, str]) -> bool:
+    """The mark is inferred from a whole column, and no graph remembers it."""
+    words = ["src", "dst", "action", *["time", "end"] * bool(intake.dates)]
+    others = {intake.roles.get(role) for role in words}
+    return any(
+        cells.str.contains(r",|\..*\.").any()
+        for frame in rows.frames
+        for cells in frame
+        if cells.dtype == pl.String
+        and cells.name not in others
+        and types.get(attribute_name(cells.name)) != "text"
+    )
 
 
 def _earlier(state: Reading, graph: StoredGraph | None, batch: Batch) -> Ingested | None:

@@ -176,7 +176,8 @@ class Intake:
             values["time"] = self.times(
                 pl.Series([file.date]), numbers["time"], file.name
             ).new_from_index(0, frame.height)
-        if parsed.closed_end and "time" in values:  # without a start, an edge has always been there
+        if parsed.closed_end and "time" in values and values["time"].count():
+            # Without a start, an edge has always been there.
             values["time"] = values["time"].fill_null(values["time"].min())
         if OPEN_END in frame.columns:
             values[OPEN_END] = frame[OPEN_END]
@@ -211,6 +212,10 @@ class Intake:
     def _values(self, role: str, cells: pl.Series, numbers: Numbers, place: str) -> pl.Series:
         if role in ("src", "dst"):
             return id_column(cells.replace("", None) if cells.dtype == pl.String else cells, place)
+        if cells.dtype.is_nested() or cells.dtype == pl.Binary:
+            raise InputError(
+                f"The {place} holds {cells.dtype} values, but each must be {_WANTED[role]}."
+            )
         if role == "action":
             words = cells.cast(pl.String).str.to_lowercase()
             return words.replace_strict(_SHAPES, default=None, return_dtype=pl.Int8)

@@ -1,5 +1,6 @@
 """Times from text, from date columns and from file names."""
 
+import functools
 import re
 from contextlib import suppress
 from datetime import datetime
@@ -76,7 +77,7 @@ class Dates:
             text = cells if len(left) == len(cells) else cells.gather(left)
             if attempt or not re.fullmatch(r"\d{4}-[-\d:T.+Z ]+", text[0]):
                 text = self._year_first(text.str.replace(r" ?(UTC|GMT)$", "Z"), place)
-            spelling = self._spelling(text.head(1))
+            spelling = _spelling_of(text[0])
             long = _LONG_ISO.match(text[0]) and re.search("%H:%M:%S ?%", spelling)
             found = (self._in_two if long else self._parsed)(text, spelling)
             found = found.set(~text.str.contains(r"\d{4}"), None)
@@ -96,13 +97,6 @@ class Dates:
         shift = rest.str.to_datetime(spelling, **options).dt.epoch().cast(pl.Duration("us"))
         return in_utc(seconds + shift, "UTC" if spelling.endswith("z") else self._zone)
 
-    def _spelling(self, one: pl.Series) -> str:
-        for day, clock, offset in product(_DATES, ("", *_CLOCKS), _OFFSETS):
-            fits = (":" in clock) == (":" in one[0]) and (clock or not offset)
-            if fits and not one.str.to_datetime(day + clock + offset, strict=False).has_nulls():
-                return day + clock + offset
-        return _DATES[0]
-
     def _year_first(self, text: pl.Series, place: str) -> pl.Series:
         parts = text.str.extract_groups(_YEAR_LAST).struct.unnest().drop_nulls().cast(pl.Int32)
         if not parts.height:
@@ -117,3 +111,18 @@ class Dates:
                 )
             self.day_first = first_is_day if first_is_day != second_is_day else None
         return text.str.replace(_YEAR_LAST, "$3-$2-$1" if self.day_first else "$3-$1-$2")
+
+
+def _spelling_of(text: str) -> str:
+    """Times that differ only in their digits share one search, unless they name a weekday."""
+    return _search(re.sub("[0-9]", "1", text)) or _search(text) or _DATES[0]
+
+
+@functools.lru_cache(256)
+def _search(text: str) -> str | None:
+    one = pl.Series([text])
+    for day, clock, offset in product(_DATES, ("", *_CLOCKS), _OFFSETS):
+        fits = (":" in clock) == (":" in text) and (clock or not offset)
+        if fits and not one.str.to_datetime(day + clock + offset, strict=False).has_nulls():
+            return day + clock + offset
+    return None

@@ -44,7 +44,7 @@ def _from_json(content: bytes) -> Records | Parsed:
         raise InputError(f"The body starts with {content[:20]!r}, unlike JSON events. {_FORMS}")
     surveying.check_objects(content)
     columns = decoded(content, dict[str, msgspec.Raw])
-    are_lists = [memoryview(values)[:1] == b"[" for values in columns.values()]
+    are_lists = [memoryview(values)[0] == ord("[") for values in columns.values()]
     if not (columns and all(are_lists)):
         return _from_records(b"[%b]" % content, by_line=False)
     series = [_column(name, bytes(values)) for name, values in columns.items()]

@@ -19,7 +19,7 @@ class Gatherer(Generic[Item, Outcome]):
     """
 
     def __init__(
-        self, serve: Callable[[list[Item]], Awaitable[Sequence[Outcome | Exception]]]
+        self, serve: Callable[[list[Item]], Awaitable[Sequence[Outcome | BaseException]]]
     ) -> None:
         self._serve = serve
         self._waiting: dict[asyncio.Future[Outcome], Item] = {}
@@ -42,11 +42,11 @@ class Gatherer(Generic[Item, Outcome]):
                 async with asyncio.timeout(self._linger_seconds):
                     await self._complete.wait()
             group, self._waiting = self._waiting, {}
-            outcomes: Sequence[Outcome | Exception]
+            outcomes: Sequence[Outcome | BaseException]
             started = time.monotonic()
             try:
                 outcomes = await self._serve(list(group.values()))
-            except Exception as error:
+            except BaseException as error:  # or these, and all later ones, would wait for ever
                 outcomes = [error] * len(group)
             self._linger_seconds = min(time.monotonic() - started, MOST_LINGER_SECONDS)
             self._expected = len(group) + len(self._waiting)
@@ -54,7 +54,7 @@ class Gatherer(Generic[Item, Outcome]):
             for future, outcome in zip(group, outcomes, strict=True):
                 if future.cancelled():
                     continue
-                if isinstance(outcome, Exception):
+                if isinstance(outcome, BaseException):
                     future.set_exception(outcome)
                 else:
                     future.set_result(outcome)

@@ -17,7 +17,7 @@ from starlette.responses import Response
 from gstar import InputError, Store
 from gstar.backends.local import LocalBackend
 from gstar.backends.protocol import TableStream
-from gstar.loading.ingest import Answer, Batch
+from gstar.loading.ingest import FAILURES, Answer, Batch
 from gstar_server import bodies, encoding, limits, scratch
 from gstar_server.errors import RefusalError
 from gstar_server.gathering import Gatherer
@@ -108,12 +108,12 @@ class Service:
         async with self.received(request) as body:
             return await self.call(lambda: write(body.take()), status)
 
-    def _ingest(self, readers: list[Callable[[], Batch]]) -> list[Answer | Exception]:
-        read: list[Batch | Exception] = []
+    def _ingest(self, readers: list[Callable[[], Batch]]) -> list[Answer | BaseException]:
+        read: list[Batch | BaseException] = []
         for reader in readers:
             try:
                 read.append(reader())
-            except Exception as error:  # it is raised in its own request
+            except FAILURES as error:  # it is raised in its own request
                 read.append(error)
         outcomes = iter(self.backend.ingest([one for one in read if isinstance(one, Batch)]))
         return [next(outcomes) if isinstance(one, Batch) else one for one in read]

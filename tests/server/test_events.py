@@ -130,6 +130,8 @@ MISTAKES = {
     "no time": ([{"src": 1, "dst": 2}], "", JSON, 422, "needs times"),
     "bad time": ("src,dst,time\n1,2,5\n1,2,6\n1,2,x\n", "", CSV, 422, "line 4, column time"),
     "nested": ([ONE[0] | {"tags": ["a"]}], "", JSON, 422, "'tags'"),
+    "list for a time": ([ONE[0] | {"time": [5]}], "", JSON, 422, "each must be a time"),
+    "list for a weight": ([ONE[0] | {"weight": w} for w in (1, [])], "", JSON, 422, "time"),
     "deep": ('[{"a":' + "[" * 50_000, "", JSON, 422, "nests over"),
     "sparse": ([{f"n{n}": 1} for n in range(3000)], "", JSON, 413, "different names"),
     "not Arrow": ("abc", "", ARROW, 422, "Arrow"),
@@ -215,7 +217,7 @@ def test_batches_that_are_alike_share_one_revision(store):
     graph = store.load(
         "g", pl.DataFrame({"src": 1, "dst": 2, "time": [0, 25]}), every=10, window=10
     )
-    bodies = [[{"src": 3, "dst": 4, "time": time}] for time in (5, 15, 15)]
+    bodies = [[{"src": "10.0.0.1", "dst": "Doe, J.", "time": time}] for time in (5, 15, 15)]
     answers = together(store, *bodies, keys="abb")
     assert [(a.report.rows, a.report.revised) for a in answers] == [(1, [1, 2])] * 3
     assert [answer.is_repeat for answer in answers] == [False, False, True]

@@ -47,7 +47,7 @@ async def ingest_events(g: str, request: Request) -> Response:
 
     def alone(content: bytes) -> Answer:
         (outcome,) = service.backend.ingest([batch(content)])
-        if isinstance(outcome, Exception):
+        if isinstance(outcome, BaseException):
             raise outcome
         return outcome
 
