@@ -4,7 +4,7 @@ import inspect
 import sys
 from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -16,6 +16,9 @@ from gstar.operations.algorithms import ALGORITHMS
 from gstar.operations.registry import REQUIRED, Argument, Entry
 from gstar.operations.tables import LISTINGS, TABLES
 from gstar.operations.temporal import TEMPORAL
+
+if TYPE_CHECKING:
+    import gstar
 
 _SYNONYMS = {"path": ["--to"]}
 _POSITIONAL = {"history": ("dst",)}
@@ -35,8 +38,8 @@ def register_temporal(app: typer.Typer) -> None:
 
 
 def register_exports(app: typer.Typer) -> None:
-    app.command()(draw)
-    app.command()(export)
+    for command in (draw, export, save):
+        app.command()(command)
 
 
 def _register(app: typer.Typer, entries: Iterable[Entry]) -> None:
@@ -129,26 +132,50 @@ def _command(entry: Entry) -> Callable[..., None]:
     return signed(command, [_parameter(one, positional) for one in named_options.options_of(entry)])
 
 
+def _view(graph: "gstar.View", options: dict[str, Any]) -> "gstar.View":
+    for step in named_options.views_of(options):
+        graph = getattr(graph, step.name)(**step.arguments)
+    return graph
+
+
+def _taking_views(command: Callable[..., None]) -> Callable[..., None]:
+    return signed(command, [_parameter(one) for one in named_options.VIEW_OPTIONS.values()])
+
+
+@_taking_views
 def draw(
     store: StoreName,
     graph: GraphName,
     file: Annotated[Path, typer.Argument(help="The HTML file to write.")],
     snapshot: str | None = None,
     limit: int = 300,
+    **options: Any,
 ) -> None:
     """Draw one snapshot, by default the last."""
     with terminal.opened(store) as opened:
-        terminal.save_chart(opened[graph].plot(snapshot, limit), file)
+        terminal.save_chart(_view(opened[graph], options).plot(snapshot, limit), file)
 
 
+@_taking_views
 def export(
     store: StoreName,
     graph: GraphName,
     file: Annotated[Path, typer.Argument(help="Ends in .parquet, .csv, .graphml or .gexf.")],
-    snapshots: Annotated[
-        str | None, typer.Option(help=named_options.VIEW_OPTIONS["snapshots"].help)
-    ] = None,
+    **options: Any,
 ) -> None:
     """Write a graph to a file. Parquet loads back with nothing lost."""
     with terminal.opened(store) as opened:
-        (opened[graph] if snapshots is None else opened[graph].select(snapshots)).export(file)
+        _view(opened[graph], options).export(file)
+
+
+@_taking_views
+def save(
+    store: StoreName,
+    graph: GraphName,
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The new graph's name.")],
+    **options: Any,
+) -> None:
+    """Store a view as a new graph, with its events."""
+    with terminal.opened(store) as opened:
+        count = len(_view(opened[graph], options).save(name))
+    print(terminal.printable(f"Saved {name}, with {count:,} snapshot{'s' * (count != 1)}."))

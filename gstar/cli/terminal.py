@@ -58,6 +58,12 @@ def say(message: str) -> None:
     print(printable(message), file=sys.stderr)
 
 
+def confirm(question: str) -> None:
+    """Ends the command unless the user agrees."""
+    _bars.close()  # a progress bar would draw over the question
+    typer.confirm(printable(f"{question} (--yes skips this question)"), abort=True)
+
+
 @contextmanager
 def opened(store: str, **options: Any) -> Iterator["gstar.Store"]:
     with gstar.open(store, **{"create": False, **options}) as result, _progress():

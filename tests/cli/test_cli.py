@@ -127,3 +127,30 @@ def test_help_imports_nothing_heavy():
         subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
         == "set()\n"
     )
+
+
+PAYMENTS = "src,dst,weight,time,type\nann,bob,9,1,wire\nann,bob,5,12,card\nbob,cy,7,25,wire\n"
+
+
+def test_events_are_listed_cut_and_saved(store, tmp_path):
+    path = store.backend.place
+    run("load", path, "g", "-", "--every", 10, "--combine", "sum", stdin=PAYMENTS)
+    listed = run("events", path, "g", "--dst", "bob", "--start", 2)
+    assert listed == "time,src,dst,weight,type\n12,ann,bob,5.0,card\n"
+    run("save", path, "g", "wires", "--layers", "wire", "--cut", 20)
+    assert store["wires"].edges().rows()["snapshot", "weight"].rows() == [(1, 9), (2, 9), (2, 7)]
+    run("export", path, "g", tmp_path / "early.parquet", "--between", "..20")
+    assert store.load("early", tmp_path / "early.parquet").edges().rows()["weight"].item() == 14
+
+
+def test_retract_and_erase_say_how_much_and_ask_first(store, file):
+    path, graph = store.backend.place, store.load("g", file(PAYMENTS), every=10)
+    run("retract", path, "g", "type = 'card'", stdin="n\n", status=1)
+    run("erase", path, "g", "ann", "cy", stdin="", status=1)
+    assert "No event" in run("retract", path, "g", "time < 0", stdin="")
+    assert graph.events().rows().height == 3
+    said = run("retract", path, "g", "type = 'card'", stdin="y\n")
+    assert "To retract from g: 1 event;" in said and "Retracted 1 event;" in said
+    said = run("erase", path, "g", "cy", "--yes")
+    assert "Erased 1 vertex, 1 edge, 1 event" in said and "gstar compact" in said
+    assert graph.events().rows()["time"].to_list() == [1]
