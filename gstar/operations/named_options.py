@@ -143,7 +143,8 @@ def views_of(given: Mapping[str, Any]) -> tuple[Step, ...]:
     """The chain of views that some of `VIEW_OPTIONS` spell."""
     options = _in_use(given)
     views = []
-    if conditions := {n: options.pop(n) for n in ("edges", "vertices") if n in options}:
+    conditions: dict[str, Any] = {n: options.pop(n) for n in ("edges", "vertices") if n in options}
+    if conditions:
         views.append(Step("where", conditions))
     for view in ("subgraph", "rolling", "expanding", "ego"):
         if view in options:

@@ -1,7 +1,7 @@
 """The events of a graph or of a view, in order of time."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -11,7 +11,7 @@ import polars as pl
 
 from gstar import progress
 from gstar.errors import InputError
-from gstar.model.arrays import Flags
+from gstar.model.arrays import Flags, Ints
 from gstar.model.events import ALWAYS, NEVER, Events
 from gstar.model.matching import keys_of, stable_order
 from gstar.model.source import Selection
@@ -21,7 +21,7 @@ from gstar.query.views.choice import EventCondition, event_columns, event_frame
 from gstar.query.views.derived import Derived, chain_of, shown_lifetimes
 from gstar.query.views.recutting import cut_under, rebased
 from gstar.storage.graph import StoredGraph
-from gstar.storage.pickers import Picker, touching, with_keys
+from gstar.storage.pickers import Picker, in_both, touching, with_keys
 from gstar.storage.records import Run
 
 SLAB_ROWS = 1 << 20
@@ -36,6 +36,8 @@ class EventListing:
     pick: Picker | None = None
     start: int = ALWAYS
     end: int = NEVER
+    conditions: tuple[EventCondition, ...] = ()
+    """These leave events out of the listing alone: the view's snapshots stay as they are."""
 
     def reduced(self, reduction: Step) -> Iterator[pl.DataFrame]:
         if reduction.name != "rows":
@@ -45,10 +47,12 @@ class EventListing:
             )
         return self.rows()
 
-    def rows(self) -> Iterator[pl.DataFrame]:
+    def rows(self, only: Collection[str] | None = None) -> Iterator[pl.DataFrame]:
+        """With all columns, or just those among `only`."""
         cut = cut_under(self.selection.source)
-        graph, columns = cut.base, event_columns(cut.base)
-        names = ["weight", *filter(None, columns.values())]
+        graph = cut.base
+        columns = {n: a for n, a in event_columns(graph).items() if only is None or n in only}
+        names = [*["weight"] * ("weight" in columns), *filter(None, columns.values())]
         is_empty = True
         for events in self.slabs(names):
             if graph.log.carried:
@@ -60,14 +64,19 @@ class EventListing:
         if is_empty:
             yield event_frame(graph, Events.allocate(0), columns, cut.clock)
 
+    def runs(self) -> list[Run]:
+        """Those that must be read."""
+        runs = cut_under(self.selection.source).edge_choice.runs(self.start, self.end)
+        return [run for run in runs if run.first[1] >= self.start and run.first[0] < self.end]
+
     def slabs(self, names: Sequence[str]) -> Iterator[Events]:
         """The events in order, on the graph's own clock, with at least the named attributes."""
-        choice = cut_under(self.selection.source).edge_choice
-        runs = [run for run in choice.runs(self.start, self.end) if run.first[1] >= self.start]
+        choice = cut_under(self.selection.source).edge_choice.meeting(*self.conditions)
+        runs = self.runs()
         times = max(self.start, choice.start), min(self.end, choice.end)
         graph = choice.graph
         graph.tally.add_events((run, graph.timeline.groups_of(run, times)) for run in runs)
-        counts = self._counts()
+        counts = self._counts() if runs else None
         limits = [self.start, *([] if self.pick else _limits(runs, self.start, self.end)), self.end]
         for done, (start, end) in enumerate(pairwise(limits)):
             progress.report("Reading", done, len(limits) - 1)
@@ -138,25 +147,22 @@ def events(
 
 
 def _picker(graph: StoredGraph, src: Any, dst: Any, vertex: Any) -> Picker | None:
-    """Each end that is named must match. In an undirected graph, either end may."""
-    ids, pickers = graph.ids(), []
-    if src is not None and dst is not None:
-        ends = ids.encode([src, dst])
+    """Each end that is named must match."""
+    ids = graph.ids()
+    srcs, dsts, either = (None if one is None else ids.encode([one]) for one in (src, dst, vertex))
+    return in_both(with_ends(graph, srcs, dsts), None if either is None else touching(either))
+
+
+def with_ends(graph: StoredGraph, srcs: Ints | None, dsts: Ints | None) -> Picker | None:
+    """Picks by ascending codes, where None is any. In an undirected graph, either end may match."""
+    if srcs is not None and dsts is not None and len(srcs) == len(dsts) == 1:
+        ends = np.concatenate([srcs, dsts])
         ends = ends if graph.directed else np.sort(ends)
-        pickers.append(with_keys(keys_of(ends[:1], ends[1:])))
-    elif src is not None or dst is not None:
-        sides = (dst is None, src is None) if graph.directed else (True, True)
-        pickers.append(touching(ids.encode([dst if src is None else src]), *sides))
-    if vertex is not None:
-        pickers.append(touching(ids.encode([vertex])))
-    if len(pickers) < 2:
-        return next(iter(pickers), None)
-
-    def both(*given: Any) -> Any:
-        one, other = (pick(*given) for pick in pickers)
-        return None if one is None or other is None else np.intersect1d(one, other)
-
-    return both
+        return with_keys(keys_of(ends[:1], ends[1:]))
+    return in_both(
+        None if srcs is None else touching(srcs, into=not graph.directed),
+        None if dsts is None else touching(dsts, out=not graph.directed),
+    )
 
 
 def matching(graph: StoredGraph, given: Any) -> tuple[Callable[[Events], Flags], list[str]]:

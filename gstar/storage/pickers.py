@@ -53,6 +53,19 @@ def touching(vertices: Ints, out: bool = True, into: bool = True) -> Picker:
     return pick
 
 
+def in_both(one: Picker | None, other: Picker | None) -> Picker | None:
+    """Picks the rows that both pick. None stands for all rows."""
+    if one is None or other is None:
+        return one or other
+
+    def pick(tile: Tile, keys: Callable[[], Longs]) -> Longs | None:
+        if (ours := one(tile, keys)) is None or (theirs := other(tile, keys)) is None:
+            return None
+        return np.intersect1d(ours, theirs, assume_unique=True)
+
+    return pick
+
+
 @kernel
 def _rows_with(stored: Longs, wanted: Longs, least_dst: int, most_dst: int) -> Longs:
     rows, count = np.empty(len(stored), np.int64), 0

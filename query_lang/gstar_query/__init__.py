@@ -8,5 +8,6 @@ The relational work is DuckDB's, and the scans are the caller's. Nothing here to
 
 from gstar_query.errors import PlanError
 from gstar_query.plan import Function, QueryPlan, Scan, make_plan
+from gstar_query.pushdown import Comparison
 
-__all__ = ["Function", "PlanError", "QueryPlan", "Scan", "make_plan"]
+__all__ = ["Comparison", "Function", "PlanError", "QueryPlan", "Scan", "make_plan"]

@@ -31,6 +31,8 @@ class Function:
     """Whether a snapshot's rows are the same whichever others are selected."""
     versioned: bool = False
     """Whether it can give each row once, with the snapshots that hold it."""
+    compares: bool = False
+    """Whether it can skip rows by comparing their columns with constants."""
     stoppers: tuple[str, ...] = ()
     """Arguments that change its rows so that nothing can be pushed into it."""
 

@@ -11,7 +11,7 @@ from gstar_query.aggregation import Partial
 from gstar_query.calls import Call, Function, enclosure, find_calls
 from gstar_query.errors import PlanError
 from gstar_query.parsing import Edited, Statement, parse
-from gstar_query.pushdown import TIME, TopClause
+from gstar_query.pushdown import TIME, Comparison, TopClause
 
 __all__ = ["Function", "QueryPlan", "Scan", "make_plan"]
 
@@ -32,6 +32,8 @@ class Scan:
     snapshot_filter: str | None = None
     """A condition on snapshot, start and end. Snapshots that fail it need not be scanned."""
     vertex_filter: str | None = None
+    comparisons: Sequence[Comparison] = ()
+    """Rows that fail one of these need not be scanned."""
     top: TopClause | None = None
     partial: Partial | None = None
 
@@ -133,6 +135,8 @@ def _used(statement: Statement, calls: list[Call]) -> set[str] | None:
 
 def _push(scan: Scan, tables: list[exp.Table], function: Function) -> None:
     selects = [select for table in tables if (select := pushdown.owner(table))]
+    if function.compares and len(selects) == len(tables) == 1:
+        scan.comparisons = list(pushdown.comparisons(selects[0], tables[0].alias_or_name))
     if (
         len(selects) < len(tables)
         or not function.by_snapshot

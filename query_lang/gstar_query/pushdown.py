@@ -4,9 +4,10 @@ Filters and top-k only let the scan return fewer rows, so the query itself stays
 
     FROM pagerank('g') WHERE snapshot > 5 AND vertex = 7      scans G6.. for vertex 7
     QUALIFY row_number() OVER (PARTITION BY snapshot ORDER BY score DESC) <= 3      scans a top 3
+    FROM events('g') WHERE time >= '2024-05-01' AND src IN (7, 8)      scans those times and ends
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -14,6 +15,16 @@ from sqlglot import exp
 from gstar_query import safety
 
 TIME = frozenset({"snapshot", "start", "end"})
+_OPERATORS: dict[type, str] = {exp.EQ: "in", exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="}
+_MIRRORED = {"in": "in", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
+
+
+class Comparison(NamedTuple):
+    column: str
+    operator: str
+    """One of <, <=, >, >= and in. The last also stands for =."""
+    constants: tuple[str, ...]
+    """As SQL."""
 
 
 class TopClause(NamedTuple):
@@ -68,6 +79,26 @@ def filters(select: exp.Select, alias: str, on: Collection[str]) -> list[exp.Exp
             c.name.lower() in on and c.table.lower() in tables for c in one.find_all(exp.Column)
         )
     ]
+
+
+def comparisons(select: exp.Select, alias: str) -> Iterator[Comparison]:
+    """What the conjuncts of WHERE say of a bare column of the table and constants."""
+    for test in filters(select, alias, columns(select)):
+        for column, operator, constants in _sides(test):
+            if isinstance(column, exp.Column) and not any(map(columns, constants)):
+                texts = tuple(constant.sql("duckdb") for constant in constants)
+                yield Comparison(column.name.lower(), operator, texts)
+
+
+def _sides(test: exp.Expr) -> list[tuple[exp.Expr, str, list[exp.Expr]]]:
+    if operator := _OPERATORS.get(type(test)):
+        left, right = test.this, test.expression
+        return [(left, operator, [right]), (right, _MIRRORED[operator], [left])]
+    if isinstance(test, exp.Between) and not test.args.get("symmetric"):
+        return [(test.this, ">=", [test.args["low"]]), (test.this, "<=", [test.args["high"]])]
+    if isinstance(test, exp.In) and test.expressions:
+        return [(test.this, "in", test.expressions)]
+    return []
 
 
 def top(select: exp.Select, values: Collection[str], unfiltered: bool) -> TopClause | None:

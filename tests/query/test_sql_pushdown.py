@@ -22,6 +22,9 @@ SCANS = {
     "sssp('g', 0)": ["distance", "vertex"],
     "bfs('timed', 0)": ["hops", "vertex"],
     "vertices('timed')": ["degree", "vertex"],
+    "edges('timed', cut => '2d', combine => 'sum')": ["weight", "src", "dst"],
+    "vertices('timed', between => '2024-01-02..2024-01-05')": ["degree", "vertex"],
+    "degrees('timed', layers => 'a')": ["in_degree", "vertex"],
     "components('g')": ["component", "vertex"],
     "core_numbers('g')": ["core", "vertex"],
     "triangles('g')": ["triangles", "vertex"],
@@ -144,6 +147,7 @@ def test_generated_queries(store, sizes, monkeypatch, request, seed):
     rng = random.Random(request.node.name)
     events = [(n % 7, rng.randrange(9), datetime(2024, 1, 1 + n // 5)) for n in range(40)]
     events = pl.DataFrame(events, ["src", "dst", "time"], orient="row")
+    events = events.with_columns(layer=pl.Series(rng.choices("ab", k=40)))
     store.load("timed", events, every="1d", window="3d")
     answered = merged = 0
     for sql in [random_query(rng) for _ in range(QUERIES)]:
@@ -152,6 +156,88 @@ def test_generated_queries(store, sizes, monkeypatch, request, seed):
             plan = store.query(f"EXPLAIN {sql}", {"n": 2} if "$n" in sql else None)["plan"]
             merged += plan.str.contains("→ union").any()
     assert answered > 0.8 * QUERIES and merged > 0.1 * QUERIES
+
+
+EVENT_VIEWS = [
+    *[""] * 6,
+    *(", src => '1'", ", dst => '2'", ", vertex => '3'", ", layers => ['a', '03']"),
+    *(", snapshots => 'G2..G3'", ", edges => 'weight > 4'", ", ego => '1'", ", rolling => 2"),
+    *(", where => 'n > 1'", ", window => 'all', combine => 'max'"),
+]
+DATES = [
+    *("'2024-01-02'", "'2024-01-03 06:00'", "DATE '2024-01-04'", "TIMESTAMP '2024-01-02 12:00'"),
+    *("'2024-01-03 00:00+00'", "DATE '2024-01-05' - INTERVAL 30 HOUR", "now()", "'infinity'"),
+    *("NULL", "'2024-01-02 06:00:00.000001'"),
+]
+NUMBERS = ["6", "12", "-$n", "$n * 9", "'18'", "4.5", "12.0", "6::FLOAT", "1e1", "NULL", "9" * 20]
+IDS = ["'1'", "'2'", "'3'", "'01'", "'99'", "1", "$n", "2.0", "2.5", "NULL", "dst"]
+LAYERS = ["'a'", "'b'", "'03'", "'3'", "'none'", "lower('A')", "NULL"]
+COMPARISONS = [
+    *["{c} = {0}", "{c} IN ({0}, {1})"] * 3,
+    *("{c} < {0}", "{c} <= {0}", "t.{c} > {0}", "({c} >= {0})", "{0} < {c}", "{0} >= {c}"),
+    *("{c} BETWEEN {0} AND {1}", "{c} NOT BETWEEN {0} AND {1}", "{c} NOT IN ({0})", "{c} <> {0}"),
+    *("({c} = {0} OR n = 1)", "{c} IS NULL", "NOT {c} = {0}"),
+]
+
+
+def load_events(store, rng, directed):
+    """One graph for each kind of time. Events have layers, some of them null, and some remove."""
+    size = 80
+    rows = pl.DataFrame(
+        {
+            "src": rng.choices(range(5), k=size),
+            "dst": rng.choices(range(5), k=size),
+            "weight": rng.choices(range(1, 6), k=size),
+            "time": rng.choices(range(20), k=size),
+            "type": rng.choices(["a", "b", "03", None], k=size),
+            "n": rng.choices(range(4), k=size),
+            "action": rng.choices(["add", "remove"], [9, 1], k=size),
+        }
+    )
+    dates = pl.datetime(2024, 1, 1) + pl.duration(hours=6 * pl.col("time"))
+    named = pl.col("src").cast(pl.String).replace("0", "01")
+    options = {"directed": directed, "combine": "sum"}
+    store.load(
+        "dates", rows.with_columns(named, time=dates), every="1d", tz="Asia/Tokyo", **options
+    )
+    store.load("ticks", rows, every=5, **options)
+    store.load("fractions", rows.with_columns(pl.col("time") * 1.5), every=5, **options)
+
+
+def random_query_of_events(rng):
+    graph = rng.choice(["dates", "ticks", "fractions"])
+    times = DATES if graph == "dates" else NUMBERS
+    constants = {"time": times, "src": IDS, "dst": IDS, "type": LAYERS, "n": NUMBERS[:3] + IDS[:3]}
+
+    def test():
+        column = rng.choice(["time", *constants])
+        return rng.choice(COMPARISONS).format(*rng.choices(constants[column], k=2), c=column)
+
+    scan = f"events('{graph}'{rng.choice(EVENT_VIEWS)})"
+    where = " AND ".join(test() for _ in range(rng.randrange(1, 4)))
+    return rng.choice(
+        [
+            *[f"FROM {scan} t WHERE {where}"] * 3,
+            f"SELECT count(*) FROM {scan} t WHERE {where}",
+            f"SELECT dst, sum(weight), list(n ORDER BY n) FROM {scan} t WHERE {where} GROUP BY 1",
+            f"SELECT time, k FROM {scan} t JOIN range(3) r(k) ON k = n WHERE {where}",
+            f"SELECT time, k FROM range(9) r(k) LEFT JOIN {scan} t ON k = n WHERE {where}",
+            f"SELECT src FROM {scan} t WHERE {where} UNION ALL SELECT dst FROM {scan}",
+        ]
+    )
+
+
+@pytest.mark.parametrize("directed", [True, False])
+def test_generated_queries_of_events(store, sizes, monkeypatch, request, directed):
+    rng = random.Random(request.node.name)
+    load_events(store, rng, directed)
+    filled = pushed = 0
+    for sql in [random_query_of_events(rng) for _ in range(QUERIES)]:
+        if (answer := same_either_way(store, monkeypatch, sql)) is not None:
+            filled += not answer.is_empty()
+            plan = store.query(f"EXPLAIN {sql}", {"n": 2} if "$n" in sql else None)["plan"]
+            pushed += plan.str.contains("→ filter").any()
+    assert filled > 0.3 * QUERIES and pushed > 0.2 * QUERIES
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ import polars as pl
 from gstar import progress
 from gstar.errors import CancelledError, InputError, LimitError, NotFoundError, QueryError
 from gstar.query.sql import explaining
+from gstar.query.sql.event_scans import EventReader
 from gstar.query.sql.replies import Schema, SqlError
 from gstar.query.sql.scans import FUNCTIONS, Answer, Reader
 from gstar.query.sql.session import SENT_ROWS, Session, connected
@@ -37,11 +38,11 @@ def execute(
     except RecursionError:
         raise QueryError("The query is nested too deeply. Split it with WITH.") from None
     readers = [_reader(text, scan, reading, answer) for scan in plan.scans]
-    snapshots = [reader.selection.table for reader in readers]
+    periods = [reader.periods for reader in readers]
     with (
         _limited(seconds or DEFAULT_SECONDS) as (watch, cancelled),
         in_zone(
-            snapshots, lambda zone: connected(zone, reading.threads, plan.params, cancelled)
+            periods, lambda zone: connected(zone, reading.threads, plan.params, cancelled)
         ) as session,
     ):
         tables = _run(plan, readers, session, text)
@@ -55,7 +56,7 @@ def execute(
 
 def _reader(text: str, scan: Scan, reading: Reading, answer: Answer) -> Reader:
     try:
-        reader = Reader(scan, reading, answer)
+        reader = (EventReader if scan.function == "events" else Reader)(scan, reading, answer)
         reader.schema  # noqa: B018
     except (InputError, NotFoundError) as error:
         message = str(error)

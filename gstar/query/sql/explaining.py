@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from gstar.model.selectors import tag
+from gstar.query.sql.event_scans import EventReader
 from gstar.query.sql.scans import Reader
 from gstar_query import QueryPlan
 
@@ -19,6 +20,9 @@ def lines(
             f"scan {scan.function}({scan.graph!r}{arguments})"
             + f", once for {scan.uses} uses" * (scan.uses > 1)
         )
+        if isinstance(reader, EventReader):
+            yield from _of_events(reader, was_run=bool(outcome))
+            continue
         yield f"  {' → '.join(_steps(reader, plan))}"
         yield from (f"    {step}" for step in stats.steps)
         yield (
@@ -44,6 +48,15 @@ def lines(
     yield f"then {' '.join(plan.sql.split())}"
     if outcome:
         yield f"  rows: {outcome[0]:,}, seconds: {outcome[1]:.3f}"
+
+
+def _of_events(reader: EventReader, was_run: bool) -> Iterator[str]:
+    steps = ["event", *(f"filter {condition}" for condition in reader.pushed), "rows"]
+    yield f"  {' → '.join(steps)}"
+    yield f"  columns: {', '.join(reader.columns)}"
+    yield "  runs: {:,} of {:,}, tiles: {:,} of {:,}".format(*reader.extent())
+    if was_run:
+        yield f"  rows: {reader.rows:,}, seconds: {reader.stats.seconds:.3f}"
 
 
 def _steps(reader: Reader, plan: QueryPlan) -> Iterator[str]:

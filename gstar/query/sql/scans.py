@@ -40,13 +40,15 @@ _FLOATS = {"FLOAT", "DOUBLE"}
 
 def _function(entry: Entry) -> Function:
     positional = [a.name for a in entry.arguments if a.default is REQUIRED or entry.name in TABLES]
-    versioned = entry.name not in _WHOLE and not entry.follows_time
+    is_events = entry.name == "events"
+    versioned = not (entry.name in _WHOLE or entry.follows_time or is_events)
     return Function(
         positional=tuple(positional),
         named=tuple(option.name for option in named_options.options_of(entry)),
         values=() if entry.gives_groups or entry.name in TEMPORAL else entry.columns,
         by_snapshot=versioned or entry.row_per_snapshot,
         versioned=versioned,
+        compares=is_events,
         stoppers=tuple(REDUCTIONS),
     )
 
@@ -69,6 +71,11 @@ class Reader:
     @property
     def outline(self) -> pl.DataFrame:
         return self.selection.dated(self.selection.table[["snapshot"]])
+
+    @property
+    def periods(self) -> pl.DataFrame:
+        """A table with a start and an end, which decide the query's time zone."""
+        return self.selection.table
 
     @cached_property
     def schema(self) -> pl.DataFrame:
