@@ -15,8 +15,17 @@ from gstar.operations.algorithms import ALGORITHMS
 from gstar.operations.reductions import REDUCTIONS
 from gstar.operations.registry import REQUIRED
 from gstar.operations.tables import LISTINGS, TABLES
+from gstar.operations.temporal import TEMPORAL
 
-GIVEN = {"source": 1, "vertex": 1, "target": 2, "a": "G1", "b": "last"}
+GIVEN = {
+    "source": 1,
+    "vertex": 1,
+    "target": 2,
+    "a": "G1",
+    "b": "last",
+    "pattern": "(a)-->(b)-->(c)",
+    "within": 5,
+}
 VIEWS = {
     "cut": lambda g: g.cut(every=7, window=20, combine="max", where="fee > 0"),
     "between": lambda g: g.between(10, 35),
@@ -67,7 +76,10 @@ def lines(figure):
 
 def questions(folder):
     """Each algorithm's rows; and each reduction of a distance, a score, a group and a listing."""
-    found = {name: reduced(entry, REDUCTIONS["rows"]) for name, entry in ALGORITHMS.items()}
+    found = {
+        name: reduced(entry, REDUCTIONS["rows"])
+        for name, entry in {**ALGORITHMS, **TEMPORAL}.items()
+    }
     several = [ALGORITHMS[name] for name in ("sssp", "degrees", "components")]
     for question in (*several, *LISTINGS.values()):
         found |= {f"{question.name} {n}": reduced(question, r) for n, r in REDUCTIONS.items()}
