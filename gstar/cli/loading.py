@@ -12,7 +12,11 @@ from gstar.cli.questions import named, signed
 from gstar.cli.terminal import GraphName, StoreName
 from gstar.operations.loading import LOAD_OPTIONS
 
-_SWITCHES = {"directed": "--directed/--undirected", "header": "--header/--no-header"}
+_SWITCHES = {
+    "bipartite": "--bipartite/--no-bipartite",
+    "directed": "--directed/--undirected",
+    "header": "--header/--no-header",
+}
 
 
 def register(app: typer.Typer) -> None:

@@ -1,7 +1,9 @@
 """What commands have in common: opening the store, progress, and showing tables."""
 
+import ast
 import dataclasses
 import re
+import shlex
 import sys
 import time
 from collections.abc import Iterable, Iterator
@@ -43,10 +45,20 @@ _FLAGS = {
 
 
 def with_flags(message: str) -> str:
-    """Messages name an option as `time_unit`; here it is --time-unit."""
-    return re.sub(
-        r"`(\w+)`", lambda m: f"--{m[1].replace('_', '-')}" if m[1] in _FLAGS else m[0], message
-    )
+    """Messages name an option as `time_unit` or `time_unit='s'`; here it is --time-unit s."""
+    return re.sub(r"""`(\w+)(?:=(True|False|'[^`]*'|"[^`]*"))?`""", _as_flag, message)
+
+
+def _as_flag(option: re.Match[str]) -> str:
+    name, value = option[1].replace("_", "-"), option[2]
+    if option[1] not in _FLAGS:
+        return option[0]
+    if value in (None, "True", "False"):
+        return f"--{'no-' * (value == 'False')}{name}"
+    try:
+        return f"--{name} {shlex.quote(ast.literal_eval(value))}"
+    except (SyntaxError, ValueError):  # a cell that only looks like an option
+        return option[0]
 
 
 def printable(text: str) -> str:

@@ -51,11 +51,7 @@ def read(
     if dialect.title:
         parsed.notes.append(f"Ignored the title above the header: {dialect.title[:60]!r}.")
     if konect := _KONECT.match(first):
-        if konect[1] == "bip" and not options.columns:
-            raise InputError(
-                f"{name} is bipartite: its two columns number different vertices, each from 1. "
-                "Give one side a prefix, or set `columns` to read both as one set of ids."
-            )
+        parsed.bipartite = konect[1] == "bip"
         parsed.format = "konect"
         parsed.roles = {"action": "action"} if is_log else {}
         parsed.directed = konect[1] == "asym"

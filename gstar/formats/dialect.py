@@ -98,9 +98,13 @@ def detect(block: str, options: LoadOptions, least: int = 2) -> Dialect:
             (r for r in above if len(r) == width and headers.names_columns(r, options)), []
         )
     data = cells[0 if found is None else found + 1 :]
-    if not header:
-        width = headers.usual_width([_trimmed(row) for row in data])
-    names = headers.unique_names(_trimmed([cell.lstrip("#% ") for cell in header]))
+    width = headers.usual_width([_trimmed(row) for row in data])
+    header = _trimmed([cell.lstrip("#% ") for cell in header])
+    if header and len(header) < width:
+        first = next((line for at, line in sample if at >= start), "")
+        has_row_names = len(header) == width - 1 and first.startswith('"1"')  # as R writes them
+        header = [""] * has_row_names + header + [""] * (width - len(header) - has_row_names)
+    names = headers.unique_names(header)
     integers = bool(data) and all(re.fullmatch("-?[0-9]{1,18}", c) for row in data for c in row)
     title = " ".join(filter(None, cells[0])) if found else ""
     return Dialect(

@@ -12,7 +12,8 @@ from itertools import chain
 import polars as pl
 
 from gstar.errors import InputError
-from gstar.formats import headers, spells
+from gstar.formats import spells
+from gstar.formats.names import usual_pairs
 from gstar.formats.parsed import LINE, OPEN_END, Parsed
 from gstar.formats.spells import ALWAYS, Spell, Weighted
 from gstar.operations.loading import LoadOptions
@@ -104,9 +105,9 @@ def _ends(name: str, parsed: Parsed, options: LoadOptions) -> tuple[str, str]:
     given = [names.get((end or "").lower()) for end in (options.src, options.dst)]
     if given[0] and given[1]:
         return given[0], given[1]
-    if (usual := headers.find_ends(parsed.names)) is None:
+    if (usual := next(usual_pairs(parsed.names), None)) is None:
         raise InputError(f"{name} mixes directed and undirected edges. Name `src` and `dst`.")
-    return parsed.names[usual[0]], parsed.names[usual[1]]
+    return usual
 
 
 def _in_spells(

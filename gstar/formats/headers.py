@@ -1,119 +1,158 @@
-"""The usual names of columns, and telling a header from a title and from data."""
+"""Telling a header from a title and from data.
+
+A row is the header on the first of these grounds that it has:
+
+    names     it has the names that the options give, or a usual pair such as source and target
+    option    `header` says that there is one
+    types     it has words above columns of numbers or dates
+    words     its cells read like names of columns, and those below do not
+    shapes    the cells below share a shape, such as an address's, which it lacks
+
+No ground but the first two holds for a row whose cells come again below, as ids do.
+"""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
 
+from gstar.formats import names
 from gstar.operations.loading import LoadOptions
 
-_ENDS = (
-    "src dst, source target, source destination, src dest, src tgt, src trg, origin dest, "
-    "origin destination, sender receiver, sender recipient, caller callee, fromnode tonode, "
-    "node1 node2, vertex1 vertex2, user1 user2, id1 id2, nodea nodeb, head tail, parent child, "
-    "follower followee, citing cited, ego alter, startnode endnode, u v, i j, from to, start end"
-)
-PAIRS = [tuple(pair.split()) for pair in _ENDS.split(", ")]
-OTHERS = {
-    "weight": ("weight", "weights", "w"),
-    "time": (
-        *("time", "timestamp", "datetime", "date", "ts", "t", "unixtime", "epoch", "when"),
-        *(
-            "start",
-            "starttime",
-            "startdate",
-            "begin",
-            "validfrom",
-            "from",
-            "createdat",
-            "sentat",
-            "eventtime",
-        ),
-    ),
-    "end": ("end", "endtime", "enddate", "stop", "until", "validto", "to"),
-    "action": ("action", "op", "operation"),
-}
-VERTEX_IDS = ("vertex", "id", "node")
-_LONGEST_NAME = 1000
-"""No more of a cell is compared with the names of columns. It may be a whole line of data."""
+Row = Sequence[str]
+
 NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")
-_DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}.*")
-
-
-def plain(name: str) -> str:
-    """A name without case, punctuation, a unit in brackets, or a final "id"."""
-    letters = re.sub(r"\(.*\)|[\W_]", "", name[:_LONGEST_NAME].lower())
-    return letters.removesuffix("id") or letters
-
-
-def find_ends(names: Sequence[str]) -> tuple[int, int] | None:
-    """The places of the columns that have a usual pair of names for an edge's ends."""
-    keys = [plain(name) for name in names]
-    for src, dst in PAIRS:
-        if src in keys and dst in keys:
-            return keys.index(src), keys.index(dst)
-    return None
+_TIME = re.compile(r"\d{1,4}[-/.]\d{1,2}([-/.]\d{1,4}.*)?|\d\d?:\d\d.*|\d\d?[- ]\w{3}[- ]\d\d.*")
+_MISSING = ("", "NA", "N/A", "NaN", "nan", "null", "NULL", "None", "#N/A", "-", "?")
+_TITLE_ROWS = 20
+_SHAPED_ROWS = 5
+"""So many rows must share a shape before a row without it stands out."""
 
 
 def is_typed(cell: str) -> bool:
-    return bool(NUMBER.fullmatch(cell) or _DATE.fullmatch(cell))
+    return bool(NUMBER.fullmatch(cell) or _TIME.fullmatch(cell))
 
 
-def names_columns(row: Sequence[str], options: LoadOptions) -> bool:
+def names_columns(row: Row, options: LoadOptions) -> bool:
     """Whether the row has the names that the options give, or usual ones."""
-    keys = {plain(cell) for cell in row}
+    keys = {names.plain(cell) for cell in row}
     given = [name for name in (options.src, options.dst, options.vertex_id) if name]
-    if given and all(plain(name) in keys for name in given):
+    if given and all(names.plain(name) in keys for name in given):
         return True
-    ends = find_ends(row)
-    return ends is not None and not any(map(is_typed, row[: max(ends) + 1]))
+    ends = next(names.usual_pairs(row), None)
+    return ends is not None and not any(map(is_typed, row[: max(map(row.index, ends)) + 1]))
 
 
-def usual_width(rows: Sequence[Sequence[str]]) -> int:
+def usual_width(rows: Sequence[Row]) -> int:
     widths = Counter(map(len, rows))
     return max(widths, key=lambda width: (widths[width], width), default=0)
 
 
-def find_header(rows: Sequence[Sequence[str]], options: LoadOptions, least: int = 2) -> int | None:
+def find_header(rows: Sequence[Row], options: LoadOptions, least: int = 2) -> int | None:
     """The place of the header among the first rows, none of which is empty."""
     if options.header is False or not rows:
         return None
     width = usual_width(rows)
-    filled = (
-        at
-        for at, row in enumerate(rows)
-        if sum(map(bool, row)) >= min(least, width) and len(row) >= width
-    )
-    start = next(filled, 0)
-    for at, row in enumerate(rows[:20]):
-        above = [other for other in rows[:at] if len(other) == len(row) and all(other)]
-        data_above = (
-            any(row[column] in other for other in (*above, *rows[at + 1 :]) for column in (0, -1))
-            and above
-        )
-        if len(row) >= width and names_columns(row, options) and not data_above:
-            short = max(map(len, row)) == 1  # such as u, v or i, j, which are also common ids
-            if not short or (
-                not above
-                and not any(cell in other for other in rows[at + 1 :] for cell in row if cell)
-            ):
-                return at
-    if options.header or (least == 1 and plain(rows[start][0]) in VERTEX_IDS):
-        return start
-    candidate, rest = rows[start], rows[start + 1 :]
-    typed = [
-        at
-        for at in range(width)
-        if rest and all(at >= len(r) or not r[at] or is_typed(r[at]) for r in rest)
-    ]
-    typed = [at for at in typed if any(at < len(r) and r[at] for r in rest)]
-    recurs = any(cell in row for row in rest for cell in candidate if cell)
-    return (
-        start if typed and not recurs and not any(is_typed(candidate[at]) for at in typed) else None
-    )
+    for at, row in enumerate(rows[:_TITLE_ROWS]):
+        if len(row) >= width and names_columns(row, options) and not _is_data(rows, at, options):
+            return at
+
+    filled = [at for at, row in enumerate(rows) if sum(map(bool, row)) >= min(least, width)]
+    first = next((at for at in filled if len(rows[at]) >= width), 0)
+    row, below = rows[first], rows[first + 1 :]
+    if least == 1 and names.plain(row[0]) in names.VERTEX_IDS:
+        return first
+    if _stands_out(row, below):
+        return first
+    if first - 1 in filled and _is_short_header(rows[first - 1], rows[first:], options):
+        return first - 1
+    return first if options.header else None
 
 
-def unique_names(header: Sequence[str]) -> list[str]:
-    names: list[str] = []
+def _is_data(rows: Sequence[Row], at: int, options: LoadOptions) -> bool:
+    """Whether a row with usual names is an edge all the same."""
+    row, below = rows[at], [other for other in rows[at + 1 :] if other != rows[at]]
+    above = [other for other in rows[:at] if len(other) == len(row) and all(other)]
+    if above and any(row[column] in other for other in (*above, *below) for column in (0, -1)):
+        return True
+    if options.header and not above:
+        return False
+    if max(map(len, row)) == 1:  # such as u, v or i, j, which are also common ids
+        return bool(above) or _recurs(row, below)
+    stem = row[0].rstrip("0123456789")  # node1, node2 above node2, node3
+    is_counted = len(row) > 1 and stem != row[0] and not (options.src or options.dst)
+    is_alike = bool(below) and all(other[0].startswith(stem) for other in below)
+    return is_counted and is_alike and _recurs(row, below) and not _has_words_over_types(row, below)
+
+
+def _is_short_header(row: Row, below: Sequence[Row], options: LoadOptions) -> bool:
+    """Whether a row with fewer cells than those below names their first ones, and is no title."""
+    if names_columns(row, options):
+        return True
+    has_nouns = sum(map(names.is_noun, row)) >= 2 and not any(map(is_typed, row))
+    return any(map(is_typed, below[0])) and (has_nouns or bool(options.header))
+
+
+def _stands_out(row: Row, below: Sequence[Row]) -> bool:
+    if _counts_columns(row, below):
+        return True
+    if _recurs(row, below):
+        return False
+    if _typed_columns(row, below):
+        return _has_words_over_types(row, below)
+    if any(map(is_typed, row)):
+        return False
+    if _reads_as_names(row):
+        return 2 * sum(map(_reads_as_names, below[:10])) < len(below[:10])
+    return _lacks_the_shape(row, below)
+
+
+def _recurs(row: Row, below: Sequence[Row]) -> bool:
+    cells = set(row) - {""}
+    return any(not cells.isdisjoint(other) for other in below if other != row or len(below) < 3)
+
+
+def _counts_columns(row: Row, below: Sequence[Row]) -> bool:
+    """pandas writes 0, 1, 2 above columns that have no names."""
+    if len(row) < 2 or list(row) != [str(at) for at in range(len(row))]:
+        return False
+    return bool(below) and not any(is_typed(cell) for other in below for cell in other[:2])
+
+
+def _typed_columns(row: Row, below: Sequence[Row]) -> list[int]:
+    """Those in which nearly all cells below are numbers or dates."""
+    typed = []
+    for at in range(len(row)):
+        cells = [other[at] for other in below[:20] if at < len(other) and other[at] not in _MISSING]
+        if 3 * sum(map(is_typed, cells)) > 2 * len(cells):
+            typed.append(at)
+    return typed
+
+
+def _has_words_over_types(row: Row, below: Sequence[Row]) -> bool:
+    """An empty first cell counts, as it stands above an index."""
+    typed = _typed_columns(row, below)
+    has_word = any(row[at] not in _MISSING or (at == 0 and not row[at]) for at in typed)
+    return has_word and not any(is_typed(row[at]) for at in typed)
+
+
+def _reads_as_names(row: Row) -> bool:
+    if len(row) < 2:
+        return False
+    nouns = sum(map(names.is_noun, row))
+    is_numbered = names.are_twins(row[0], row[1]) and len(names.words(row[0])[0]) > 3
+    return nouns >= 2 or is_numbered or bool(names.matching_pairs(row))
+
+
+def _lacks_the_shape(row: Row, below: Sequence[Row]) -> bool:
+    """Whether the first two cells are plain words, above ids that all have digits or marks."""
+    has_mark = re.compile(r"[\d@:/.]").search
+    if len(below) < _SHAPED_ROWS or any(map(has_mark, row[:2])):
+        return False
+    return all(has_mark(cell) for other in below for cell in other[:2] if cell)
+
+
+def unique_names(header: Row) -> list[str]:
+    unique: list[str] = []
     for at, cell in enumerate(header):
-        names.append(cell if cell and cell not in names else f"{cell} ({at + 1})".strip())
-    return names
+        unique.append(cell if cell and cell not in unique else f"{cell} ({at + 1})".strip())
+    return unique

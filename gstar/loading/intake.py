@@ -5,40 +5,37 @@ end and action (its shape). Attributes wait as they came, since their types depe
 row.
 """
 
+import copy
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from itertools import chain
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from gstar.errors import InputError
-from gstar.formats import headers
+from gstar.formats import names
 from gstar.formats.parsed import EXTRA, LINE, OPEN_END, Parsed
-from gstar.loading import mapping
+from gstar.loading import bad_rows, identities, mapping
+from gstar.loading.identities import FloatIds, SharedNumbers
 from gstar.loading.numbers import Numbers
+from gstar.loading.sample import Sample, offer
 from gstar.loading.spool import Spool
-from gstar.loading.times import Dates, date_in
+from gstar.loading.times import date_in
+from gstar.loading.timing import Timing, finite
 from gstar.model.arrays import Ints
 from gstar.model.events import ADD, INSTANT, REMOVE
-from gstar.model.ids import joined
+from gstar.model.ids import Sides, joined
 from gstar.model.updates import id_column
 from gstar.operations.loading import LoadOptions
+from gstar.storage.graph import StoredGraph
 
 _ADDS = ("add", "added", "insert", "create", "a", "+", "1", "+1")
 _REMOVES = ("remove", "removed", "delete", "deleted", "del", "d", "r", "-", "-1", "0")
-_TIMES = ("time", "end")
+_ENDS = ("src", "dst")
+_TIMES = ("time", "end", "duration")
 _SHAPES = dict.fromkeys(_ADDS, ADD) | dict.fromkeys(_REMOVES, REMOVE) | {"event": INSTANT}
-_WANTED = {
-    "src": "an id",
-    "dst": "an id",
-    "weight": "a finite number",
-    "time": "a time like the others (see `time_format`)",
-    "end": "a time at or after the start",
-    "action": "add, remove or event",
-}
 
 
 @dataclass
@@ -50,13 +47,32 @@ class File:
     rows: int = 0
     earliest: tuple[Any, str] | None = None
     """Its lowest time, and where that is."""
+    latest: tuple[Any, str] | None = None
     vertices: pl.DataFrame | None = None
+
+
+@dataclass
+class _Layout:
+    """How the rows of one file are read."""
+
+    file: File
+    parsed: Parsed
+    chosen: mapping.Mapping
+    numbers: dict[str, Numbers]
+    guessed: set[str]
+    """The roles of time that give way to plain attributes, if the first rows do not fit them."""
+    shared: SharedNumbers | None
+
+    def place(self, role: str) -> str:
+        return f"column {self.chosen.roles[role]} of {self.file.name}"
 
 
 @dataclass
 class Intake:
     options: LoadOptions
     spool: Spool
+    graph: StoredGraph | None = None
+    """The one that the rows are added to."""
     files: list[File] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     roles: dict[str, str] = field(default_factory=dict)
@@ -68,19 +84,17 @@ class Intake:
     skipped: int = 0
     span: tuple[Any, Any] | None = None
     """The lowest and highest time, as numbers."""
-    fractional: bool = False
-    """Whether a time or an end is not a whole number."""
     copies: list[str] = field(default_factory=list)
     """The attributes that repeat the times."""
-    dates: bool | None = None
-    """Whether times are dates, held as microseconds, and not plain numbers."""
     attributes: list[pl.DataFrame] = field(default_factory=list)
     head: pl.DataFrame | None = None
     _ids: list[pl.Series] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.zone = self.options.tz or "UTC"
-        self.calendar = Dates(self.options.time_format, self.zone)
+        self.timing = Timing(self.options)
+        self.float_ids = FloatIds(self.graph.ids if self.graph else None)
+        self.sides: Sides | None = self.graph.log.sides if self.graph else None
 
     def ids(self) -> pl.Series:
         self._ids = [joined(self._ids).unique()]
@@ -108,47 +122,67 @@ class Intake:
         self.notes += [note for note in parsed.notes if note not in self.notes]
         frames = (frame for frame in parsed.frames if frame.height)
         if (first := next(frames, None)) is not None:
-            options = self._with(usual, parsed)
-            chosen = mapping.decide(name, parsed, first, options, file.date is not None)
-            if self.options.every is None:
-                self._keep_times(chosen, first)
-            self._check_alike(name, chosen.roles)
-            numbers = {role: Numbers(options.decimal, parsed.separator) for role in _WANTED}
-            for frame in chain([first], frames):
-                self._add(file, parsed, chosen, frame, numbers)
+            layout = self._layout(file, Sample(name, parsed, first), self._with(usual, parsed))
+            self.timing.calendar.day = file.date
+            self._add(layout, first)
+            self._note_roles(name, layout.chosen)
+            layout.guessed.clear()
+            for frame in frames:
+                self._add(layout, frame)
         return file
 
-    def _keep_times(self, chosen: mapping.Mapping, frame: pl.DataFrame) -> None:
-        """Without `every`, a column that is only named like an end stays a plain attribute."""
-        roles = chosen.roles
-        if "end" in roles:
-            trial = Intake(self.options, self.spool)
-            try:
-                time, end = (
-                    trial.times(frame[roles[role]], Numbers(None, None), "") for role in _TIMES
+    def _layout(self, file: File, sample: Sample, options: LoadOptions) -> _Layout:
+        chosen = mapping.decide(sample, options, file.date is not None)
+        guessed = {"duration"} if options.every else set(_TIMES)
+        guessed = {role for role in guessed if not getattr(self.options, role)}
+        numbers = {r: Numbers(options.decimal, sample.parsed.separator) for r in chosen.roles}
+        shared = self._settle_sides(sample, chosen.roles, options)
+        return _Layout(file, sample.parsed, chosen, numbers, guessed, shared)
+
+    def _settle_sides(
+        self, sample: Sample, roles: dict[str, str], options: LoadOptions
+    ) -> SharedNumbers | None:
+        """Returns a check for the rows, where names suggest two kinds and nothing settles it."""
+        src, dst = roles["src"], roles["dst"]
+        is_declared = sample.parsed.bipartite and not options.columns
+        is_first = not (self.rows or (self.graph and self.graph.tip))
+        if self.sides:
+            if tuple(map(identities.side_name, (dst, src))) == self.sides:
+                roles["src"], roles["dst"] = dst, src
+        elif options.bipartite or (is_declared and options.bipartite is None):
+            if not is_first:
+                raise InputError(
+                    f"{sample.place} is bipartite, and the rows before it were not. Load it into "
+                    f"a new graph, or add {offer(bipartite=False)} if all its ids are of one kind."
                 )
-                fits = end.null_count() == frame[roles["end"]].null_count() and (end >= time).all()
-            except InputError:
-                fits = False
-            if not fits:
-                del roles["end"]
-        columns = [roles.get(role) for role in _TIMES]
-        self.copies += [name for name, column in chosen.attributes.items() if column in columns]
+            self.sides = identities.sides_for(src, dst)
+            self.notes.append("The two sides have ids such as {}:1 and {}:1.".format(*self.sides))
+        elif options.bipartite is None and names.are_two_kinds(src, dst):
+            if not options.columns and not (self.graph and self.graph.tip):
+                return SharedNumbers(sample, src, dst)
+            if is_first:
+                self.notes.append(f"{src} and {dst} share their ids; `bipartite` keeps them apart.")
+        return None
 
     def _with(self, usual: dict[str, Any], parsed: Parsed) -> LoadOptions:
         """The options, with the earlier loads' choices of column where these fit and none is
         given.
         """
-        options, names = self.options, {name.lower().strip() for name in parsed.names}
+        options, columns = self.options, {name.lower().strip() for name in parsed.names}
         if options.columns or (
             "columns" in usual and any(getattr(options, r) for r in mapping.ROLES)
         ):
             return options
-        fitting = {o: v for o, v in usual.items() if o == "columns" or v.lower().strip() in names}
+        fitting = {
+            option: value
+            for option, value in usual.items()
+            if "columns" in usual or value.lower().strip() in columns | {"none"}
+        }
         return replace(options, **{o: v for o, v in fitting.items() if not getattr(options, o)})
 
-    def _check_alike(self, name: str, roles: dict[str, str]) -> None:
-        free = {"end", "action" if self.options.every else "weight"}
+    def _note_roles(self, name: str, chosen: mapping.Mapping) -> None:
+        roles = chosen.roles
+        free = {"end", "duration", *(["action"] if self.options.every else ["weight", "time"])}
         differing = (roles.keys() ^ self.roles.keys()) - free
         if self.roles and differing:
             raise InputError(
@@ -156,46 +190,36 @@ class Intake:
                 f"{min(differing)}. Give the files the same columns."
             )
         self.roles = roles | self.roles
+        if self.options.every is None:
+            columns = roles.get("time"), roles.get("end")
+            self.copies += [name for name, c in chosen.attributes.items() if c in columns]
 
-    def _add(
-        self,
-        file: File,
-        parsed: Parsed,
-        chosen: mapping.Mapping,
-        frame: pl.DataFrame,
-        numbers: dict[str, Numbers],
-    ) -> None:
+    def _add(self, layout: _Layout, frame: pl.DataFrame) -> None:
+        file, parsed, chosen = layout.file, layout.parsed, layout.chosen
         self.rows += frame.height
-        values = {
-            role: self._values(
-                role, frame[column], numbers[role], f"column {column} of {file.name}"
-            )
-            for role, column in chosen.roles.items()
-        }
-        if self.options.every is not None and "time" not in values:
-            values["time"] = self.times(
-                pl.Series([file.date]), numbers["time"], file.name
-            ).new_from_index(0, frame.height)
-        if parsed.closed_end and "time" in values and values["time"].count():
-            # Without a start, an edge has always been there.
-            values["time"] = values["time"].fill_null(values["time"].min())
+        rows = frame if parsed.separator or parsed.vertices is not None else _trimmed(frame, chosen)
+        values, faults = self._values(layout, rows)
         if OPEN_END in frame.columns:
             values[OPEN_END] = frame[OPEN_END]
+        if EXTRA in frame.columns and not self.options.columns:
+            faults = {EXTRA: frame[EXTRA].is_not_null()} | faults
         table = pl.DataFrame(values)
-        if (bad := self._bad_rows(file, parsed, chosen, frame, table)) is not None:
-            self.skipped += int(bad.sum())
-            table, frame = table.filter(~bad), frame.filter(~bad)
+        if faults := {role: fault for role, fault in faults.items() if fault.any()}:
+            is_kept = ~self._bad_rows(layout, rows, faults)
+            table, frame = table.filter(is_kept), frame.filter(is_kept)
         if not table.height:
             return
         file.rows += table.height
         if "time" in table.columns:
-            self._note_span(
-                file, table, f"{parsed.unit} {frame[LINE][table['time'].arg_min() or 0]}"
-            )
+            self._note_span(file, table["time"], frame[LINE], parsed.unit)
         attributes = pl.DataFrame({name: frame[c] for name, c in chosen.attributes.items()})
         self.attributes.append(
             attributes if attributes.width else pl.DataFrame(height=frame.height)
         )
+        if layout.shared:
+            layout.shared.check(table["src"], table["dst"])
+        if self.sides:
+            table = table.with_columns(map(identities.on_side, table[_ENDS], self.sides))
         if self.head is None:
             self.head = table.head(10)
         ids, places = _numbered(joined([table["src"], table["dst"]]))
@@ -209,103 +233,109 @@ class Intake:
         if sum(map(len, self._ids)) > 3 * len(self._ids[0]) + (1 << 20):
             self.ids()
 
-    def _values(self, role: str, cells: pl.Series, numbers: Numbers, place: str) -> pl.Series:
-        if role in ("src", "dst"):
-            return id_column(cells.replace("", None) if cells.dtype == pl.String else cells, place)
-        if cells.dtype.is_nested() or cells.dtype == pl.Binary:
-            raise InputError(
-                f"The {place} holds {cells.dtype} values, but each must be {_WANTED[role]}."
-            )
-        if role == "action":
-            words = cells.cast(pl.String).str.to_lowercase()
-            return words.replace_strict(_SHAPES, default=None, return_dtype=pl.Int8)
-        if role == "weight":
-            return _finite(numbers.read(cells, place))
-        return self.times(cells, numbers, place)
+    def _values(
+        self, layout: _Layout, rows: pl.DataFrame
+    ) -> tuple[dict[str, pl.Series], dict[str, pl.Series]]:
+        """The events' columns; and for each role that may have any, the rows with a bad cell."""
+        roles = layout.chosen.roles
+        for role, column in roles.items():
+            if (kind := rows[column].dtype).is_nested() or kind == pl.Binary:
+                raise InputError(
+                    f"The {layout.place(role)} holds {kind} values, but each must be "
+                    f"{bad_rows.WANTED[role]}."
+                )
+        ends = self.float_ids.read([rows[roles[end]] for end in _ENDS])
+        values = {
+            end: id_column(identities.given(ids), layout.place(end))
+            for end, ids in zip(_ENDS, ends, strict=True)
+        }
+        if "weight" in roles:
+            weights = layout.numbers["weight"].read(rows[roles["weight"]], layout.place("weight"))
+            values["weight"] = finite(weights)
+        faults = {role: cells.is_null() for role, cells in values.items() if cells.has_nulls()}
+        if self.options.every is not None and "time" not in roles:
+            day = self.timing.of_day(layout.file.date, layout.file.name)
+            values["time"] = day.new_from_index(0, rows.height)
+        for role in _TIMES:
+            if role in roles and (read := self._times(layout, role, rows, values)):
+                values["time" if role == "time" else "end"], faults[role] = read
+        if "action" in roles:
+            words = rows[roles["action"]].cast(pl.String).str.to_lowercase()
+            values["action"] = words.replace_strict(_SHAPES, default=None, return_dtype=pl.Int8)
+            faults["action"] = values["action"].is_null()
+            if "weight" in faults:
+                faults["weight"] &= values["action"].ne_missing(REMOVE)
+        return values, faults
 
-    def times(self, cells: pl.Series, numbers: Numbers, place: str) -> pl.Series:
-        some = cells.drop_nulls().head(20)
-        if not len(some):
-            return cells.cast(pl.Int64)
-        numeric = some.dtype.is_numeric() or (
-            some.dtype == pl.String and 2 * sum(map(_is_number, some)) >= len(some)
+    def _times(
+        self, layout: _Layout, role: str, rows: pl.DataFrame, values: dict[str, pl.Series]
+    ) -> tuple[pl.Series, pl.Series] | None:
+        """The times and their faults; None where a guessed role does not fit, and so is dropped."""
+        if role not in layout.guessed:
+            return self._read_times(layout, role, rows, values)
+        before = copy.copy(self.timing)
+        try:
+            times, faults = self._read_times(layout, role, rows, values)
+            if not faults.any():
+                return times, faults
+            cause = bad_rows.first(
+                layout.file.name, layout.parsed, layout.chosen, rows, {role: faults}
+            )
+        except InputError as error:
+            cause = str(error)
+        self.timing = before
+        column = layout.chosen.roles[role]
+        self.notes.append(f"{column} is kept as an attribute, and not as the {role}. {cause}")
+        for dropped in _TIMES if role == "time" else [role]:
+            layout.chosen.roles.pop(dropped, None)
+        return None
+
+    def _read_times(
+        self, layout: _Layout, role: str, rows: pl.DataFrame, values: dict[str, pl.Series]
+    ) -> tuple[pl.Series, pl.Series]:
+        numbers, place = layout.numbers[role], layout.place(role)
+        if role == "time":
+            times = self.timing.read(layout.chosen.times(rows), numbers, place)
+            if layout.parsed.closed_end and times.count():  # without a start, it was always there
+                times = times.fill_null(times.min())
+            return times, times.is_null()
+        starts, cells = values["time"], self.timing.given_ends(rows[layout.chosen.roles[role]])
+        if role == "end":
+            ends = self.timing.read(cells, numbers, place)
+        else:
+            ends = self.timing.ends_after(starts, cells, numbers, place)
+        return ends, (ends.is_null() & cells.is_not_null()) | (ends < starts).fill_null(False)
+
+    def _note_span(self, file: File, times: pl.Series, lines: pl.Series, unit: str) -> None:
+        low, high = (
+            (times[row or 0], f"{unit} {lines[row or 0]}")
+            for row in (times.arg_min(), times.arg_max())
         )
-        dates = bool(self.options.time_format) or not numeric
-        if self.dates not in (None, dates):
-            raise InputError(
-                f"{place} has times such as {some[0]!r}, unlike those before it. Write all in one "
-                "way."
-            )
-        self.dates = dates
-        if dates:
-            return self.calendar.read(cells, place).dt.epoch()
-        times = _finite(numbers.read(cells, place))
-        self.fractional |= times.dtype.is_float() and bool((times != times.floor()).any())
-        return times
-
-    def _note_span(self, file: File, table: pl.DataFrame, where: str) -> None:
-        low: Any = table["time"].min()
-        high: Any = table["time"].max()
-        self.span = (min(low, self.span[0]), max(high, self.span[1])) if self.span else (low, high)
-        file.earliest = min((low, where), file.earliest or (low, where))
+        span = self.span or (low[0], high[0])
+        self.span = min(low[0], span[0]), max(high[0], span[1])
+        file.earliest = min(low, file.earliest or low)
+        file.latest = max(high, file.latest or high)
 
     def _bad_rows(
-        self,
-        file: File,
-        parsed: Parsed,
-        chosen: mapping.Mapping,
-        frame: pl.DataFrame,
-        table: pl.DataFrame,
-    ) -> pl.Series | None:
-        faults = {
-            r: table[r].is_null() for r in chosen.roles if r != "end" and table[r].has_nulls()
-        }
-        if "weight" in faults and "action" in table.columns:
-            faults["weight"] &= table["action"].ne_missing(REMOVE)
-        if "end" in table.columns:
-            unread = table["end"].is_null() & frame[chosen.roles["end"]].is_not_null()
-            faults["end"] = unread | (table["end"] < table["time"]).fill_null(False)
-        if (
-            EXTRA in frame.columns
-            and frame[EXTRA].null_count() < frame.height
-            and not self.options.columns
-        ):
-            faults[EXTRA] = frame[EXTRA].is_not_null()
-        bad = pl.select(
-            pl.any_horizontal(False, *(fault.alias(r) for r, fault in faults.items()))
-        ).to_series()
-        if not bad.any():
-            return None
-        row = bad.arg_max() or 0
-        role = next(role for role in (EXTRA, *_WANTED) if role in faults and faults[role][row])
-        if role == EXTRA:
-            cause = (
-                f"column {len(parsed.names) + 1}: {frame[EXTRA][row]!r} is beyond the "
-                f"{len(parsed.names)} columns of the other rows"
-            )
-        else:
-            cell, column = frame[chosen.roles[role]][row], chosen.roles[role]
-            found = "it is empty, but must be" if cell is None else f"{cell!r} is not"
-            cause = f"column {column}{f' ({role})' * (column != role)}: {found} {_WANTED[role]}"
-        message = f"{file.name}, {parsed.unit} {frame[LINE][row]}, {cause}."
+        self, layout: _Layout, rows: pl.DataFrame, faults: dict[str, pl.Series]
+    ) -> pl.Series:
+        """Refuses them, or counts them as skipped."""
+        message = bad_rows.first(layout.file.name, layout.parsed, layout.chosen, rows, faults)
+        bad = bad_rows.union(faults)
         if not self.options.skip_bad_rows:
-            hint = (
-                "`skip_rows` for a title"
-                if self.rows == frame.height and not row
-                else "`skip_bad_rows`"
-            )
-            raise InputError(f"{message} Nothing was stored. Correct the row, or use {hint}.")
+            sample = Sample(layout.file.name, layout.parsed, rows)
+            remedy = bad_rows.remedy(sample, layout.chosen, faults, not layout.file.rows)
+            raise InputError(f"{message} Nothing was stored. {remedy}")
         if not self.skipped:
             self.notes.append(f"The first row skipped: {message}")
+        self.skipped += int(bad.sum())
         return bad
 
 
-def _is_number(cell: str) -> bool:
-    return bool(headers.NUMBER.fullmatch(cell)) and cell.count(".") < 2
-
-
-def _finite(numbers: pl.Series) -> pl.Series:
-    return numbers.set(~numbers.is_finite(), None) if numbers.dtype.is_float() else numbers
+def _trimmed(frame: pl.DataFrame, chosen: mapping.Mapping) -> pl.DataFrame:
+    """Without the spaces around ids and times, which a text file's reader has dropped already."""
+    roles = set(chosen.roles.values())
+    return pl.DataFrame([identities.trimmed(c) if c.name in roles else c for c in frame])
 
 
 def _numbered(ids: pl.Series) -> tuple[pl.Series, Ints]:

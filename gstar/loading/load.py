@@ -14,7 +14,7 @@ from gstar.errors import ConflictError, InputError
 from gstar.formats import gephi, inputs, reading
 from gstar.formats.inputs import Meter, named_files
 from gstar.formats.parsed import Parsed, whole
-from gstar.loading import declared, settings
+from gstar.loading import settings, vertex_tables
 from gstar.loading.amounts import with_amounts
 from gstar.loading.appending import Append
 from gstar.loading.declared import Declared, VertexTable
@@ -62,8 +62,10 @@ class Load:
         started = time.perf_counter()
         habits = Habits.of(graph)
         options = settings.settled(given, graph)
-        intake = Intake(options, stack.enter_context(closing(Spool())))
-        intake.calendar.day_first = habits.day_first
+        intake = Intake(options, stack.enter_context(closing(Spool())), graph)
+        intake.timing.calendar.day_first = habits.day_first
+        if graph and graph.log.every:  # durations end edges only where they did before
+            habits.layout.setdefault("duration", "none")
         sources = Sources(intake, habits.layout, is_new_graph=not (graph and graph.tip))
         if isinstance(source, Parsed):
             sources.add_table(BATCH, None, source)
@@ -91,11 +93,11 @@ class Load:
         )
         attributes = with_amounts(attributes, known, intake.notes)
         known = sources.vertex_types | (graph.manifest.vertices.schema if graph else {})
-        vertices = declared.listed_in_files(intake, known)
+        vertices = vertex_tables.listed_in_files(intake, known)
         if options.vertices is not None:
             label, parsed = _vertex_source(options, Meter(meter.limit), stack)
             parsed = gephi.interpreted(label, parsed, LoadOptions(), of_vertices=True)
-            vertices.append(declared.vertex_table(label, parsed, intake, known))
+            vertices.append(vertex_tables.of_load(label, parsed, intake, known))
         vertices = [replace(t, rows=with_amounts(t.rows, known, intake.notes)) for t in vertices]
         return cls(name, given, intake, attributes, vertices, meter.total, started)
 
@@ -151,9 +153,14 @@ class Load:
         draft = Draft(writing, self.name)
         now = settings.settled(self.given, draft)
         usual = {"every": None, "window": None, "combine": "last", "tz": "UTC"}
-        if draft.directed != directed or any(
-            (getattr(now, name) or default) != (getattr(options, name) or default)
-            for name, default in usual.items()
+        is_other = draft.tip and draft.log.sides != self.intake.sides
+        if (
+            is_other
+            or draft.directed != directed
+            or any(
+                (getattr(now, name) or default) != (getattr(options, name) or default)
+                for name, default in usual.items()
+            )
         ):
             raise ConflictError(
                 f"Another load changed {self.name!r} while this one was reading. Load again."
@@ -163,7 +170,7 @@ class Load:
     def first_rows(self) -> pl.DataFrame:
         """The first rows as they were understood."""
         rows = pl.DataFrame() if self.intake.head is None else self.intake.head
-        if self.intake.dates:
+        if self.intake.timing.dates:
             times = pl.col(name for name in ("time", "end") if name in rows.columns)
             rows = rows.with_columns(
                 times.cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(self.intake.zone)

@@ -7,14 +7,16 @@ import msgspec
 
 from gstar.cutting.periods import ALL, Cadence
 from gstar.errors import ConflictError, InputError
-from gstar.formats import headers
+from gstar.formats import names
 from gstar.loading import mapping
 from gstar.loading.intake import Intake
+from gstar.loading.sample import find, offer
 from gstar.model import zones
 from gstar.model.attributes import layer_among
-from gstar.model.clock import MICROSECONDS, Clock, TimeKind, unit_of
+from gstar.model.clock import MICROSECONDS, Clock, TimeKind, unit_of, units_for
 from gstar.model.events import REMOVE, WITH_END
-from gstar.operations.loading import LoadOptions
+from gstar.model.ids import SIDE
+from gstar.operations.loading import DurationUnit, LoadOptions
 from gstar.operations.types import TimeUnit
 from gstar.revisions import event_ids
 from gstar.storage.graph import Draft, StoredGraph
@@ -30,6 +32,7 @@ class Habits(msgspec.Struct):
     day_first: bool | None = None
     time_unit: TimeUnit | None = None
     time_format: str | None = None
+    duration_unit: DurationUnit | None = None
 
     @classmethod
     def of(cls, graph: StoredGraph | None) -> "Habits":
@@ -46,9 +49,8 @@ class Habits(msgspec.Struct):
             self.layout["weight"] = attribute
             return
         given = self.layout["columns"]
-        names = [name.strip() for name in (given.split(",") if isinstance(given, str) else given)]
         swapped = {attribute: "weight", "weight": header if header != "weight" and header else "_"}
-        self.layout["columns"] = [swapped.get(name, name) for name in names]
+        self.layout["columns"] = [swapped.get(name, name) for name in mapping.listed(given)]
 
     def keep(self, draft: Draft) -> None:
         if (note := msgspec.msgpack.encode(self)) != draft.note(HABITS_NOTE):
@@ -58,6 +60,8 @@ class Habits(msgspec.Struct):
 def settled(options: LoadOptions, graph: StoredGraph | None) -> LoadOptions:
     """The options in one spelling, completed by those that the graph keeps."""
     kept: dict[str, Any] = {"directed": graph.directed} if graph else {}
+    if graph and (graph.log.sides or (graph.tip and options.bipartite)):
+        kept["bipartite"] = bool(graph.log.sides)
     if graph and graph.log.every:
         log, habits = graph.log, Habits.of(graph)
         kept |= {"every": log.every, "window": log.window, "combine": log.combine, "tz": log.zone}
@@ -65,6 +69,7 @@ def settled(options: LoadOptions, graph: StoredGraph | None) -> LoadOptions:
             options,
             time_unit=options.time_unit or habits.time_unit,
             time_format=options.time_format or habits.time_format,
+            duration_unit=options.duration_unit or habits.duration_unit,
         )
     elif graph and graph.tip and options.every is not None:
         raise ConflictError(
@@ -106,7 +111,7 @@ def refuse_times(graph: StoredGraph, columns: list[str]) -> None:
     others = [c for c in columns if c not in ("src", "dst", "weight", *graph.manifest.edges.schema)]
     chosen = Habits.of(graph).layout.get("time", "") if others else ""
     for column in others:
-        if headers.plain(column) in headers.OTHERS["time"] or column.lower() == chosen.lower():
+        if names.plain(column) in names.USUAL["time"] or column.lower() == chosen.lower():
             raise InputError(
                 f"The edges have times in {column!r}, but a commit to {graph.name!r} would store "
                 "them without a date. Add them as events, with `load` or POST "
@@ -134,11 +139,14 @@ def adopt(draft: Draft, intake: Intake, attributes: list[str]) -> None:
         log.zone = intake.zone
     if not (column := intake.roles.get("weight", "0")).isdigit():
         log.weight = log.weight or column
+    if intake.sides:
+        log.sides = intake.sides
+        draft.manifest.vertices.schema[SIDE] = "text"
     log.copies = list(dict.fromkeys([*log.copies, *intake.copies]))
 
     def named(option: str) -> str:
         wanted = mapping.attribute_name(getattr(options, option))
-        return mapping.find(intake.files[0].name, attributes, wanted, option)
+        return find(intake.files[0].name, attributes, wanted, option)
 
     if options.event_id and is_new:
         log.event_id = named("event_id")
@@ -161,14 +169,20 @@ def set_clock(draft: Draft, intake: Intake, cadence: Cadence | None) -> TimeUnit
     log, options = draft.log, intake.options
     if intake.span is None:
         return options.time_unit
-    if cadence and intake.dates and not cadence.zone:
+    if cadence and intake.timing.dates and not cadence.zone:
         every = cadence.every
         raise InputError(f"The times are dates, so every={every} needs a unit, as in {every}d.")
 
     kind: TimeKind = "ticks"
-    if cadence.zone if cadence else intake.dates or options.time_unit or log.times == "dates":
+    if (
+        cadence.zone
+        if cadence
+        else intake.timing.dates or options.time_unit or log.times == "dates"
+    ):
         kind = "dates"
-    elif intake.fractional or log.times == "fractions" or (cadence and cadence.is_fractional):
+    elif (
+        intake.timing.fractional or log.times == "fractions" or (cadence and cadence.is_fractional)
+    ):
         kind = "fractions"
     if log.times and (log.times == "dates") != (kind == "dates"):
         raise InputError(
@@ -179,16 +193,37 @@ def set_clock(draft: Draft, intake: Intake, cadence: Cadence | None) -> TimeUnit
         _change_clock(draft, Clock(kind))
     log.times = kind
 
-    unit = options.time_unit if kind == "dates" and not intake.dates else None
-    if kind == "dates" and not (intake.dates or unit):
-        unit = unit_of(*intake.span)
+    unit = options.time_unit if kind == "dates" and not intake.timing.dates else None
+    if kind == "dates" and not (intake.timing.dates or unit):
+        unit = _counted_unit(intake, *intake.span)
         intake.notes.append(f"Times were read as {unit} since 1970; `time_unit` sets another unit.")
+    elif intake.timing.unit and not options.time_unit:
+        intake.notes.append(
+            f"Times were read as {intake.timing.unit}; `time_unit` sets another unit."
+        )
+    if intake.timing.calendar.has_clocks_alone and not all(file.date for file in intake.files):
+        intake.notes.append("The times have no date, so they are put on 1 January 1970.")
     if (largest := max(intake.span, key=abs)) and abs(largest) * MICROSECONDS[
         unit or "us"
     ] >= 2**62:
         remedy = f" for time_unit={unit}" if unit else ". Times must lie within 2^62"
         raise InputError(f"The time {largest} is too large{remedy}.")
     return unit
+
+
+def _counted_unit(intake: Intake, low: Any, high: Any) -> TimeUnit:
+    """Where only one end of the span is a likely time, the row at the other is named."""
+    early, late = units_for(low, low), units_for(high, high)
+    if bool(early) == bool(late):
+        return unit_of(low, high)
+    files = [file for file in intake.files if file.earliest]
+    found = [(file.latest if early else file.earliest, file.name) for file in files]
+    (time, where), name = max(found) if early else min(found)  # type: ignore[misc]
+    unit = (early or late)[0]
+    raise InputError(
+        f"{name}, {where}: the time {time} is outside 1980-2100, unlike others that count {unit} "
+        f"since 1970. Correct it, or add {offer(time_unit=unit)} if it is right."
+    )
 
 
 def _change_clock(draft: Draft, clock: Clock) -> None:
@@ -205,6 +240,9 @@ def learn(habits: Habits, intake: Intake, unit: TimeUnit | None) -> None:
     habits.layout = habits.layout | chosen if merges else chosen
     if options.every:
         habits.weighted |= "weight" in intake.roles
-        habits.day_first = intake.calendar.day_first
-        habits.time_unit = unit or options.time_unit
+        habits.day_first = intake.timing.calendar.day_first
+        habits.time_unit = unit or options.time_unit or intake.timing.unit
+        habits.duration_unit = options.duration_unit
+        if "duration" in intake.roles:
+            habits.layout.setdefault("duration", intake.roles["duration"])
         habits.time_format = options.time_format

@@ -6,7 +6,7 @@ import polars as pl
 
 from gstar.errors import InputError
 from gstar.formats import delimited
-from gstar.loading.declared import vertex_table
+from gstar.loading import vertex_tables
 from gstar.loading.intake import Intake
 from gstar.loading.numbers import Numbers, typed
 from gstar.loading.spool import Spool
@@ -21,8 +21,8 @@ def from_csv(text: str, of_edges: bool, known: dict[str, str]) -> pl.DataFrame |
     parsed = delimited.read(_PLACE, text, iter(()), LoadOptions(), 2 if of_edges else 1)
     with closing(Spool()) as spool:
         if not of_edges:
-            return vertex_table(_PLACE, parsed, Intake(LoadOptions(), spool), known).rows
-        intake = Intake(LoadOptions(), spool)
+            return vertex_tables.read(_PLACE, parsed, Intake(LoadOptions(), spool), known).rows
+        intake = Intake(LoadOptions(bipartite=False), spool)
         intake.read(_PLACE, None, parsed, {})
         if "action" in map(str.lower, parsed.names):
             raise InputError(

@@ -18,6 +18,13 @@ from gstar.operations.types import TimeUnit
 MICROSECONDS: dict[Any, float] = {"s": 10**6, "ms": 10**3, "us": 1, "ns": 1e-3}
 _PLAUSIBLE = 315_532_800 * 10**6, 4_133_980_800 * 10**6  # 1980 to the end of 2100
 _LARGEST = 2**62
+_DAY = 86_400 * 10**6
+_EXCEL_1970 = 25_569
+
+CALENDAR_UNITS = ("years", "yyyymmdd", "excel")
+"""Numbers that spell a date on the wall, and do not count from 1970: 2024, 20240105 and 45296."""
+_YEARS = 1000, 2200
+_SERIALS = 30_000, 60_000  # 1982 to 2064
 
 TimeKind = Literal["dates", "ticks", "fractions"]
 
@@ -103,6 +110,14 @@ class Clock:
 
     def read(self, numbers: NDArray[Any], unit: str | None = None) -> Longs:
         """The times of an input's numbers, which on a clock of dates count `unit` since 1970."""
+        if unit in CALENDAR_UNITS and self.kind == "dates":
+            times = instants(pl.Series(numbers), unit, self.zone)
+            if times.has_nulls():
+                raise InputError(
+                    f"The time {numbers[times.is_null().arg_max()]} is no date for "
+                    f"time_unit={unit}. Correct it, or set another `time_unit`."
+                )
+            return times.to_numpy(writable=True)
         scale = MICROSECONDS[unit] if unit and self.kind == "dates" else 1
         if self.kind == "fractions":
             if len(rounded := numbers[numbers.astype(float).astype(numbers.dtype) != numbers]):
@@ -125,11 +140,65 @@ def units_for(low: Any, high: Any) -> list[TimeUnit]:
     ]
 
 
-def unit_of(low: Any, high: Any) -> TimeUnit:
-    """The unit of numeric times under a calendar step."""
-    if len(units := units_for(low, high)) != 1:
-        raise InputError(
-            f"The times run from {low} to {high}, which no unit puts in 1980-2100. Set `time_unit` "
-            "(s, ms, us or ns) or `time_format`, or give `every` as a plain number of ticks."
-        )
-    return units[0]
+def instants(numbers: pl.Series, unit: str, zone: str) -> pl.Series:
+    """Microseconds since 1970 for numbers in a calendar unit, with null for what is no date.
+
+    Dates as digits may stop after the month, or go on to the hour, minute or second.
+    """
+    if unit == "excel":
+        days = numbers.cast(pl.Float64)
+        days = days.set(~days.is_between(61, 2_958_466).fill_null(False), None)  # 1900-03 to 9999
+        milliseconds = ((days - _EXCEL_1970) * 86_400_000).round().cast(pl.Int64)
+        walls = (milliseconds * 1000).cast(pl.Datetime("us"))
+    else:
+        whole = numbers.cast(pl.Int64, strict=False)
+        digits = whole.set((whole != numbers).fill_null(True), None).cast(pl.String)
+        digits = digits.str.zfill(4) if unit == "years" else digits
+        size = digits.str.len_bytes()
+        fits = size.is_in([4] if unit == "years" else [6, 8, 10, 12, 14])
+        rest = pl.lit("00000101000000").str.slice(size)
+        full = pl.select(pl.when(fits).then(pl.lit(digits) + rest)).to_series()
+        walls = full.str.to_datetime("%Y%m%d%H%M%S", time_unit="us", strict=False)
+    return zones.in_utc(walls, zone).dt.epoch().alias(numbers.name)
+
+
+def calendar_unit(numbers: pl.Series, step: float) -> TimeUnit | None:
+    """The calendar unit that the numbers must be in, to be cut in steps of so many microseconds.
+
+    Years or Excel's days could be seconds from some start, but then one step would hold them all.
+    """
+    low: Any = numbers.min()
+    high: Any = numbers.max()
+    if low is None:
+        return None
+    if step >= 28 * _DAY and _YEARS[0] <= low and high <= _YEARS[1]:
+        return "years"
+    if step >= _DAY and _SERIALS[0] <= low and high <= _SERIALS[1]:
+        return "excel"
+    some = numbers.head(1000).drop_nulls().unique()
+    if not str(some.median()).startswith(("19", "20")) or (units_for(low, high) and len(some) < 3):
+        return None
+    are_months = high < 10**6
+    if are_months and step < 28 * _DAY:
+        return None
+    return "yyyymmdd" if 2 * instants(some, "yyyymmdd", "UTC").count() > len(some) else None
+
+
+def unit_of(low: Any, high: Any, step: float = 0) -> TimeUnit:
+    """The unit of numeric times under a calendar step of so many microseconds."""
+    if len(units := units_for(low, high)) == 1:
+        return units[0]
+    if unit := calendar_unit(pl.Series([low, high], strict=False), step):
+        return unit
+    remedy = (
+        "If they are seconds since 1970, or from a start of their own, add `time_unit='s'`; ms, "
+        "us and ns work likewise."
+    )
+    if _YEARS[0] <= low and high <= _YEARS[1]:
+        remedy = f"If they are years, add `time_unit='years'`. {remedy}"
+    elif low >= 10_000 and high <= 80_000:
+        remedy = f"If they are Excel's days, add `time_unit='excel'`. {remedy}"
+    raise InputError(
+        f"The times run from {low} to {high}, which no unit puts in 1980-2100. {remedy} Or give "
+        "`every` as a plain number of ticks."
+    )

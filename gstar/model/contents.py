@@ -12,6 +12,7 @@ import polars as pl
 
 from gstar.model.clock import TimeKind
 from gstar.model.events import Events
+from gstar.model.ids import Sides
 from gstar.model.versions import Versions
 
 
@@ -50,6 +51,7 @@ class LogOptions(msgspec.Struct):
     closed: int | float | None = None
     fixed: int = 0
     detached: bool = False
+    sides: Sides | None = None
 
 
 class Header(msgspec.Struct):

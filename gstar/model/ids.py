@@ -10,6 +10,11 @@ import polars as pl
 from gstar.errors import InputError, NotFoundError, suggestion
 from gstar.model.arrays import Ints, Longs
 
+Sides = tuple[str, str]
+"""The two kinds of vertex in a bipartite graph. Each starts the ids of its own, as in user:1."""
+SIDE = "side"
+"""The attribute that gives a vertex's kind. It is not stored, but read off the id."""
+
 _SUGGESTION_POOL = 5_000
 
 
@@ -47,6 +52,13 @@ def _text_of(vertex: object, place: str) -> str:
     if isinstance(vertex, bool) or not isinstance(vertex, int | str | np.integer) or vertex == "":
         raise InputError(f"{place} cannot be {vertex!r}. Use an integer or non-empty text.")
     return str(vertex)
+
+
+def sides_of(ids: pl.Series, sides: Sides) -> pl.Series:
+    """Null for an id of neither side."""
+    text = ids.cast(pl.String)
+    kinds = (pl.when(text.str.starts_with(f"{side}:")).then(pl.lit(side)) for side in sides)
+    return pl.select(pl.coalesce(kinds).alias(SIDE)).to_series()
 
 
 def id_order(ids: pl.Series) -> Ints:

@@ -36,6 +36,7 @@ Format = Literal[
     "adjlist",
     "matrix",
 ]
+DurationUnit = Literal["ms", "s", "min", "h", "d"]
 PATH_OPTIONS = ("vertices",)
 """These name files, so a server must not take them from a client."""
 
@@ -68,6 +69,8 @@ class Loads:
         weight: str | None = None,
         time: str | None = None,
         end: str | None = None,
+        duration: str | None = None,
+        duration_unit: DurationUnit | None = None,
         action: str | None = None,
         layer: str | None = None,
         event_id: str | None = None,
@@ -121,6 +124,10 @@ class Loads:
             Header of the column of event times, or of start times.
         end
             Header of the column of times at which edges stop existing.
+        duration
+            Header of the column of how long edges last, or none. Default: duration, beside a start.
+        duration_unit
+            The unit of numeric durations. Default: the one in the header, else that of the times.
         action
             Header of the column that says add, remove or event.
         layer
@@ -139,7 +146,7 @@ class Loads:
         vertex_end
             Header of the vertex table's column of ends, or none. Default: one with a usual name.
         time_unit
-            The unit of numeric times since 1970.
+            What numeric times are: a count since 1970, years, dates as digits, or Excel's days.
         time_format
             How times are written, such as %d/%m/%Y %H:%M.
         tz
@@ -197,6 +204,8 @@ class LoadOptions:
     weight: str | None = None
     time: str | None = None
     end: str | None = None
+    duration: str | None = None
+    duration_unit: DurationUnit | None = None
     action: str | None = None
     layer: str | None = None
     event_id: str | None = None

@@ -11,7 +11,7 @@ Shares = Mapping[Any, float]
 SelectorItem = str | SupportsIndex | date
 Selector = SelectorItem | Iterable[SelectorItem]
 Combine = Literal["last", "sum", "min", "max", "count"]
-TimeUnit = Literal["s", "ms", "us", "ns"]
+TimeUnit = Literal["s", "ms", "us", "ns", "years", "yyyymmdd", "excel"]
 Moment = int | float | str | date | None
 """A date and time; or a number, in a graph whose times are numbers."""
 Length = int | float | str | timedelta | None

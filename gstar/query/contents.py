@@ -139,6 +139,7 @@ def _options(selection: Selection, cut: Cut, is_attached: bool) -> LogOptions:
         weight=rule.weight or log.weight,
         copies=[name for name in log.copies if name in attributes],
         sequence=log.sequence,
+        sides=log.sides,
     )
     if not isinstance(cut, NewCut):  # which never reaches back before the events that were kept
         options.since = log.since

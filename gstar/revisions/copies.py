@@ -11,6 +11,7 @@ from gstar.model.arrays import Ints
 from gstar.model.attributes import type_name
 from gstar.model.contents import Contents, Header
 from gstar.model.events import Events
+from gstar.model.ids import SIDE
 from gstar.model.versions import OPEN, Versions
 from gstar.revisions import event_ids, main_line
 from gstar.storage import edits
@@ -36,7 +37,8 @@ def store(writing: Writing, name: str, contents: Contents) -> Draft:
         return replace(rows, src=src, dst=dst)
 
     def of_vertices(rows: Rows) -> Rows:
-        return replace(rows, src=codes[rows.src])
+        stored = {n: v for n, v in rows.attributes.items() if not (header.log.sides and n == SIDE)}
+        return replace(rows, src=codes[rows.src], attributes=stored)
 
     progress.report("Storing", 0, 2)
     _store_snapshots(draft, header, of_edges(contents.edges), of_vertices(contents.vertices))

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -20,7 +21,7 @@ from gstar.errors import (
 )
 from gstar.model.arrays import Ints, Longs
 from gstar.model.attributes import layer_among
-from gstar.model.ids import Ids
+from gstar.model.ids import SIDE, Ids, sides_of
 from gstar.model.selectors import MAX_SNAPSHOTS, check_snapshot_name
 from gstar.model.versions import Versions
 from gstar.storage import codec, dictionary, pickers, tiles
@@ -145,7 +146,7 @@ class StoredGraph:
         return self.edge_table.read(snapshots, columns)
 
     def vertices(self, snapshots: Longs, columns: Sequence[str] = ()) -> Versions:
-        return self.vertex_table.read(snapshots, columns)
+        return self.with_sides(self.vertex_table.read(snapshots, columns), columns)
 
     def edges_of(
         self, vertices: Ints, snapshots: Longs, columns: Sequence[str], out: bool, into: bool
@@ -154,7 +155,14 @@ class StoredGraph:
 
     def vertices_among(self, vertices: Ints, snapshots: Longs, columns: Sequence[str]) -> Versions:
         pick = pickers.with_keys(vertices.astype(np.int64) << 32)
-        return self.vertex_table.read(snapshots, columns, pick)
+        return self.with_sides(self.vertex_table.read(snapshots, columns, pick), columns)
+
+    def with_sides(self, vertices: Versions, columns: Sequence[str]) -> Versions:
+        """With `side`, if the graph is bipartite and that is among the columns."""
+        if not self.log.sides or SIDE not in columns:
+            return vertices
+        side = sides_of(self.ids().decode(vertices.src), self.log.sides)
+        return replace(vertices, attributes=vertices.attributes | {SIDE: side})
 
     def note(self, name: str) -> bytes | None:
         block = self.manifest.notes.get(name)

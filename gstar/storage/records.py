@@ -17,6 +17,7 @@ import msgspec
 from gstar.model.arrays import Flags, Longs
 from gstar.model.clock import Clock, TimeKind
 from gstar.model.events import ALWAYS, Events
+from gstar.model.ids import Sides
 
 FORMAT_VERSION = 2
 
@@ -195,6 +196,8 @@ class Log(Stored):
     """Whether the snapshots are a view's, saved as they were, and do not follow from the events."""
     carried: int = 0
     """In a graph from format 1, how many hidden events stand for those that were not kept."""
+    sides: Sides | None = None
+    """In a bipartite graph, the kinds of src and of dst."""
 
     @property
     def clock(self) -> Clock:

@@ -135,19 +135,18 @@ def test_awkward_rows(store, file, sizes, text, expected):
         ('src,dst,note\na,b,"two\nlines"\nc,,x\n', {}, "line 4, column dst: it is empty"),
         ("1 2\n3 4\n5 6 7\n", {}, "line 3, column 3: '?7'? is beyond the 2 columns"),
         ('a,b\nc,"d"e\n', {}, "line 2: .* has a stray double quote"),
-        ("a,b,01/02/2024\n", {"every": "1d"}, "day or the month first.*`time_format`"),
+        ("a,b,01/02/2024\n", {"every": "1d"}, "day or the month first.*`time_format='%d/%m/%Y'`"),
         (
             "a,b,2024-01-01\na,b,2024-02-30\n",
             {"every": "1d"},
             "line 2, column 3 .*'2024-02-30' is not a time",
         ),
-        ("a,b,01/02/03\n", {"every": "1d"}, "'01/02/03' is not a time"),
+        ("a,b,01/02/03\n", {"every": "1d"}, "`time_format='%y/%m/%d'`"),
         ("a;b;1,234\n", {}, "'1,234' could be a fraction.*`decimal`"),
         ("x,y,z\n1,2,3\n", {}, "does not show where edges start"),
         ("src,dst\n1,2\n", {"weight": "cost"}, "no column 'cost'"),
         ("é,b\n".encode("cp1252"), {}, "not UTF-8 text.*`encoding`"),
         ("a\tb:1\n", {}, "Set `format` to csv or hama"),
-        ("% bip unweighted\n1 1\n", {}, "bipartite"),
     ],
 )
 def test_faults_name_their_place(store, file, sizes, content, options, message):

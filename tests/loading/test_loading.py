@@ -252,7 +252,7 @@ def test_the_report_and_a_dry_run(anywhere, file):
     [
         ("1 2 5\n", {"every": "1m"}, "ambiguous. Write 1min or 1mo"),
         ("1 2 5\n", {"every": "0"}, "every cannot be '0'"),
-        ("1 2 5\n", {"every": "1d"}, "Set `time_unit`"),
+        ("1 2 5\n", {"every": "1d"}, "add `time_unit='s'`"),
         ("1 2 5\n", {"window": 3}, "`window` needs `every`"),
         ("1 2 5\n", {"every": 1, "window": "1d"}, "both be ticks"),
         ("1 2 5\n", {"every": 1, "tz": "Mars/Olympus"}, "tz cannot be"),
@@ -265,7 +265,7 @@ def test_the_report_and_a_dry_run(anywhere, file):
             "would make about 700,000,000 snapshots",
         ),
         ("1 2 1700000000\n", {}, "looks like a time. Cut it into snapshots with `every`"),
-        ("1700000000 1 2\n", {"every": "1d"}, "would be the src.*`columns`"),
+        ("1700000000 1 2\n", {"every": "1d"}, "would be the src.*`columns='time,src,dst'`"),
         (
             "".join(f"{t * 20} {100 + t % 5} {100 + t % 3}\n" for t in range(20)),
             {"every": 60},
@@ -294,7 +294,7 @@ def test_an_append_reads_its_file_as_the_first_was_read(store, file, options):
 def test_unchanged_days_a_vertex_table_in_the_folder_and_timedeltas(store, file):
     for day in (1, 2):
         folder = file("src,dst\na,b\n", f"d/2024-01-0{day}.csv").parent
-    people = file("id,label\nc,Cy\n", "d/nodes.csv")
+    people = file("id,label\na,Ann\nc,Cy\n", "d/nodes.csv")
     graph = store.load("g", folder, every=timedelta(weeks=1), combine="count", vertices=people)
     assert graph.select("2024-01-01..9999-12-31").edges().to_polars().row(0)[:5] == (
         1,

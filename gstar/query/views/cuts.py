@@ -148,7 +148,8 @@ class Cut(Derived):
             present = united(Versions.concat(ends)) if len(ends) > 1 else Versions.concat(ends)
             rows = with_declared(present, cutter.vertices(declaring))
             pieces.append(placed(rows, positions))
-        return self.with_columns(joined(pieces), columns, self.vertex_attributes)
+        rows = self.base.with_sides(joined(pieces), columns)
+        return self.with_columns(rows, columns, self.vertex_attributes)
 
     @staticmethod
     def with_columns(rows: Versions, columns: Sequence[str], types: Any) -> Versions:

@@ -224,7 +224,7 @@ def _clock_for(graph: StoredGraph, cadence: Cadence, unit: str | None) -> tuple[
     if log.times == "dates" or not cadence.zone:
         kind = "fractions" if cadence.is_fractional else log.clock.kind
         return Clock(kind, cadence.zone or log.zone), None
-    return Clock("dates", cadence.zone), unit or unit_of(*(log.span or (0, 0)))
+    return Clock("dates", cadence.zone), unit or unit_of(*(log.span or (0, 0)), every.length)
 
 
 def _span(choice: Choice, clock: Clock, unit: str | None, cadence: Cadence) -> TimeSpan | None:

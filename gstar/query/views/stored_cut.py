@@ -125,11 +125,13 @@ class StoredCut(Cut):
 
     def _remaining(self, snapshots: Longs, columns: Sequence[str]) -> Versions:
         """The stored vertices, but for those that lose their last edge and have no attribute."""
-        rows = self.base.vertices(snapshots, list(self.vertex_attributes))
+        rows = self.base.vertex_table.read(snapshots, list(self.vertex_attributes))
         chosen = ends_alive(self._edges(self.choice, snapshots, (), None))
         staying = united(Versions.concat([chosen, with_attributes(rows).bare()]))
         leaving = except_during(ends_alive(self.base.edges(snapshots)), staying)
-        rows = self.with_columns(rows, columns, self.vertex_attributes)
+        rows = self.with_columns(
+            self.base.with_sides(rows, columns), columns, self.vertex_attributes
+        )
         return except_during(rows, leaving)
 
 

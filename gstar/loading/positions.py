@@ -1,0 +1,96 @@
+"""The roles of columns that have no header: the usual order, unless the values contradict it."""
+
+import polars as pl
+
+from gstar.loading.sample import Sample, offer
+from gstar.operations.loading import LoadOptions
+
+_TELLING_ROWS = 10
+"""Fewer rows say too little about which columns share their values."""
+
+
+def usual_order(sample: Sample, options: LoadOptions, dated: bool) -> dict[str, str]:
+    """`dated` says that the file's name gives a time."""
+    columns, place = sample.parsed.names, sample.place
+    if len(columns) < 2:
+        raise sample.refusal(
+            f"{place} has one column, and an edge needs two. If the rows have more, name their "
+            "`separator`."
+        )
+    timely = [name for name in columns[:12] if sample.has_times(name)]
+    if len(columns) > 4:
+        time = timely[0] if timely else columns[0] if _first_is_the_time(sample, False) else None
+        raise sample.refusal(
+            f"{place} has {len(columns)} columns and no header. Say what each is, such as "
+            f"{offer(columns=_order_with(sample, time))}."
+        )
+    timed = options.every is not None
+    timed &= not dated or columns[-1] in timely or bool(options.time_unit)
+    last = {2: [], 3: ["time" if timed else "weight"], 4: ["weight", "time"]}[len(columns)]
+    roles = dict(zip(["src", "dst", *last], columns, strict=True))
+    usual = offer(columns=",".join(roles))
+
+    are_long_ids = timely[:2] == columns[:2] and not sample.has_dates(columns[0])
+    for role, name in roles.items():
+        if name in timely and role != "time" and (role == "weight" or not are_long_ids):
+            order = offer(columns=_order_with(sample, name)) if len(columns) > 2 else usual
+            is_last = name == columns[-1] and role == "weight" and options.every is None
+            remedy = "Cut it into snapshots with `every`, such as 1d, or say" if is_last else "Say"
+            raise sample.refusal(
+                f"Column {name} of {place} would be the {role}, but {sample.rows[name][0]} looks "
+                f"like a time. {remedy} what each column is, such as {order}."
+            )
+    may_be_reordered = last and columns[-1] not in timely and not sample.parsed.bipartite
+    if may_be_reordered and _first_is_the_time(sample, "time" in roles):
+        raise sample.refusal(
+            f"Column 1 of {place} looks like the time, and column {columns[-1]} does not. Add "
+            f"{offer(columns=_order_with(sample, columns[0]))}, or {usual}."
+        )
+    if options.header is None and _first_row_is_alone(sample):
+        raise sample.refusal(
+            f"The first row of {place} could be a header: no other row is without a link to the "
+            f"rest. Add {offer(header=True)}, or {offer(header=False)}."
+        )
+    return roles
+
+
+def _order_with(sample: Sample, time: str | None) -> str:
+    """A value for `columns`, with the first two other columns as the ends."""
+    ends = iter(["src", "dst"])
+    order = ["time" if name == time else next(ends, "_") for name in sample.parsed.names]
+    return ",".join(order).rstrip(",_")
+
+
+def _first_is_the_time(sample: Sample, needs_time: bool) -> bool:
+    """Whether column 1 ascends, while columns 2 and 3 are the ones that share their values.
+
+    An edge list in order of src ascends too, and its weights may well equal ids. So unless a time
+    is needed, the values of column 1 must also be mostly its own.
+    """
+    columns = sample.parsed.names
+    first = sample.numbers(columns[0])
+    if len(first) < _TELLING_ROWS or first.has_nulls() or not first.is_sorted():
+        return False
+    last = sample.numbers(columns[-1])
+    if not last.has_nulls() and last.is_sorted():
+        return False
+    one, two, three = columns[:3]
+    shared = sample.overlap(two, three)
+    if shared <= 2 * sample.overlap(one, two):
+        return False
+    times, ids = sample.values(one), sample.values(two) | sample.values(three)
+    return needs_time or (shared > 0.25 and len(times) > 2 and 3 * len(times & ids) < len(times))
+
+
+def _first_row_is_alone(sample: Sample) -> bool:
+    """Whether it is the only row whose ends are both words that no other row has."""
+    src, dst = (sample.rows[name] for name in sample.parsed.names[:2])
+    if len(src) < 2 * _TELLING_ROWS or {src.dtype, dst.dtype} != {pl.String}:
+        return False
+    first = src[0], dst[0]
+    if not all(cell and cell.replace("_", "").replace(" ", "").isalpha() for cell in first):
+        return False
+    if any((column[1:] == cell).any() for column in (src, dst) for cell in first):
+        return False
+    is_single = pl.concat([src, dst]).is_unique()
+    return (is_single[: len(src)] & is_single[len(src) :]).sum() == 1
