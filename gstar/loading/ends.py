@@ -65,7 +65,7 @@ def _by_words(sample: Sample, free: list[str]) -> Pair | None:
         ]
 
     matching = names.matching_pairs(free)
-    weak = [pair for pair in matching if "start" in names.words(pair[0])]
+    weak = [pair for pair in matching if _may_be_range(sample, pair[0])]
     matching = fitting([pair for pair in matching if pair not in weak], True) + fitting(weak)
     if matching:
         return _only(sample, [p for p in matching if "id" in names.words(p[0])] or matching)
@@ -79,6 +79,12 @@ def _by_words(sample: Sample, free: list[str]) -> Pair | None:
     if len(first_two) == 2 and (names.are_twins(*first_two) or names.are_two_kinds(*first_two)):
         return next(iter(fitting([(first_two[0], first_two[1])])), None)
     return None
+
+
+def _may_be_range(sample: Sample, column: str) -> bool:
+    """Such as start_price or start_position, but not start_station_id."""
+    found = names.words(column)
+    return "start" in found and "id" not in found and sample.has_numbers(column)
 
 
 def _only(sample: Sample, pairs: list[Pair]) -> Pair:

@@ -61,7 +61,11 @@ def decide(sample: Sample, options: LoadOptions, dated: bool) -> Mapping:
     elif parsed.named:
         _check_width(sample)
         roles, clock = _by_name(sample, options, dated)
-        taken = [column for role, column in roles.items() if role != "duration"]
+        taken = [  # a duration stays an attribute too, if it has the type of one
+            column
+            for role, column in roles.items()
+            if role != "duration" or sample.rows[column].dtype.is_temporal()
+        ]
         others = {n: n for n in parsed.names if n not in taken and not names.is_unnamed(n)}
     else:
         _check_nothing_is_named(sample, options)

@@ -61,8 +61,8 @@ def _id_column(sample: Sample, intake: Intake) -> str:
         return key
     if names.is_unnamed(columns[0]):  # an index has the ids, unless the next column does
         key = next(others, columns[0])
-        is_text = sample.rows[key].dtype == pl.String
-        return key if is_text and _matches(_ids(sample, key, intake), intake) else columns[0]
+        is_likely = names.is_noun(key) and sample.could_be_ids(key)
+        return key if is_likely and _matches(_ids(sample, key, intake), intake) else columns[0]
     return next(others, columns[0])
 
 

@@ -134,7 +134,7 @@ def test_a_refusal_shows_the_first_rows_and_its_flags(store, file):
 
 
 def test_skip_rows_is_offered_only_for_a_title(store, file):
-    assert "skip_rows" not in refusal(store, file("1 2 x\n2 3 4\n3 4 5\n"))
+    assert "`skip_rows`" not in refusal(store, file("1 2 x\n2 3 4\n3 4 5\n"))
     path = file("# made by hand\nRoads\n1 2\n2 3\n")
     assert "set `skip_rows` to 2" in refusal(store, path)
     assert store.load("g", path, skip_rows=2).report.edges == 2

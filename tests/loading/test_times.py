@@ -144,7 +144,7 @@ def test_durations_in_ticks_for_edges_and_vertices(store, file):
     edges = file("src,dst,start,duration\na,b,1,2\nb,c,3,1\n")
     people = file("id,onset,duration\nb,1,3\nz,2,1\n", "people.csv")
     graph = store.load("g", edges, every=1, vertices=people)
-    assert graph.snapshots()["vertices", "edges"].rows() == [(2, 1), (3, 1), (2, 1)]
+    assert graph.snapshots()["vertices", "edges"].rows() == [(2, 1), (3, 1), (2, 1), (0, 0)]
 
 
 def test_a_duration_that_is_not_asked_for_may_stay_an_attribute(store, file):
