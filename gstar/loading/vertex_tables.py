@@ -21,7 +21,10 @@ _SPELL = {"time": "onset", "end": "terminus"}
 
 
 def of_load(name: str, parsed: Parsed, intake: Intake, known: dict[str, str]) -> VertexTable:
-    """The table that `vertices` names. Some of its ids must be those of edges."""
+    """The table that `vertices` names. Some of its ids must be those of edges.
+
+    An append may bring only newcomers, so there this holds just for a column taken by its place.
+    """
     sample = _whole(name, parsed)
     if not sample.rows.height:
         return read(name, parsed, intake, known)
@@ -30,7 +33,11 @@ def of_load(name: str, parsed: Parsed, intake: Intake, known: dict[str, str]) ->
     if intake.sides:
         ids = _with_sides(sample, key, table.rows["vertex"], intake, intake.sides)
         table = replace(table, rows=table.rows.drop(SIDE, strict=False).with_columns(ids))
-    if intake.rows > intake.skipped and not _matches(table.rows["vertex"], intake):
+    is_named = intake.options.vertex_id or names.plain(key) in names.VERTEX_IDS
+    must_match = intake.rows > intake.skipped and not (
+        is_named and intake.graph and intake.graph.tip
+    )
+    if must_match and not _matches(table.rows["vertex"], intake):
         raise _unmatched(sample, key, intake)
     return table
 

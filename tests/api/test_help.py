@@ -132,7 +132,7 @@ def test_openapi_takes_its_help_from_the_docstring(server):
     assert {n: options[n]["description"] for n in described.parameters} == described.parameters
     load = {p["name"]: p["schema"] for p in paths["/graphs/{g}/load"]["post"]["parameters"]}
     assert load["time_unit"]["description"] == LOAD_OPTIONS["time_unit"].help
-    assert set(load["time_unit"]["enum"]) == {"s", "ms", "us", "ns"}
+    assert set(load["time_unit"]["enum"]) == {"s", "ms", "us", "ns", "years", "yyyymmdd", "excel"}
 
 
 def test_every_view_and_reduction_is_an_option_of_commands():

@@ -170,6 +170,9 @@ class EventModel:
 
     def load(self, events, vertices=()):
         before = self.snapshots()
+        ends = {end for event in events for end in (event.src, event.dst)}
+        if not before and ends.isdisjoint(vertex.src for vertex in vertices):
+            vertices = ()  # a first load refuses a table that matches no edge
         options = {
             "event_id": self.event_id,
             "vertices": vertex_frame(vertices) if vertices else None,
