@@ -15,7 +15,7 @@ import polars as pl
 
 from gstar.errors import ConflictError
 from gstar.model.events import ADD, COMMITTED, INSTANT, REMOVE, Events
-from gstar.model.matching import match
+from gstar.model.matching import match, stable_order
 from gstar.model.versions import Versions
 from gstar.storage.graph import Draft
 from gstar.storage.records import Snapshot
@@ -42,7 +42,9 @@ def record(
         log.sequence += len(rows)
         return Events.about(rows, time, sequence, shape)
 
-    (old_edges, new_edges), (old_vertices, new_vertices) = edges, vertices
+    # Stored rows come part by part, and the order of events must not depend on the parts.
+    old_edges, new_edges = (rows[stable_order(*rows.pairs)] for rows in edges)
+    old_vertices, new_vertices = vertices
     lost = old_edges[match(old_edges.pairs, new_edges.pairs) < 0]
     orphans = np.setdiff1d(np.concatenate(lost.pairs), removed.src)
     surviving = old_vertices[match(old_vertices.pairs, removed.pairs) < 0]

@@ -172,10 +172,12 @@ def test_late_rows_do_not_take_a_feed_to_every_group(spread):
     assert spread["feed"].events().to_polars().height == 485
 
 
-def test_any_writes_in_any_order(spread):
-    story = Story(spread, 18)
-    for _ in range(10):
+def test_any_writes_in_any_order(spread, store):
+    story, embedded = Story(spread, 19), Story(store, 19)
+    for _ in range(9):
         story.step()
+        embedded.step()
+    assert_frame_equal(*(one["g"].events().to_polars() for one in (spread, store)))
     story.model.check()
     check_views(story.model, story.rng)
     assert spread.verify().is_empty()
