@@ -217,7 +217,7 @@ def _rows(batches: list[Batch]) -> Parsed:
 
 def _infers_decimal_mark(rows: Parsed, intake: Intake, types: dict[str, str]) -> bool:
     """The mark is inferred from a whole column, and no graph remembers it."""
-    words = ["src", "dst", "action", *["time", "end"] * bool(intake.dates)]
+    words = ["src", "dst", "action", *["time", "end"] * bool(intake.timing.dates)]
     others = {intake.roles.get(role) for role in words}
     return any(
         cells.str.contains(r",|\..*\.").any()
