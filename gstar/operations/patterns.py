@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 class Patterns:
-    @LISTINGS.entry(follows_time=True)
+    @LISTINGS.entry(steady=True)
     def match(self, pattern: str, within: Length = None, where: str | None = None) -> Result:
         """Find the matches of a pattern, in each snapshot or among the events.
 

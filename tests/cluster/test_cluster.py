@@ -24,7 +24,7 @@ from gstar.model.updates import Updates
 from gstar.storage.receipts import Once
 from tests.algorithms import test_algorithms
 from tests.engine import test_classic, test_engine, test_programs, test_stats
-from tests.query import test_views
+from tests.query import test_patterns, test_views
 from tests.storage import test_history
 from tests.stores import rows as samples
 from tests.stores.make import answers, unpacked
@@ -74,6 +74,7 @@ SINGLE_MACHINE = {
     "mutations": test_classic.test_mutations_apply_in_pregels_order_with_handlers,
     "look-ups": lambda s: test_history.test_look_ups_match_the_model(s, None, True),
     "no snapshots": test_engine.test_a_graph_without_snapshots_gives_empty_tables,
+    "patterns": test_patterns.test_sql_agrees_and_explains_the_order,
     "windows": lambda s: test_views.test_windows_unite_the_main_line(s, None, 5, 2, "sum"),
 }
 

@@ -185,6 +185,7 @@ def test_snapshots_match_brute_force(store, setting):
             )
         )
         assert Counter(found.rows()) == expected, text
+        assert found.height, text
         assert found["snapshot"].is_sorted()
 
         changes = result.changes().rows()
@@ -313,6 +314,22 @@ def test_sql_agrees_and_explains_the_order(store):
         "follow (a)-[x]->(b)",
         "keep x.weight < y.weight",
     ]
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT snapshot, count(*), sum(x_fee) FROM {} GROUP BY ALL ORDER BY ALL",
+        "SELECT snapshot, a, max(y_weight) FROM {} WHERE b < c GROUP BY ALL ORDER BY ALL",
+        "FROM {} WHERE snapshot = 3",
+    ],
+)
+def test_pushing_sql_into_a_match_changes_nothing(store, monkeypatch, query):
+    store.load("g", random_log(1, 90), every=3, window=9)
+    query = query.format(f"match('g', '{CYCLE}')")
+    pushed = store.query(query)
+    monkeypatch.setattr("gstar.query.sql.execution.PUSH_DOWN", False)
+    assert pushed.height and pushed.equals(store.query(query))
 
 
 @pytest.mark.parametrize(

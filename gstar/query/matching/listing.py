@@ -43,7 +43,8 @@ def match(selection: Selection, pattern: str, within: Any, where: str | None) ->
         if error.offset is None:
             raise LimitError(str(error)) from None
         line, column, picture = locate(pattern, error.offset)
-        mistake = QueryError(f"Line {line}, column {column} of the pattern: {error}\n{picture}")
+        place = f"line {line}, column {column}"
+        mistake = QueryError(f"pattern of match has a mistake at {place}. {error}\n{picture}")
         mistake.line, mistake.column = line, column
         raise mistake from None
     return Matches(selection, parsed, within, where)

@@ -49,7 +49,7 @@ def _function(entry: Entry) -> Function:
         by_snapshot=versioned or entry.row_per_snapshot,
         versioned=versioned,
         compares=is_events,
-        stoppers=tuple(REDUCTIONS),
+        stoppers=(*REDUCTIONS, "within"),  # with `within`, matches belong to no snapshot
     )
 
 
@@ -266,7 +266,7 @@ class Reader:
         source = self.selection.source
         numbers = self.selection.numbers
         name = self.scan.function
-        if name not in (*LISTINGS, "degrees"):
+        if name not in ("edges", "vertices", "degrees"):
             for table in self._ask(Step("changes") if self.shares else self.reduction):
                 first, last = ("first", "last") if self.shares else ("snapshot", "snapshot")
                 lives = {
