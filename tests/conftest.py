@@ -60,6 +60,7 @@ def tiny(monkeypatch):
         "query.matching.partials.WORK": 40,
         "query.matching.matcher.TASK_ROWS": (2, 16),
         "query.matching.judging.FEW_ONE_IN": 1,
+        "query.matching.matcher.SLAB_ROWS": 1,
         "query.matching.listing.SORTED_ROWS": 30,
         "query.sandbox.channel.LARGE_ROWS": 2,
     }

@@ -153,7 +153,7 @@ def test_events_match_brute_force(store, setting):
         return [event for event in events if not layers or event.type in layers]
 
     total = 0
-    for (text, where, test), within in product(suited(CASES, directed), (3, 11)):
+    for (text, where, test), within in product(suited(CASES, directed), (2, 11)):
         found = view.match(text, within, where).to_polars()
         expected = brute_force(text, test, in_layers, directed, within)
         assert Counter(found.rows()) == Counter(as_row(m, found.columns) for m in expected), text

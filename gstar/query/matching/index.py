@@ -23,6 +23,8 @@ from gstar.threads import in_order
 
 ANY = -1
 """In place of the vertex at the other end."""
+_SHARED_ROWS = 1 << 17
+"""A smaller index is built faster than threads start."""
 
 Side = Literal["tail", "head", "pair"]
 """What arcs are looked up by."""
@@ -89,7 +91,7 @@ def index_of(sections: Sequence[tuple[Arcs, Side]], vertices: int, threads: int)
             firsts[own], stops[own] = (column.take(rows[own]) for column in arcs.lives)
             _running_lasts(offsets[section], others, side == "pair", stops, lasts)
 
-    for _ in in_order(fill, range(len(sections)), threads):
+    for _ in in_order(fill, range(len(sections)), threads if len(rows) > _SHARED_ROWS else 1):
         progress.check()
     return Index(offsets, rows, others, firsts, lasts, stops)
 

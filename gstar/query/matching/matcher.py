@@ -6,7 +6,7 @@ run on any thread and are given out in order, so the order of the matches never 
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from functools import cached_property, partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from gstar.model.versions import Versions
 from gstar.query.matching import partials as sizes
 from gstar.query.matching import paths, search
 from gstar.query.matching.conditions import Test
-from gstar.query.matching.hosts import AFTER, REACH, Host, Log
+from gstar.query.matching.hosts import AFTER, BACK, REACH, Host, Log
 from gstar.query.matching.index import Arcs, Index, Side, index_of
 from gstar.query.matching.judging import Judge
 from gstar.query.matching.partials import FIRST, STOP, UNBOUND, VERTICES, edge_column, unbound
@@ -26,11 +26,18 @@ from gstar_query.patterns import Edge, Pattern, linked
 
 TASK_ROWS = 64, 1 << 15
 """Tasks start small, so that the first matches come soon, and double."""
+SLAB_ROWS = 1 << 14
+"""At least so many events share an index."""
 
 Outcome = TypeVar("Outcome")
 Binder = Callable[[Ints], Iterable[Ints]]
 Report = Callable[[float], None]
 """Takes the share of the search that is done."""
+
+
+class Task(NamedTuple):
+    seeds: slice
+    binders: list[Binder]
 
 
 class Matcher:
@@ -89,26 +96,55 @@ class Matcher:
     ) -> Iterator[Outcome]:
         """What `use` makes of each task's matches, on the task's thread."""
         count, seeds = self._seeds(span)
-        stages = list(zip(self.plan.stages, self._binders, strict=True)) if count else []
 
-        def through(partials: Ints, at: int) -> Iterator[Ints]:
-            if at == len(stages):
+        def through(partials: Ints, binders: list[Binder], at: int) -> Iterator[Ints]:
+            if at == len(binders):
                 yield partials
                 return
-            stage, bind = stages[at]
-            for batch in bind(partials):
-                for test in stage.tests:
+            for batch in binders[at](partials):
+                for test in self.plan.stages[at].tests:
                     batch = self.judge.kept(test, batch) if len(batch) else batch
                 if len(batch):
-                    yield from through(batch, at + 1)
+                    yield from through(batch, binders, at + 1)
 
-        tasks = list(_tasks(count))
-        threads = min(self._threads, len(tasks))
-        outcomes = in_order(lambda task: use(through(seeds(task), 0)), tasks, threads)
+        def run(task: Task) -> tuple[int, Outcome]:
+            return task.seeds.stop, use(through(seeds(task.seeds), task.binders, 0))
+
         report(0)
-        for task, outcome in zip(tasks, outcomes, strict=True):
+        threads = self._threads if count > TASK_ROWS[0] else 1
+        for done, outcome in in_order(run, self._tasks(count), threads):
             yield outcome
-            report(task.stop / count)
+            report(done / count)
+
+    def _tasks(self, count: int) -> Iterator[Task]:
+        size, most = TASK_ROWS
+        most = min(max(count // 32, 16 * size), most)
+        for start, end, binders in self._slabs(count) if count else ():
+            while start < end:
+                yield Task(slice(start, min(start + size, end)), binders)
+                start += size
+                size = min(2 * size, most)
+
+    def _slabs(self, count: int) -> Iterator[tuple[int, int, list[Binder]]]:
+        """Ranges of the starting candidates, each with its binders.
+
+        A match lies near its start in time. So each slab of events gets an index of just its
+        surroundings, whose lists stay short however long the log is.
+        """
+        if not isinstance(self._host, Log) or self.plan.vertex is not None:
+            yield 0, count, self._whole_binders
+            return
+        order, rows = self._host.order, self._arcs[self.plan.stages[0].edges[0]].rows
+        start = 0
+        while start < count:
+            first = int(rows[start])
+            low, high = order[first, [BACK, REACH]].tolist()
+            size = max(SLAB_ROWS, len(self._ids), 4 * (high - low))
+            end = int(rows.searchsorted(np.int32(min(first + size, len(order)))))
+            limits = np.array([low, order[rows[end - 1], REACH]], np.int32)
+            near = {arcs: arcs[slice(*arcs.rows.searchsorted(limits))] for arcs in self._arcs}
+            yield start, end, self._binders([near[arcs] for arcs in self._arcs])
+            start = end
 
     def _seeds(self, span: range) -> tuple[int, Callable[[slice], Ints]]:
         """The count of starting candidates, and a way to get the partials of some."""
@@ -144,20 +180,29 @@ class Matcher:
         return partials
 
     @cached_property
-    def _binders(self) -> list[Binder]:
+    def _whole_binders(self) -> list[Binder]:
+        return self._binders(self._arcs)
+
+    @cached_property
+    def _mirrored_order(self) -> Ints:
+        return paths.mirrored_order(self._host.order)
+
+    def _binders(self, arcs: list[Arcs]) -> list[Binder]:
         """One for each stage. Stages of plain edges share one index."""
         pattern = self._pattern
         sections: dict[tuple[Arcs, Side], int] = {}
         tables = {
-            at: np.array([self._described(edge, stage, sections) for edge in stage.edges])
+            at: np.array([self._described(e, arcs[e], stage, sections) for e in stage.edges])
             for at, stage in enumerate(self.plan.stages)
             if stage.bound and not pattern.edges[stage.edges[0]].hops
         }
         index = index_of(list(sections), len(self._ids), self._threads)
 
         def binder(at: int, stage: Stage) -> Binder:
+            if not stage.bound:
+                return lambda seeds: [seeds]
             if at not in tables:
-                return self._path_binder(stage) if stage.bound else lambda seeds: [seeds]
+                return self._path_binder(stage, arcs[stage.edges[0]])
             return partial(
                 search.extended,
                 edges=tables[at],
@@ -169,7 +214,7 @@ class Matcher:
         return [binder(at, stage) for at, stage in enumerate(self.plan.stages)]
 
     def _described(
-        self, at: int, stage: Stage, sections: dict[tuple[Arcs, Side], int]
+        self, at: int, arcs: Arcs, stage: Stage, sections: dict[tuple[Arcs, Side], int]
     ) -> list[int]:
         """An edge's row for `search`. `sections` gains those by which it may be looked up."""
         edges = self._pattern.edges
@@ -181,18 +226,18 @@ class Matcher:
             "pair": {tail, head} <= may_be_bound,
         }
         numbers = [
-            sections.setdefault((self._arcs[at], side), len(sections)) if is_needed else UNBOUND
+            sections.setdefault((arcs, side), len(sections)) if is_needed else UNBOUND
             for side, is_needed in needed.items()
         ]
         return [VERTICES + tail, VERTICES + head, edge_column(self._pattern, at), *numbers]
 
-    def _path_binder(self, stage: Stage) -> Binder:
+    def _path_binder(self, stage: Stage, arcs: Arcs) -> Binder:
         (at,) = stage.edges
-        edge, arcs, order = self._pattern.edges[at], self._arcs[at], self._host.order
+        edge, order = self._pattern.edges[at], self._host.order
         is_forward = edge.left in stage.bound
         source, target = (edge.left, edge.right) if is_forward else (edge.right, edge.left)
         if not (is_forward or arcs.lives):
-            arcs, order = paths.mirrored(arcs, order)
+            arcs, order = paths.mirrored(arcs, len(order)), self._mirrored_order
         side: Side = "tail" if is_forward == (edge.arrow != "<-") else "head"
         index = index_of([(arcs, side)], len(self._ids), 1)
         assert edge.hops
@@ -233,13 +278,3 @@ class Matcher:
         taken = partials[:, VERTICES : edge_column(self._pattern, 0)]
         fits: Flags = np.asarray((taken != codes[:, None]).all(axis=1))
         return fits & self.judge.allowed[vertex][codes] if vertex in self.judge.allowed else fits
-
-
-def _tasks(count: int) -> Iterator[slice]:
-    size, most = TASK_ROWS
-    most = min(max(count // 32, 16 * size), most)
-    start = 0
-    while start < count:
-        yield slice(start, min(start + size, count))
-        start += size
-        size = min(2 * size, most)

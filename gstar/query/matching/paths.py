@@ -46,12 +46,16 @@ def among_events(
         yield reached[starts(keys_of(*reached.pairs))].living(0, len(order))
 
 
-def mirrored(arcs: Arcs, order: Ints) -> tuple[Arcs, Ints]:
-    """The events with time running backwards, for a search from the path's last vertex."""
+def mirrored(arcs: Arcs, events: int) -> Arcs:
+    """With time running backwards, for a search from the path's last vertex."""
+    rows = (events - 1 - arcs.rows[::-1]).astype(np.int32)
+    return Arcs(arcs.tails[::-1].copy(), arcs.heads[::-1].copy(), rows, None)
+
+
+def mirrored_order(order: Ints) -> Ints:
     mirror = np.empty_like(order)
     mirror[::-1, [AFTER, BEFORE, REACH, BACK]] = len(order) - order[:, [BEFORE, AFTER, BACK, REACH]]
-    rows = (len(order) - 1 - arcs.rows[::-1]).astype(np.int32)
-    return Arcs(arcs.tails[::-1].copy(), arcs.heads[::-1].copy(), rows, None), mirror
+    return mirror
 
 
 def _labels(
