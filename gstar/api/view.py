@@ -71,7 +71,8 @@ class View(Algorithms, Patterns, Tables, Temporal, Views):
         >>> store["toy"].directed
         True
         """
-        return self.describe().directed
+        is_merged = any(step.name == "undirected" for step in self._request.views)
+        return self.describe().directed and not is_merged
 
     def describe(self) -> GraphInfo:
         """Give facts about the stored graph: its attributes, staged updates and so on.

@@ -3,7 +3,8 @@
     pagerank, {"snapshots": "G1..G10", "tol": 1e-8, "top": 5}
 
 means `select("G1..G10").pagerank(tol=1e-8).top(5)`. Views apply in this order: those of
-events (layers, between, cut), where, subgraph, rolling or expanding, ego, select.
+events (layers, between, cut), where, subgraph, reverse, undirected, rolling or expanding, ego,
+select.
 """
 
 from collections.abc import Mapping
@@ -55,6 +56,9 @@ _CUT_ARGUMENTS = {
 }
 """The options that make a cut, each with its argument. Algorithms have a `weight` of their own."""
 
+_PREFIXED = {"undirected_combine": ("undirected", "combine"), "ego_direction": ("ego", "direction")}
+"""Options for the arguments whose own names are taken, each with its view and argument."""
+
 VIEW_OPTIONS = _options(
     VIEWS,
     ("layers", "layers", "layers"),
@@ -63,10 +67,13 @@ VIEW_OPTIONS = _options(
     ("where", "edges"),
     ("where", "vertices"),
     ("subgraph", "vertices", "subgraph"),
+    ("reverse", None),
+    ("undirected", None),
     ("rolling", "size", "rolling"),
     ("expanding", None),
     ("ego", "vertex", "ego"),
     ("ego", "hops"),
+    *((*owner, name) for name, owner in _PREFIXED.items()),
     ("select", "snapshots"),
 )
 VIEW_OPTIONS |= {
@@ -146,7 +153,7 @@ def views_of(given: Mapping[str, Any]) -> tuple[Step, ...]:
     conditions: dict[str, Any] = {n: options.pop(n) for n in ("edges", "vertices") if n in options}
     if conditions:
         views.append(Step("where", conditions))
-    for view in ("subgraph", "rolling", "expanding", "ego"):
+    for view in ("subgraph", "reverse", "undirected", "rolling", "expanding", "ego"):
         if view in options:
             views.append(_step(VIEWS[view], options))
     if "snapshots" in options:
@@ -189,6 +196,7 @@ def _in_use(options: Mapping[str, Any]) -> dict[str, Any]:
 def _refuse_spare(options: Mapping[str, Any], registry: Registry) -> None:
     for spare in options:
         owners = [e.name for e in registry.values() if spare in [a.name for a in e.arguments]]
+        owners += _PREFIXED.get(spare, ())[:1]
         raise InputError(f"`{spare}` does nothing here. It goes with `{'` or `'.join(owners)}`.")
 
 
@@ -196,10 +204,12 @@ def _step(entry: Entry, options: dict[str, Any]) -> Step:
     """Takes what the entry needs out of `options`."""
     value, arguments = options.pop(entry.name), {}
     for at, argument in enumerate(entry.arguments):
+        prefixed = f"{entry.name}_{argument.name}"
+        option = prefixed if prefixed in _PREFIXED else argument.name
         if not at and value is not True:
             arguments[argument.name] = value
-        elif argument.name in options and argument.default is not REQUIRED:
-            given = options.pop(argument.name)
+        elif option in options and argument.default is not REQUIRED:
+            given = options.pop(option)
             is_text = isinstance(given, str)  # as `every` is, since a cut's has a unit
             arguments[argument.name] = argument.from_text(given, entry.name) if is_text else given
     return Step(entry.name, arguments)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from msgspec import Meta
 
@@ -171,6 +171,7 @@ class Views:
         self,
         vertex: VertexId,
         hops: Annotated[int, Meta(ge=0, le=100)] = 1,
+        direction: Literal["out", "in", "both"] = "both",
     ) -> View:
         """Keep a vertex, those near it in each snapshot, and the edges among them.
 
@@ -179,13 +180,51 @@ class Views:
         vertex
             The vertex at the centre.
         hops
-            How far to go, ignoring direction.
+            How far to go.
+        direction
+            Go along the edges (out), against them (in), or both ways.
 
         Examples
         --------
         >>> g = store["toy"]
         >>> g.ego("c")["last"].vertices().rows()["vertex"].to_list()
         ['a', 'c', 'e']
+        >>> g.ego("c", direction="in")["last"].vertices().rows()["vertex"].to_list()
+        ['a', 'c']
+        """
+
+    @VIEWS.entry()
+    def reverse(self) -> View:
+        """Turn every edge and event around, to trace upstream.
+
+        Times stay as they are. An undirected graph is its own reverse.
+
+        Examples
+        --------
+        >>> g = store["toy"]
+        >>> g.reverse()["G1"].bfs("d").rows()["vertex", "hops"].rows()
+        [('a', 2), ('b', 1), ('d', 0)]
+        """
+
+    @VIEWS.entry()
+    def undirected(self, combine: Combine | None = None) -> View:
+        """Ignore direction, so that the two edges of a mutual pair become one.
+
+        By default its weight and attributes are those that an undirected load of the same events
+        would give. But a removal still ends only its own direction.
+
+        Parameters
+        ----------
+        combine
+            How the weights of a mutual pair merge. Default: as the graph's events do. Where no
+            event says which edge is the last, it is the heavier. count gives 1 or 2.
+
+        Examples
+        --------
+        >>> g = store.create("calls")
+        >>> _ = g.commit([("a", "b", 5), ("b", "a", 2), ("c", "b", 1)])
+        >>> g.undirected("sum").edges().rows()["src", "dst", "weight"].rows()
+        [('a', 'b', 7.0), ('b', 'c', 1.0)]
         """
 
     @VIEWS.entry()

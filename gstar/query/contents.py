@@ -25,7 +25,7 @@ from gstar.model.source import Selection
 from gstar.model.versions import Versions
 from gstar.query.events import EventListing
 from gstar.query.views.cuts import Cut, NewCut
-from gstar.query.views.derived import chain_of
+from gstar.query.views.derived import chain_of, oriented
 from gstar.query.views.recutting import cut_under
 from gstar.storage.records import FORMAT_VERSION, Snapshot
 
@@ -174,7 +174,7 @@ def _events(selection: Selection, cut: Cut, keeps_untimed: bool) -> Events:
     events = _before_pin(cut, Events.concat(list(listing.slabs(names))))
     if not len(events):
         return Events.allocate(0)
-    events = cut.converted(cut.reweighed(events, True))
+    events = oriented(selection.source, cut.converted(cut.reweighed(events, True)))
     return replace(events, attributes={n: events.attribute(n) for n in cut.edge_attributes})
 
 

@@ -14,11 +14,11 @@ from gstar.errors import InputError
 from gstar.model.arrays import Flags, Ints
 from gstar.model.events import ALWAYS, NEVER, Events
 from gstar.model.matching import keys_of, stable_order
-from gstar.model.source import Selection
+from gstar.model.source import Selection, Source
 from gstar.operations.requests import Step
 from gstar.query.reducers.reducer import batch_rows
 from gstar.query.views.choice import EventCondition, event_columns, event_frame
-from gstar.query.views.derived import Derived, chain_of, shown_lifetimes
+from gstar.query.views.derived import Derived, chain_of, oriented, shown_lifetimes
 from gstar.query.views.recutting import cut_under, rebased
 from gstar.storage.graph import StoredGraph
 from gstar.storage.pickers import Picker, in_both, touching, with_keys
@@ -49,7 +49,8 @@ class EventListing:
 
     def rows(self, only: Collection[str] | None = None) -> Iterator[pl.DataFrame]:
         """With all columns, or just those among `only`."""
-        cut = cut_under(self.selection.source)
+        source = self.selection.source
+        cut = cut_under(source)
         graph = cut.base
         columns = {n: a for n, a in event_columns(graph).items() if only is None or n in only}
         names = [*["weight"] * ("weight" in columns), *filter(None, columns.values())]
@@ -57,10 +58,10 @@ class EventListing:
         for events in self.slabs(names):
             if graph.log.carried:
                 events = events[~graph.log.hides(events)]
-            events = cut.converted(events)
+            events = oriented(source, cut.converted(events))
             for start in range(0, len(events), size := batch_rows()):
                 is_empty = False
-                yield event_frame(graph, events[start : start + size], columns, cut.clock)
+                yield event_frame(graph, events[start : start + size], columns, cut.clock, source)
         if is_empty:
             yield event_frame(graph, Events.allocate(0), columns, cut.clock)
 
@@ -70,7 +71,7 @@ class EventListing:
         return [run for run in runs if run.first[1] >= self.start and run.first[0] < self.end]
 
     def slabs(self, names: Sequence[str]) -> Iterator[Events]:
-        """The events in order, on the graph's own clock, with at least the named attributes."""
+        """The events in order, with at least the named attributes. Times and ends are as stored."""
         choice = cut_under(self.selection.source).edge_choice.meeting(*self.conditions)
         runs = self.runs()
         times = max(self.start, choice.start), min(self.end, choice.end)
@@ -102,11 +103,9 @@ class EventListing:
         def counts(events: Events) -> Flags:
             lives = view.lifetimes(numbers, cut.converted(events), removals=False)
             flags = np.zeros(len(events), np.bool_)
-            if shown is None:
-                flags[lives.src] = True
-            else:  # a removal is in no snapshot, so it goes with its edge
-                flags[shown_lifetimes(lives, events, shown).src] = True
-                flags[lives.src] |= (events.removes & np.isin(events.keys, shown.keys))[lives.src]
+            if shown is not None:
+                lives = shown_lifetimes(lives, oriented(view, events), shown)
+            flags[lives.src] = True
             return flags
 
         return counts
@@ -143,25 +142,26 @@ def events(
                 clock.text(graph.log.since),
             )
     low = max(low, ALWAYS + (end is not None))  # a row without a time is before no time
-    return EventListing(selection, _picker(graph, src, dst, vertex), low, high)
+    return EventListing(selection, _picker(selection.source, src, dst, vertex), low, high)
 
 
-def _picker(graph: StoredGraph, src: Any, dst: Any, vertex: Any) -> Picker | None:
+def _picker(source: Source, src: Any, dst: Any, vertex: Any) -> Picker | None:
     """Each end that is named must match."""
-    ids = graph.ids()
+    ids = source.ids()
     srcs, dsts, either = (None if one is None else ids.encode([one]) for one in (src, dst, vertex))
-    return in_both(with_ends(graph, srcs, dsts), None if either is None else touching(either))
+    return in_both(with_ends(source, srcs, dsts), None if either is None else touching(either))
 
 
-def with_ends(graph: StoredGraph, srcs: Ints | None, dsts: Ints | None) -> Picker | None:
+def with_ends(source: Source, srcs: Ints | None, dsts: Ints | None) -> Picker | None:
     """Picks by ascending codes, where None is any. In an undirected graph, either end may match."""
+    if sum(view.reverses for view in chain_of(source)) % 2:
+        srcs, dsts = dsts, srcs
     if srcs is not None and dsts is not None and len(srcs) == len(dsts) == 1:
-        ends = np.concatenate([srcs, dsts])
-        ends = ends if graph.directed else np.sort(ends)
-        return with_keys(keys_of(ends[:1], ends[1:]))
+        keys = keys_of(np.append(srcs, dsts), np.append(dsts, srcs))
+        return with_keys(keys[:1] if source.directed else np.unique(keys))
     return in_both(
-        None if srcs is None else touching(srcs, into=not graph.directed),
-        None if dsts is None else touching(dsts, out=not graph.directed),
+        None if srcs is None else touching(srcs, into=not source.directed),
+        None if dsts is None else touching(dsts, out=not source.directed),
     )
 
 

@@ -31,7 +31,7 @@ from gstar.query.reducers.routes import PathTo, RouteChanges
 from gstar.query.reducers.rows import AllRows, Trajectory
 from gstar.query.reducers.summary import Summary
 from gstar.query.reducers.top import Movers, Top
-from gstar.query.views import filters, recutting, windows
+from gstar.query.views import directions, filters, recutting, windows
 from gstar.query.views.cuts import NewCut
 from gstar.query.views.derived import Derived
 from gstar.storage import segments
@@ -47,6 +47,8 @@ _VIEWS: dict[str, Callable[..., Selection]] = {
     "where": filters.where,
     "subgraph": filters.subgraph,
     "ego": filters.ego,
+    "reverse": directions.reverse,
+    "undirected": directions.undirected,
     "cut": recutting.cut,
     "between": recutting.between,
     "layers": recutting.layers,

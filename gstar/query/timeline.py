@@ -19,6 +19,7 @@ from gstar.model.events import ALWAYS, INSTANT, NEVER, REMOVE, Events
 from gstar.model.source import Selection
 from gstar.query.events import EventListing
 from gstar.query.views.cuts import Cut
+from gstar.query.views.derived import oriented
 from gstar.query.views.recutting import cut_under
 from gstar.revisions.revision import departures_of
 
@@ -59,6 +60,7 @@ class Timeline:
         slabs = EventListing(selection, start=ALWAYS + 1).slabs([*names, *layer])
         events = cut.converted(Events.concat(list(slabs)))
         until = _untils(cut, events)
+        events = oriented(selection.source, events)
         kept = ~events.removes
         events, until = events[kept], until if kept.all() else until[kept]
         timeline = cls(events, cut.clock, events.time, np.minimum(until, HORIZON))

@@ -322,7 +322,7 @@ class Writes(RuleBasedStateMachine):
 
     @needs_periods
     @rule(data=st.data(), seed=seeds)
-    def ask_cuts_and_layers(self, data, seed):
+    def ask_cuts_layers_and_directions(self, data, seed):
         story = self.story(data, seed)
         check_views(story.model, story.rng)
 
@@ -440,6 +440,14 @@ class Writes(RuleBasedStateMachine):
         graph, model = self.pick(data, has_snapshots)
         numbers = some_of(data, model.snapshots)
         assert contents(graph.select(numbers)) == {n: model.content(n) for n in numbers}
+
+    @needs(has_snapshots)
+    @rule(data=st.data())
+    def read_in_reverse(self, data):
+        graph, model = self.pick(data, has_snapshots)
+        for number, found in contents(graph.reverse()).items():
+            edges = model.content(number).edges
+            assert found.edges == {found.key(b, a): values for (a, b), values in edges.items()}
 
     @invariant()
     def the_store_equals_the_model(self):

@@ -88,6 +88,8 @@ VIEWS = {
     "vertices": lambda s: s["pay"].cut(every=40).where(vertices="age = 1"),
     "subgraph": lambda s: s["pay"].subgraph(list(range(60))).between(None, 70),
     "ego": lambda s: s["pay"].cut(every=40).ego(3, 2),
+    "reverse": lambda s: s["pay"].reverse(),
+    "undirected": lambda s: s["pay"].cut(every=40, combine="last").undirected(),
     "rolling": lambda s: s["pay"].rolling(3, combine="sum"),
     "layers of files": lambda s: s["files"].layers("wire"),
     "cut of files": lambda s: s["files"].cut(every=30),

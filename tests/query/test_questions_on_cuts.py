@@ -33,6 +33,8 @@ VIEWS = {
     "between, cut, ego": lambda g: g.between(5, 50).cut(every=9, window=9).ego(1),
     "where, layers, select": lambda g: g.where(vertices="vertex != 5").layers("card")["G1..G4"],
     "cut, layers, rolling": lambda g: g.cut(every=6).layers("wire").rolling(2, 2, "sum"),
+    "reverse, cut": lambda g: g.reverse().cut(every=15),
+    "where, undirected": lambda g: g.where(edges="src != 3").undirected(),
     "an empty snapshot": lambda g: g.between(500, 600),
     "no snapshot": lambda g: g.cut(where="fee > 99"),
 }

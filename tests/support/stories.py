@@ -1,6 +1,7 @@
 """Seeded random writes to a timed graph, and checks of its views, against the event model."""
 
 import random
+from copy import copy
 from dataclasses import replace
 
 from tests.support.event_model import FOREVER, Event, EventModel, Rule, snapshot
@@ -109,6 +110,20 @@ class Story:
         (write if self.model.line else self.load)()
 
 
+def check_directions(model, options):
+    """An undirected load differs where there are removals, which there end both directions."""
+    graph, states = model.graph, model.snapshots()
+    turned = {n: state.reverse() if state.is_directed() else state for n, state in states.items()}
+    assert_same(graphs_of(graph.reverse()), turned)
+    for number, found in graphs_of(graph.undirected()).items():
+        assert found.adj.keys() == states[number].adj.keys()
+        assert {*map(frozenset, found.edges)} == {*map(frozenset, states[number].edges)}
+    if not any(event.shape == "remove" or event.commit for event in model.events):
+        both = copy(model)
+        both.rule = replace(model.rule, directed=False)
+        assert_same(graphs_of(graph.undirected().cut(**options)), both.cut(**options))
+
+
 def check_views(model, rng):
     graph = model.graph
     options = {
@@ -125,6 +140,8 @@ def check_views(model, rng):
     start, end = sorted(rng.sample(range(-20, 90), 2))
     expected = snapshot(model.events, replace(model.rule, window=end - start), start, end)
     assert_same(graphs_of(graph.between(start, end)), {1: expected})
+
+    check_directions(model, options)
 
     def is_wire(event):
         return event.attributes.get("kind") == "wire"

@@ -160,7 +160,7 @@ class Log:
         wanted: Mapping[str, str | None] = {name: self._columns[name] for name in columns}
         attributes = {n: v for n, v in self._events.attributes.items() if n in wanted.values()}
         events = replace(self._events, attributes=attributes)[rows]
-        return event_frame(self._cut.base, events, wanted, self._cut.clock)
+        return event_frame(self._cut.base, events, wanted, self._cut.clock, self._selection.source)
 
     def vertices(self, attributes: Sequence[str]) -> Versions:
         """Over `positions`. Each version lasts until the next, for events that are in no window."""

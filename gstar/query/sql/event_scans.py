@@ -94,7 +94,7 @@ class EventReader(Reader):
                 test = pl.col("value").is_in(values.to_list())
                 self._keep(EventCondition(self._graph, test, {"value": attributes[name]}))
             self.pushed.append(_text(name, comparison))
-        pick = events.with_ends(self._graph, ends.get("src"), ends.get("dst"))
+        pick = events.with_ends(self.selection.source, ends.get("src"), ends.get("dst"))
         self._listing = replace(self._listing, pick=in_both(self._listing.pick, pick))
 
     def _can_push(self, name: str, operator: str) -> bool:

@@ -12,8 +12,9 @@ from gstar.errors import InputError
 from gstar.model.arrays import Flags
 from gstar.model.events import ACTIONS, ADD, ALWAYS, INSTANT, NEVER, REMOVE, SPELL, WITH_END, Events
 from gstar.model.frames import shown_ends
-from gstar.model.keyed import Keyed
+from gstar.model.source import Source
 from gstar.query.views.conditions import Condition
+from gstar.query.views.derived import Rows, oriented
 from gstar.revisions.main_line import end_of, is_cut
 from gstar.storage.graph import StoredGraph
 from gstar.storage.pickers import Picker
@@ -40,11 +41,18 @@ def event_columns(graph: StoredGraph) -> dict[str, str | None]:
 
 
 def event_frame(
-    graph: StoredGraph, rows: Any, columns: Mapping[str, str | None], clock: Any = None
+    graph: StoredGraph,
+    rows: Any,
+    columns: Mapping[str, str | None],
+    clock: Any = None,
+    view: Source | None = None,
 ) -> pl.DataFrame:
-    """`rows` are events; or versions, if no column is a time or the action."""
+    """`rows` are events; or versions, if no column is a time or the action.
+
+    They have their ends as the `view` has them, which by default is the graph.
+    """
     clock = clock or graph.log.clock
-    ends = shown_ends(graph, rows) if "src" in columns or "dst" in columns else rows.pairs
+    ends = shown_ends(view or graph, rows) if "src" in columns or "dst" in columns else rows.pairs
 
     def own(name: str) -> pl.Series:
         if name in ("src", "dst"):
@@ -70,10 +78,20 @@ def event_frame(
 
 
 class EventCondition:
-    """A condition on events. It may call the weight by the header that its column had."""
+    """A condition on events. It may call the weight by the header that its column had.
 
-    def __init__(self, graph: StoredGraph, given: Any, columns: Mapping[str, str | None]) -> None:
+    src and dst are as the `view` has them, which by default is the graph.
+    """
+
+    def __init__(
+        self,
+        graph: StoredGraph,
+        given: Any,
+        columns: Mapping[str, str | None],
+        view: Source | None = None,
+    ) -> None:
         self._graph = graph
+        self._view = view or graph
         known = {graph.log.weight: None, **columns} if graph.log.weight else dict(columns)
         types = graph.edge_attributes
         dated = [n for n, a in known.items() if a and types[a] == pl.Datetime]
@@ -84,8 +102,9 @@ class EventCondition:
         self.names = [a or "weight" for n, a in self._columns.items() if a or n not in _OWN[:3]]
         """What must be read to judge it."""
 
-    def holds(self, rows: Keyed) -> Flags:
-        return self._condition.holds(event_frame(self._graph, rows, self._columns))
+    def holds(self, rows: Rows) -> Flags:
+        rows = oriented(self._view, rows)
+        return self._condition.holds(event_frame(self._graph, rows, self._columns, view=self._view))
 
 
 @dataclass(frozen=True)

@@ -158,10 +158,14 @@ class Cut(Derived):
         weight = rows.weight if "weight" in columns else None
         return replace(rows, weight=weight, attributes=attributes)
 
-    def events(self, snapshots: Longs, columns: Sequence[str]) -> Iterator[Events]:
+    def events(
+        self, snapshots: Longs, columns: Sequence[str], pick: Picker | None = None
+    ) -> Iterator[Events]:
         """At least those that count in these snapshots. No edge's are in two of the pieces."""
         groups = list(self.groups(snapshots))
-        return self._events(self.edge_choice, groups[0][1] if len(groups) == 1 else None, columns)
+        return self._events(
+            self.edge_choice, groups[0][1] if len(groups) == 1 else None, columns, pick
+        )
 
     def lifetimes(self, snapshots: Longs, events: Events, removals: bool) -> Versions:
         pieces = []

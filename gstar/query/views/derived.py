@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -14,10 +15,14 @@ from gstar.model.intervals import overlaps
 from gstar.model.source import Source
 from gstar.model.versions import Versions
 
+Rows = TypeVar("Rows", Versions, Events)
+
 
 class Derived:
     filters = False
     """Whether it leaves out edges of its base."""
+    reverses = False
+    """Whether its edges point the other way."""
     renumbers = False
     """Whether its snapshots each unite several of its base."""
 
@@ -47,10 +52,15 @@ class Derived:
     def lifetimes(self, snapshots: Longs, events: Events, removals: bool) -> Versions:
         """The positions at which each event counts, with its row as `src`, leaving filters aside.
 
-        The chain must end in a cut. With `removals`, the events must be all that their edges have.
+        The chain must end in a cut, and the events have their ends as stored. With `removals`, they
+        must be all that their edges have.
         """
         assert isinstance(self.base, Derived)
         return self.base.lifetimes(snapshots, events, removals)
+
+    def turned(self, rows: Rows) -> Rows:
+        """Edges or events of `base`, with their ends as this view has them."""
+        return rows
 
     def snapshots(self) -> pl.DataFrame:
         return self.base.snapshots()
@@ -94,9 +104,22 @@ def chain_of(source: Source) -> Iterator[Derived]:
         source = source.base
 
 
+def oriented(source: Source, rows: Rows) -> Rows:
+    """Stored edges or events, with their ends as the view has them."""
+    for view in reversed(list(chain_of(source))):
+        rows = view.turned(rows)
+    return rows
+
+
 def shown_lifetimes(lives: Versions, events: Events, shown: Versions) -> Versions:
-    """What `lifetimes` gives, cut to when the event's edge is among the `shown`."""
+    """What `lifetimes` gives, cut to when the event's edge is among the `shown`.
+
+    A removal is in no snapshot, so it goes with its edge.
+    """
     if not (len(lives) and len(shown)):
         return lives[:0]
     kept, _, first, stop = overlaps(lives, events.keys[lives.src], shown, shown.keys)
-    return replace(lives[kept], first=first, stop=stop)
+    counting = replace(lives[kept], first=first, stop=stop)
+    if not len(removals := lives[events.removes[lives.src]]):
+        return counting
+    return Versions.concat([counting, removals[np.isin(events.keys[removals.src], shown.keys)]])

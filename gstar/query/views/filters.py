@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from gstar.engine.adjacency import arcs_of
 from gstar.errors import InputError
 from gstar.model.arrays import Ints, Longs
 from gstar.model.attributes import require
@@ -109,10 +110,11 @@ class _Subgraph(_Induced):
 
 
 class _Ego(_Induced):
-    def __init__(self, base: Source, centre: int, hops: int) -> None:
+    def __init__(self, base: Source, centre: int, hops: int, direction: str) -> None:
         super().__init__(base)
         self._centre = np.array([centre], np.int32)
         self._hops = hops
+        self._direction = direction if base.directed else "both"
         self._searched = base
         """Leaving events out afterwards does not change who is near."""
 
@@ -125,9 +127,10 @@ class _Ego(_Induced):
 
     def vertices(self, snapshots: Longs, columns: Sequence[str] = ()) -> Versions:
         near = self._searched.vertices_among(self._centre, snapshots, ())
+        out, into = self._direction != "in", self._direction != "out"
         for _ in range(self._hops if len(near) else 0):
-            edges = self._searched.edges_of(np.unique(near.src), snapshots, (), True, True)
-            arcs = Versions.concat([edges, replace(edges, src=edges.dst, dst=edges.src)])
+            edges = self._searched.edges_of(np.unique(near.src), snapshots, (), out, into)
+            arcs = arcs_of(edges, True, self._direction)
             arcs = while_alive(arcs, arcs.src, near)
             reached = replace(arcs, src=arcs.dst, dst=np.zeros_like(arcs.dst))
             near = united(Versions.concat([near, reached]))
@@ -166,7 +169,7 @@ def _edges_where(source: Source, given: Any) -> Source:
         elif set(condition.columns) - blurred - {"src", "dst"}:
             source = _EdgesWhereAgreed(source, condition, of_events)
         else:
-            chosen = EventCondition(graph, part, stored)
+            chosen = EventCondition(graph, part, stored, source)
             source = rebased(
                 source, partial(Cut.choosing, condition=chosen, keeps_ends=True), False
             )
@@ -185,6 +188,6 @@ def subgraph(selection: Selection, vertices: Sequence[int | str]) -> Selection:
     return replace(selection, source=source, filtered=True)
 
 
-def ego(selection: Selection, vertex: int | str, hops: int) -> Selection:
-    source = _Ego(selection.source, selection.source.ids().code(vertex), hops)
+def ego(selection: Selection, vertex: int | str, hops: int, direction: str) -> Selection:
+    source = _Ego(selection.source, selection.source.ids().code(vertex), hops, direction)
     return replace(selection, source=source, filtered=True)

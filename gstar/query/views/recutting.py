@@ -20,13 +20,13 @@ from gstar.model import zones
 from gstar.model.arrays import Longs
 from gstar.model.attributes import LAYER_NAMES
 from gstar.model.clock import Clock, unit_of
-from gstar.model.events import ALWAYS, INSTANT, NEVER
+from gstar.model.events import ALWAYS, INSTANT, NEVER, Events
 from gstar.model.folding import united
 from gstar.model.source import Selection, Source
 from gstar.model.versions import Versions
 from gstar.query.views.choice import Choice, EventCondition, event_columns
 from gstar.query.views.cuts import Cut, NewCut
-from gstar.query.views.derived import Derived, chain_of, rebase, shown_lifetimes
+from gstar.query.views.derived import Derived, chain_of, oriented, rebase, shown_lifetimes
 from gstar.query.views.stored_cut import StoredCut
 from gstar.revisions.main_line import TimeSpan, span_of, widest
 from gstar.storage.graph import StoredGraph
@@ -72,8 +72,12 @@ def counted_once(
     numbers = cut_numbers(view, snapshots)
     is_filtered = any(one.filters for one in chain_of(view))
     shown = view.edges(snapshots) if is_filtered else None
-    for events in cut.events(numbers, columns):
-        lives = view.lifetimes(snapshots, events, removals=True)
+    pieces = cut.events(numbers, columns)
+    if view.directed != cut.directed:  # the two directions of a pair may lie in different parts
+        pieces = iter([Events.concat(list(pieces))])
+    for stored in pieces:
+        lives = view.lifetimes(snapshots, stored, removals=True)
+        events = oriented(view, stored)
         lives = moved(lives if shown is None else shown_lifetimes(lives, events, shown))
         if (lives.src[1:] <= lives.src[:-1]).any():  # in several pieces, which may now overlap
             lives = united(lives)
@@ -107,7 +111,9 @@ def cut(
     choice = old.choice.between(ALWAYS + 1, NEVER)  # a row without a time is in no period
     choice.require_kept("this cut")
     if where is not None:
-        choice = choice.meeting(EventCondition(graph, where, event_columns(graph)))
+        choice = choice.meeting(
+            EventCondition(graph, where, event_columns(graph), selection.source)
+        )
 
     clock, unit = _clock_for(graph, cadence, rule.unit)
     rule = replace(rule, every=str(cadence.every), window=cadence.window_text, unit=unit)
