@@ -90,14 +90,14 @@ def _parse(name: str, block: str, dialect: Dialect, line: int, lines: int) -> pl
 
 
 def _without_comments(block: str, dialect: Dialect) -> str:
-    """Comments become empty lines. A full row that starts with #word, #N/A or //host is data."""
+    """Comments become empty lines. A full row that starts with #word or //host is data."""
 
     def kept(found: re.Match[str]) -> str:
         if found[1]:
             return found[0]
         line = found[0].lstrip()
         full = len(dialect.names[:2]) <= len(split(line, dialect.separator)) <= len(dialect.names)
-        tagged = line.startswith("#N/A") or (dialect.hashtags and TAGGED.match(line))
+        tagged = dialect.hashtags and TAGGED.match(line)
         return found[0] if full and tagged else ""
 
     if not re.search(f"(?m)^{COMMENT}", block):

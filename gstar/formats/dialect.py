@@ -9,7 +9,8 @@ from gstar.errors import InputError
 from gstar.formats import headers
 from gstar.operations.loading import LoadOptions
 
-COMMENT = r"[ \t]*(?:#|%|//)"
+COMMENT = r"[ \t]*(?:#(?!DIV/0!|REF!|VALUE!|NAME\?|NUM!|N/A)|%|//)"
+"""A spreadsheet's error in the first cell starts no comment."""
 TAGGED = re.compile(r"\s*([#%]\w|//\w+\.)")
 _TWO_NUMBERS = re.compile(r"[-+]?[\d.]+\s+[-+]?[\d.]+(\s.*)?")
 _SAMPLE_LINES = 100

@@ -6,7 +6,6 @@ A row is the header on the first of these grounds that it has:
     option    `header` says that there is one
     types     it has words above columns of numbers or dates
     words     its cells read like names of columns, and those below do not
-    shapes    the cells below share a shape, such as an address's, which it lacks
 
 No ground but the first two holds for a row whose cells come again below, as ids do.
 """
@@ -24,8 +23,6 @@ NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")
 _TIME = re.compile(r"\d{1,4}[-/.]\d{1,2}([-/.]\d{1,4}.*)?|\d\d?:\d\d.*|\d\d?[- ]\w{3}[- ]\d\d.*")
 _MISSING = ("", "NA", "N/A", "NaN", "nan", "null", "NULL", "None", "#N/A", "-", "?")
 _TITLE_ROWS = 20
-_SHAPED_ROWS = 5
-"""So many rows must share a shape before a row without it stands out."""
 
 
 def is_typed(cell: str) -> bool:
@@ -58,6 +55,8 @@ def find_header(rows: Sequence[Row], options: LoadOptions, least: int = 2) -> in
 
     filled = [at for at, row in enumerate(rows) if sum(map(bool, row)) >= min(least, width)]
     first = next((at for at in filled if len(rows[at]) >= width), 0)
+    if _groups_columns(rows[first], rows[first + 1 :]):
+        first += 1
     row, below = rows[first], rows[first + 1 :]
     if least == 1 and names.plain(row[0]) in names.VERTEX_IDS:
         return first
@@ -84,6 +83,18 @@ def _is_data(rows: Sequence[Row], at: int, options: LoadOptions) -> bool:
     return is_counted and is_alike and _recurs(row, below) and not _has_words_over_types(row, below)
 
 
+def _groups_columns(row: Row, below: Sequence[Row]) -> bool:
+    """Whether it has headings with gaps between, as merged cells leave, above the real header."""
+    has_gaps = not all(row[1:]) and not any(map(is_typed, row))
+    return (
+        has_gaps
+        and len(below) > 1
+        and all(below[0])
+        and _reads_as_names(below[0])
+        and _stands_out(below[0], below[1:])
+    )
+
+
 def _is_short_header(row: Row, below: Sequence[Row], options: LoadOptions) -> bool:
     """Whether a row with fewer cells than those below names their first ones, and is no title."""
     if names_columns(row, options):
@@ -101,9 +112,12 @@ def _stands_out(row: Row, below: Sequence[Row]) -> bool:
         return _has_words_over_types(row, below)
     if any(map(is_typed, row)):
         return False
-    if _reads_as_names(row):
-        return 2 * sum(map(_reads_as_names, below[:10])) < len(below[:10])
-    return _lacks_the_shape(row, below)
+    if not below:
+        return _reads_as_names(row) and all(map(names.is_all_nouns, row[:2]))
+    if len(row) > 1 and names.are_twins(row[0], row[1]) and not names.is_noun(row[0]):
+        stem = names.words(row[0])[0]  # hero1, hero2 above names, but not above hero3
+        return len(stem) > 3 and not any(stem in cell.lower() for other in below for cell in other)
+    return _reads_as_names(row) and 2 * sum(map(_reads_as_names, below[:10])) < len(below[:10])
 
 
 def _recurs(row: Row, below: Sequence[Row]) -> bool:
@@ -119,11 +133,12 @@ def _counts_columns(row: Row, below: Sequence[Row]) -> bool:
 
 
 def _typed_columns(row: Row, below: Sequence[Row]) -> list[int]:
-    """Those in which nearly all cells below are numbers or dates."""
+    """Those in which the cells below are numbers or dates, but for one bad cell among several."""
     typed = []
     for at in range(len(row)):
         cells = [other[at] for other in below[:20] if at < len(other) and other[at] not in _MISSING]
-        if 3 * sum(map(is_typed, cells)) > 2 * len(cells):
+        count = sum(map(is_typed, cells))
+        if count and len(cells) - count <= (count >= 3):
             typed.append(at)
     return typed
 
@@ -136,19 +151,9 @@ def _has_words_over_types(row: Row, below: Sequence[Row]) -> bool:
 
 
 def _reads_as_names(row: Row) -> bool:
-    if len(row) < 2:
-        return False
-    nouns = sum(map(names.is_noun, row))
-    is_numbered = names.are_twins(row[0], row[1]) and len(names.words(row[0])[0]) > 3
-    return nouns >= 2 or is_numbered or bool(names.matching_pairs(row))
-
-
-def _lacks_the_shape(row: Row, below: Sequence[Row]) -> bool:
-    """Whether the first two cells are plain words, above ids that all have digits or marks."""
-    has_mark = re.compile(r"[\d@:/.]").search
-    if len(below) < _SHAPED_ROWS or any(map(has_mark, row[:2])):
-        return False
-    return all(has_mark(cell) for other in below for cell in other[:2] if cell)
+    """Such as Person or screen_name. Kansas City has a noun too, but is no name of a column."""
+    nouns = [c for c in row if names.is_all_nouns(c) or ("_" in c and names.is_noun(c))]
+    return len(nouns) >= 2 or bool(names.matching_pairs(row))
 
 
 def unique_names(header: Row) -> list[str]:

@@ -107,6 +107,12 @@ def is_noun(name: str) -> bool:
     return not _NOUNS.isdisjoint([*words(name), plain(name)])
 
 
+def is_all_nouns(name: str) -> bool:
+    """But for a count, as in Person 1."""
+    counts = {count for twins in _TWINS for count in twins} - _NOUNS
+    return plain(name) in _NOUNS or (is_noun(name) and set(words(name)) - counts <= _NOUNS)
+
+
 def is_time(name: str) -> bool:
     """Such as year, start_month or time_step, but not travel_time."""
     found = set(words(name))

@@ -52,7 +52,8 @@ def remedy(sample: Sample, chosen: Mapping, faults: dict[str, pl.Series], is_top
         return f"No row has a good {role}. {_for_column(sample, chosen, role)}"
     skipping = f"Correct the row, or add {offer(skip_bad_rows=True)}."
     if is_top and not row and not parsed.named and role in ("dst", EXTRA):
-        return f"{skipping} If it is a title, set `skip_rows` to {sample.rows[LINE][0]}."
+        last = max((union(faults).arg_min() or 0) - 1, 0)
+        return f"{skipping} If it is a title, set `skip_rows` to {sample.rows[LINE][last]}."
     return skipping
 
 

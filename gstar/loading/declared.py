@@ -73,7 +73,7 @@ class Declared:
             values, unit = values.to_physical(), None
         elif clock.kind == "dates" and not unit and values.null_count() < len(values):
             unit = unit_of(values.min(), values.min())
-        times = clock.read(values.fill_null(0).to_numpy(), unit)
+        times = clock.read(values.fill_null(values.min() or 0).to_numpy(), unit)
         return np.where(values.is_null().to_numpy(), absent, times)
 
     def by_file(self) -> Versions:

@@ -14,21 +14,33 @@ Where no rule has a pair, or one has several, the load is refused.
 
 from itertools import combinations
 
+import polars as pl
+
 from gstar.errors import InputError
 from gstar.formats import names
 from gstar.formats.names import Pair
 from gstar.loading.sample import Sample, offer
+from gstar.operations.loading import LoadOptions
 
 
-def find_ends(sample: Sample, columns: list[str], spoken_for: list[str], directed: bool) -> Pair:
+def find_ends(
+    sample: Sample, columns: list[str], spoken_for: list[str], options: LoadOptions
+) -> Pair:
     """`columns` have no role yet. Those `spoken_for` have the usual name of another."""
     free = [name for name in columns if name not in spoken_for]
     pair = next((p for p in names.usual_pairs(columns) if not _is_period(sample, p, free)), None)
-    pair = pair or _by_words(sample, [name for name in free if not _names_time(sample, name)])
     if pair is None:
-        raise _unclear(sample, free or columns)
+        pair = _by_words(sample, [name for name in free if not _names_time(sample, name)])
+        if pair is None:
+            raise _unclear(sample, free or columns)
+        if options.header is None and sample.parsed.separator:
+            _check_header(sample, pair)
     src, dst = pair
-    if directed and "tail" in names.words(dst) and columns.index(dst) < columns.index(src):
+    if (
+        options.directed is not False
+        and "tail" in names.words(dst)
+        and columns.index(dst) < columns.index(src)
+    ):
         raise sample.refusal(
             f"In {sample.place}, edges could run either way: graph theory goes from tail to head, "
             f"and knowledge graphs from head to tail. Add {offer(src=dst, dst=src)}, or "
@@ -70,21 +82,39 @@ def _by_words(sample: Sample, free: list[str]) -> Pair | None:
     if matching:
         return _only(sample, [p for p in matching if "id" in names.words(p[0])] or matching)
     if len(free) == 2:
-        is_reversed = names.side_of(free[0]) == "dst" or names.side_of(free[1]) == "src"
-        is_reversed &= names.side_of(free[0]) != names.side_of(free[1])
-        pair = (free[1], free[0]) if is_reversed else (free[0], free[1])
+        pair = _oriented(*free)
         return pair if all(map(sample.could_be_ids, pair)) else None
     if opposite := fitting(names.opposite_pairs(free)):
         return _only(sample, opposite)
     if len(first_two) == 2 and (names.are_twins(*first_two) or names.are_two_kinds(*first_two)):
-        return next(iter(fitting([(first_two[0], first_two[1])])), None)
+        return next(iter(fitting([_oriented(*first_two)])), None)
     return None
+
+
+def _oriented(first: str, second: str) -> Pair:
+    """In the order of the header, unless a word or a count says otherwise."""
+    sides = names.side_of(first), names.side_of(second)
+    if sides[0] != sides[1]:
+        is_reversed = sides[0] == "dst" or sides[1] == "src"
+    else:
+        is_reversed = names.are_twins(first, second) and names.words(first) > names.words(second)
+    return (second, first) if is_reversed else (first, second)
 
 
 def _may_be_range(sample: Sample, column: str) -> bool:
     """Such as start_price or start_position, but not start_station_id."""
     found = names.words(column)
     return "start" in found and "id" not in found and sample.has_numbers(column)
+
+
+def _check_header(sample: Sample, pair: Pair) -> None:
+    """A header of unusual words was told from the first lines. Later ones may show it is data."""
+    columns = [sample.rows[name] for name in pair if sample.rows[name].dtype == pl.String]
+    if any((ids == name).any() for ids in columns for name in pair):
+        raise sample.refusal(
+            f"The first row of {sample.place} could be an edge, as its words come again "
+            f"as ids. Add {offer(header=True)}, or {offer(header=False)}."
+        )
 
 
 def _only(sample: Sample, pairs: list[Pair]) -> Pair:

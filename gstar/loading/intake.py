@@ -134,7 +134,7 @@ class Intake:
     def _layout(self, file: File, sample: Sample, options: LoadOptions) -> _Layout:
         chosen = mapping.decide(sample, options, file.date is not None)
         guessed = {"duration"} if options.every else set(_TIMES)
-        guessed = {role for role in guessed if not getattr(self.options, role)}
+        guessed = {role for role in guessed if not getattr(options, role)}
         numbers = {r: Numbers(options.decimal, sample.parsed.separator) for r in chosen.roles}
         shared = self._settle_sides(sample, chosen.roles, options)
         return _Layout(file, sample.parsed, chosen, numbers, guessed, shared)

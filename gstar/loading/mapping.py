@@ -114,7 +114,8 @@ def _check_width(sample: Sample) -> None:
         return
     named = [name for name in columns if not names.is_unnamed(name)]
     usual = {key: role for role, keys in names.USUAL.items() for key in keys}
-    roles = dict(zip(next(names.usual_pairs(named), named), ("src", "dst"), strict=False))
+    pairs = [*names.usual_pairs(named), *names.matching_pairs(named), named]
+    roles = dict(zip(pairs[0], ("src", "dst"), strict=False))
     order = [roles.get(name) or usual.get(names.plain(name), name) for name in named]
     raise sample.refusal(
         f"The header of {sample.place} names {len(named)} columns, and its rows have "
@@ -200,7 +201,7 @@ def _ends(
             usual = {name for pair in names.usual_pairs(sample.parsed.names) for name in pair}
             left = [name for name in free if name in usual or name not in spoken_for]
             return {role: ends.other_end(sample, roles[other], left, role)}
-    src, dst = ends.find_ends(sample, free, spoken_for, options.directed is not False)
+    src, dst = ends.find_ends(sample, free, spoken_for, options)
     return {"src": src, "dst": dst}
 
 

@@ -46,10 +46,10 @@ def usual_order(sample: Sample, options: LoadOptions, dated: bool) -> dict[str, 
             f"Column 1 of {place} looks like the time, and column {columns[-1]} does not. Add "
             f"{offer(columns=_order_with(sample, columns[0]))}, or {usual}."
         )
-    if options.header is None and _first_row_is_alone(sample):
+    if options.header is None and _first_row_stands_out(sample):
         raise sample.refusal(
-            f"The first row of {place} could be a header: no other row is without a link to the "
-            f"rest. Add {offer(header=True)}, or {offer(header=False)}."
+            f"The first row of {place} could be a header: its words are unlike the ids "
+            f"below. Add {offer(header=True)}, or {offer(header=False)}."
         )
     return roles
 
@@ -75,22 +75,30 @@ def _first_is_the_time(sample: Sample, needs_time: bool) -> bool:
     if not last.has_nulls() and last.is_sorted():
         return False
     one, two, three = columns[:3]
+    if not needs_time:
+        times = first.unique()
+        ids = pl.concat([sample.numbers(two), sample.numbers(three)])
+        if len(times) < 3 or 3 * times.is_in(ids.implode()).sum() >= len(times):
+            return False
     shared = sample.overlap(two, three)
-    if shared <= 2 * sample.overlap(one, two):
-        return False
-    times, ids = sample.values(one), sample.values(two) | sample.values(three)
-    return needs_time or (shared > 0.25 and len(times) > 2 and 3 * len(times & ids) < len(times))
+    return shared > max(2 * sample.overlap(one, two), 0 if needs_time else 0.25)
 
 
-def _first_row_is_alone(sample: Sample) -> bool:
-    """Whether it is the only row whose ends are both words that no other row has."""
+def _first_row_stands_out(sample: Sample) -> bool:
+    """Whether its ends are words that no other row has, and no other row is like that.
+
+    Either all other ids have digits or marks, or every other row shares an id with some row.
+    """
     src, dst = (sample.rows[name] for name in sample.parsed.names[:2])
-    if len(src) < 2 * _TELLING_ROWS or {src.dtype, dst.dtype} != {pl.String}:
+    if 2 * len(src) < _TELLING_ROWS or {src.dtype, dst.dtype} != {pl.String}:
         return False
     first = src[0], dst[0]
     if not all(cell and cell.replace("_", "").replace(" ", "").isalpha() for cell in first):
         return False
     if any((column[1:] == cell).any() for column in (src, dst) for cell in first):
         return False
+    if all(column[1:1000].str.contains(r"[\d@:/.]").all() for column in (src, dst)):
+        return True
     is_single = pl.concat([src, dst]).is_unique()
-    return (is_single[: len(src)] & is_single[len(src) :]).sum() == 1
+    alone = is_single[: len(src)] & is_single[len(src) :]
+    return len(src) >= 2 * _TELLING_ROWS and alone.sum() == 1

@@ -71,7 +71,7 @@ class Timing:
             return cells.cast(pl.Int64)
         is_numeric = not self._options.time_format and _are_numbers(some)
         if is_numeric:
-            cells = finite(numbers.read(cells, place))
+            cells = finite(numbers.read(cells, place)).alias(cells.name)
             if self.dates is None and not self._options.time_unit:
                 self.unit = self._guessed_unit(cells) or self.unit
         dates = not is_numeric or self.unit is not None
@@ -95,7 +95,12 @@ class Timing:
         every = self._options.every
         if every is None or not (step := Span.parse(every, "every")).unit:
             return None
-        return calendar_unit(numbers, step.length)
+        length, words = step.length, set(names.words(numbers.name))
+        if words & {"year", "yr"}:  # the name stands in for a step that long
+            length = max(length, 365 * DAY)
+        elif words & {"date", "datetime"}:
+            length = max(length, DAY)
+        return calendar_unit(numbers, length)
 
     def given_ends(self, cells: pl.Series) -> pl.Series:
         """With null for an end that is open: Inf, NA, a word such as present, or the year 9999."""

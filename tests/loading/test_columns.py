@@ -48,12 +48,12 @@ SETTLED = [
     # Headers, and first rows that are none.
     ("character1,character2|a,b|b,c", {}, "a b", {}),
     ("Person,Friend|a,b|b,c", {}, "a b", {}),
-    (
-        "wrote,read|" + "|".join(f"{n}@x.org,{n + 1}@x.org" for n in range(6)),
-        {},
-        "0@x.org 1@x.org",
-        {},
-    ),
+    ("Who,,Values,|from_user,to_user,n,day|a,b,1,5|b,c,2,6|c,d,3,7", {}, "a b", {}),
+    ("hero1,hero2|a,b|b,c", {}, "a b", {}),
+    ("character2,character1|b,a|c,b", {}, "a b", {}),
+    ("Room 1,Room 2|Room 3,Room 4", {}, "Room 1 Room 2", {}),
+    ("Kansas City,Mexico City|Oslo,Rome", {}, "Kansas City Mexico City", {}),
+    ("#REF!,1|2,3", {}, "#REF! 1", {}),
     ("0,1|a,b|b,c", {}, "a b", {}),
     ("who,whom,weight|a,b,1|b,c,2|c,d,NA", {"skip_bad_rows": True}, "a b", {"weight": "weight"}),
     ('"from" "to"|"1" "a" "b"|"2" "b" "c"', {}, "a b", {}),
@@ -86,6 +86,8 @@ UNCLEAR = [
     (CONTACTS, TICKS, "looks like the time", ["2 3", "20 2"]),
     ("2024-01-01,a,b", {}, "looks like a time", ["a b"]),
     ("1700000000 1 2 x y", DAILY, "5 columns and no header", ["1 2"]),
+    ("wrote,read|" + "1@x,2@x|" * 5, {}, "could be a header", ["1@x 2@x", "wrote read"]),
+    ("book,paper|" + "a,b|" * 120 + "paper,a", {}, "could be an edge", ["a b", "book paper"]),
     ("foo,bar|" + RING, {}, "could be a header", ["ax bx", "foo bar"]),
     ("to,from,weight|b,a,1,5|c,b,2,5", {}, "names 3 columns, and its rows have 4", ["a b"]),
     ("user_id,item_id,time|0,1,0,5|1,0,3,6", TICKS, "names 3 columns", ["0 1"]),
@@ -131,6 +133,10 @@ def test_a_refusal_shows_the_first_rows_and_its_flags(store, file):
     assert "--src 'Tail id' --dst 'Head id'" in message
     assert message.endswith("It starts:\n    Tail id  Head id\n    a        b")
     assert with_flags("`header=False` `bipartite=True`") == "--no-header --bipartite"
+
+
+def test_a_header_alone_is_no_edge(store, file):
+    assert "has no rows" in refusal(store, file("character1,character2\n"))
 
 
 def test_skip_rows_is_offered_only_for_a_title(store, file):

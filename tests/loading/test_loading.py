@@ -305,8 +305,8 @@ def test_unchanged_days_a_vertex_table_in_the_folder_and_timedeltas(store, file)
     )
     graph.export(folder / "all.parquet")
     store.load("copy", folder / "all.parquet")
-    with pytest.raises(gstar.ConflictError, match="came from an export"):
-        store.load("copy", file("src,dst,time\nx,y,2024-02-01\n"))
+    copy = store.load("copy", file("src,dst,time\nx,y,2024-02-01\n"))
+    assert copy.snapshots()["edges"].to_list() == [1, 1, 1, 1, 2]
 
 
 def test_mixed_clocks_mean_the_same_whichever_comes_first():

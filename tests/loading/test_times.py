@@ -88,6 +88,12 @@ def test_a_time_of_day_takes_its_date_from_a_column_or_the_file_name(store, file
     )
 
 
+def test_a_name_settles_what_the_step_does_not(store, file):
+    years, serials = file("src,dst,year\na,b,2001\n"), file("src,dst,date\na,b,45296.5\n", "b.csv")
+    assert first_time(store, years, every="1d") == [datetime(2001, 1, 1)]
+    assert first_time(store, serials, every="1h") == [datetime(2024, 1, 5, 12)]
+
+
 def test_years_serve_appends_and_cuts(store, file):
     store.load("g", timed(file, "2001|2003"), every="1y")
     assert store.load("g", timed(file, "2004")).snapshots().height == 4
