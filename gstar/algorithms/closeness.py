@@ -1,24 +1,20 @@
 """Closeness, with Wasserman and Faust's scaling for graphs that are not connected.
 
-Without weights, 64 searches run at once, a bit each (Then et al. 2014). With weights, SciPy runs
-them.
-
-For each vertex, `seen` has a bit for each search that has reached it, `now` for those that do so at
-the current distance, and `coming` at the next. `level` and `following` list the vertices that have
-any bit in `now` and in `coming`. `reached` counts the searches, and `total` their distances.
+Without weights, 64 searches run at once. With weights, SciPy runs them. At each vertex, `reached`
+counts the searches that get there, and `total` their distances.
 """
 
 import numpy as np
 from scipy.sparse.csgraph import dijkstra
 
 from gstar import progress
-from gstar.compiled import count_ones, kernel
+from gstar.algorithms.searches import WIDTH, search
 from gstar.engine import per_snapshot
 from gstar.engine.adjacency import arcs_of
 from gstar.engine.chunk import Chunk
 from gstar.engine.magnitudes import headroom
 from gstar.engine.schedule import Plan, Task
-from gstar.model.arrays import Floats, Ints, Longs
+from gstar.model.arrays import Floats, Longs
 from gstar.model.source import Source
 
 
@@ -40,12 +36,13 @@ def _closeness(snapshot: per_snapshot.CsrGraph, sources: Longs) -> Floats:
     if snapshot.weights is not None:
         shift = min(headroom(snapshot.weights), 0)
         snapshot = snapshot._replace(weights=np.ldexp(snapshot.weights, shift))
-    for start in range(0, len(sources), 64):
+    for start in range(0, len(sources), WIDTH):
         progress.check()
+        some = sources[start : start + WIDTH]
         if snapshot.weights is None:
-            _search(snapshot.offsets, snapshot.others, sources[start : start + 64], reached, total)
+            search(snapshot.offsets, snapshot.others, some, reached, total)
         else:
-            distances = dijkstra(snapshot.matrix(), indices=sources[start : start + 64])
+            distances = dijkstra(snapshot.matrix(), indices=some)
             reached += np.isfinite(distances).sum(axis=0)
             total += distances.sum(axis=0, where=np.isfinite(distances))
     others = np.full(snapshot.size, len(sources))
@@ -55,33 +52,3 @@ def _closeness(snapshot: per_snapshot.CsrGraph, sources: Longs) -> Floats:
     with np.errstate(over="ignore"):  # the inverse of a distance under 1e-308 is infinite
         np.divide(reached**2, total * others, out=scores, where=total > 0)
     return np.ldexp(scores, shift)
-
-
-@kernel
-def _search(offsets: Longs, others: Ints, sources: Longs, reached: Floats, total: Floats) -> None:
-    seen, now, coming = np.zeros_like(offsets), np.zeros_like(offsets), np.zeros_like(offsets)
-    level, following = np.empty_like(offsets), np.empty_like(offsets)
-    for bit, source in enumerate(sources):
-        level[bit] = source
-        now[source] = seen[source] = 1 << bit
-    count = len(sources)
-    distance = 0
-    while count:
-        found = 0
-        for vertex in level[:count]:
-            searches = now[vertex]
-            now[vertex] = 0
-            arrivals = count_ones(searches)
-            reached[vertex] += arrivals
-            total[vertex] += arrivals * distance
-            for other in others[offsets[vertex] : offsets[vertex + 1]]:
-                new = searches & ~seen[other]
-                if new:
-                    following[found] = other
-                    found += coming[other] == 0
-                    coming[other] |= new
-                    seen[other] |= new
-        level, following = following, level
-        now, coming = coming, now
-        count = found
-        distance += 1

@@ -18,5 +18,6 @@ def plan(graph: Source) -> Plan:
         closed /= np.maximum(possible, 1, out=possible)
 
     return Plan(
-        {"clustering": "float"}, lambda chunk: triangles.task(chunk, graph.directed, divide)
+        {"clustering": "float"},
+        lambda chunk: triangles.task(chunk, triangles.links_of(chunk, graph.directed), divide),
     )

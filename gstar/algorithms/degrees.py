@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gstar.algorithms import weighted_degrees
 from gstar.compiled import inline, kernel, prefetch
 from gstar.engine.chunk import Chunk
 from gstar.engine.schedule import Plan, Task, VertexValues
@@ -53,8 +54,11 @@ class DegreeSweep(NamedTuple):
         return cls(*lifetimes, wanted, counts_in, counts_out, counts, touched)
 
 
-def plan(graph: Source) -> Plan:
-    return Plan({"degree": "integer", "in_degree": "integer", "out_degree": "integer"}, _task)
+def plan(graph: Source, weight: str | None) -> Plan:
+    names = "degree", "in_degree", "out_degree"
+    if weight is None:
+        return Plan(dict.fromkeys(names, "integer"), _task)
+    return Plan(dict.fromkeys(names, "float"), lambda chunk: weighted_degrees.task(chunk, weight))
 
 
 def _task(chunk: Chunk) -> Task:

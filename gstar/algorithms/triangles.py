@@ -37,12 +37,11 @@ Finish = Callable[[Batch, Versions, Floats], None]
 
 
 def plan(graph: Source) -> Plan:
-    return Plan({"triangles": "integer"}, task)
+    return Plan({"triangles": "integer"}, lambda chunk: task(chunk, links_of(chunk)))
 
 
-def task(chunk: Chunk, count_directions: bool = False, finish: Finish | None = None) -> Task:
-    """With `count_directions`, a corner gains the number of edges on the opposite side."""
-    links = _links(chunk, count_directions)
+def task(chunk: Chunk, links: Versions, finish: Finish | None = None) -> Task:
+    """A corner gains the weight of the opposite link."""
     width = width_for(len(chunk), chunk.size)
     fitting = TABLE_CELLS // chunk.threads // max(chunk.size, 1)
     window = max(width, min(fitting, -(-len(chunk) // chunk.threads) + width - 1) // width * width)
@@ -71,8 +70,11 @@ def task(chunk: Chunk, count_directions: bool = False, finish: Finish | None = N
     return Task("lifetimes", window, runner)
 
 
-def _links(chunk: Chunk, count_directions: bool) -> Versions:
-    """The simple undirected graph, by (src, dst, first), with `src` the end of lower degree."""
+def links_of(chunk: Chunk, count_directions: bool = False) -> Versions:
+    """The simple undirected graph, by (src, dst, first), with `src` the end of lower degree.
+
+    With `count_directions`, a link weighs as many as its edges.
+    """
     edges = chunk.edges()
     edges = edges[edges.src != edges.dst]
     degree = sum(np.diff(offsets_of(end, chunk.size)) for end in edges.pairs)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import msgspec
 import polars as pl
 
+from gstar.api import arrays
 from gstar.api.display import call, card, extent
 from gstar.api.result import Result, collected
 from gstar.backends.protocol import Backend
@@ -24,7 +25,7 @@ from gstar.operations.registry import resolving
 from gstar.operations.requests import Request, Step
 from gstar.operations.tables import Tables
 from gstar.operations.temporal import Temporal
-from gstar.operations.types import Selector
+from gstar.operations.types import Selector, VertexIds
 from gstar.operations.views import Views
 
 if TYPE_CHECKING:
@@ -314,6 +315,43 @@ class View(Algorithms, Patterns, Tables, Temporal, Views):
         from gstar.api import interchange
 
         return interchange.to_scipy(self._one(snapshot), weight)
+
+    def to_arrays(
+        self,
+        features: arrays.Features = (),
+        *,
+        weight: str | None = "weight",
+        vertices: VertexIds | pl.Series | None = None,
+        fill: float = 0.0,
+    ) -> arrays.Arrays:
+        """Give all snapshots as NumPy arrays over one vertex index, for machine learning.
+
+        `edge_indices`, `edge_weights` and `features` have the shapes that PyTorch Geometric
+        Temporal takes. An undirected edge is there in both directions.
+
+        Parameters
+        ----------
+        features
+            Results, names of vertex attributes, or tables with snapshot and vertex. Each numeric
+            column is one feature. A dict names them.
+        weight
+            The edge attribute that gives the weights. With None, all are 1.
+        vertices
+            The ids to index, in this order; edges at others are left out. Default: all that any
+            snapshot has, by id.
+        fill
+            The feature of a vertex that has no value.
+
+        Examples
+        --------
+        >>> g = store["toy"]
+        >>> arrays = g.to_arrays([g.pagerank(), g.degrees()])
+        >>> arrays.features.shape, arrays.feature_names
+        ((3, 6, 4), ['score', 'degree', 'in_degree', 'out_degree'])
+        >>> arrays.edge_indices[0].tolist()
+        [[0, 0, 1], [1, 2, 3]]
+        """
+        return arrays.to_arrays(self._fixed(), features, weight, vertices, fill)
 
     def save(self, name: str) -> "Graph":
         """Store the view as a new graph, with the events that it keeps.

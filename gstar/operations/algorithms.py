@@ -7,15 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 from msgspec import Meta
 
 from gstar.operations.registry import Registry
-from gstar.operations.types import Shares, VertexId, VertexIds
+from gstar.operations.types import Samples, Seed, Shares, VertexId, VertexIds
 
 if TYPE_CHECKING:
     from gstar.api.result import Result
 
 ALGORITHMS = Registry("algorithm", "_lazy")
-
-Samples = Annotated[int | None, Meta(ge=1)]
-Seed = Annotated[int, Meta(ge=0, le=2**62)]
 
 
 class Algorithms:
@@ -125,10 +122,15 @@ class Algorithms:
         """
 
     @ALGORITHMS.entry("degree", "in_degree", "out_degree", gives_scores=True, steady=True)
-    def degrees(self) -> Result:
+    def degrees(self, *, weight: str | None = None) -> Result:
         """Count the edges at each vertex.
 
         A self-loop adds 2 to `degree`. In an undirected graph all three columns are equal.
+
+        Parameters
+        ----------
+        weight
+            The edge attribute to add up. Default: count the edges.
 
         Examples
         --------

@@ -1,4 +1,4 @@
-"""Questions that read a graph as it is. Each is answered by the function of its name."""
+"""Questions that read a graph as it is. Each is answered by the function or module of its name."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from msgspec import Meta
 
 from gstar.operations.registry import Registry
-from gstar.operations.types import Moment, SelectorItem, VertexId
+from gstar.operations.types import Moment, Samples, Seed, SelectorItem, VertexId
 
 if TYPE_CHECKING:
     import polars as pl
@@ -119,6 +119,65 @@ class Tables:
         >>> g = store["toy"]
         >>> g.statistics()["density"].round(2).to_list()
         [0.25, 0.2, 0.17]
+        """
+
+    @TABLES.entry(row_per_snapshot=True, measures=True)
+    def distances(self, samples: Samples = None, seed: Seed = 0) -> pl.DataFrame:
+        """Measure each snapshot's mean distance, diameter, effective diameter and hop plot.
+
+        Distances are hops along edge direction, between the vertices that a path joins. `hop_plot`
+        counts the ordered pairs within 0, 1, 2, ... hops, and the effective diameter is its 90th
+        percentile, interpolated. Where `exact` is false, the diameter is a lower bound and the
+        others are estimates.
+
+        Parameters
+        ----------
+        samples
+            Estimate from this many source vertices. Default: search from all.
+        seed
+            The seed of the random choices.
+
+        Examples
+        --------
+        >>> g = store["toy"]
+        >>> g["G1"].distances()["mean_distance", "diameter", "exact", "hop_plot"].rows()
+        [(1.25, 2, True, [4.0, 7.0, 8.0])]
+        """
+
+    @TABLES.entry(row_per_snapshot=True, measures=True)
+    def assortativity(
+        self, src_degree: Literal["out", "in"] = "out", dst_degree: Literal["out", "in"] = "in"
+    ) -> pl.DataFrame:
+        """Measure each snapshot's correlation between the degrees at the two ends of an edge.
+
+        It runs from -1 to 1, and is null where either degree is the same at all edges.
+
+        Parameters
+        ----------
+        src_degree
+            Which degree to take at the start of a directed edge.
+        dst_degree
+            Which degree to take at its end.
+
+        Examples
+        --------
+        >>> g = store["toy"]
+        >>> g.undirected().assortativity()["assortativity"].round(2).to_list()
+        [-0.5, -0.33, -0.25]
+        """
+
+    @TABLES.entry(row_per_snapshot=True, measures=True)
+    def transitivity(self) -> pl.DataFrame:
+        """Measure each snapshot's share of two-edge paths that a third edge closes.
+
+        It is 3 * triangles / triples, or 0 without any, ignoring direction and self-loops.
+
+        Examples
+        --------
+        >>> g = store.create("kite")
+        >>> _ = g.commit([(1, 2), (2, 3), (3, 1), (3, 4)])
+        >>> g.transitivity()["transitivity", "triangles", "triples"].rows()
+        [(0.6, 1, 5)]
         """
 
     @TABLES.entry()
@@ -253,3 +312,6 @@ class Tables:
         >>> g.vertex_versions().filter(vertex="c").rows()
         [('c', [], '<G1>'), ('c', ['e'], '<G2,G3>')]
         """
+
+
+MEASURES = {name for name, entry in TABLES.items() if entry.measures}

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, timedelta
-from typing import Any, Literal, SupportsIndex
+from typing import Annotated, Any, Literal, SupportsIndex
+
+from msgspec import Meta
 
 VertexId = int | str
 VertexIds = Iterable[VertexId]
@@ -16,6 +18,8 @@ Moment = int | float | str | date | None
 """A date and time; or a number, in a graph whose times are numbers."""
 Length = int | float | str | timedelta | None
 """Such as "15min" or "1w"; or a number of ticks."""
+Samples = Annotated[int | None, Meta(ge=1)]
+Seed = Annotated[int, Meta(ge=0, le=2**62)]
 
 AS_DATA: dict[Any, Any] = {
     VertexIds: Sequence[VertexId],

@@ -20,10 +20,11 @@ from gstar.operations.algorithms import ALGORITHMS
 from gstar.operations.outcomes import Stats
 from gstar.operations.reductions import REDUCTIONS
 from gstar.operations.requests import Request, Step
-from gstar.operations.tables import LISTINGS, TABLES
+from gstar.operations.tables import LISTINGS, MEASURES, TABLES
 from gstar.operations.temporal import TEMPORAL
 from gstar.operations.views import VIEWS
 from gstar.query import events, listings, tables, temporal
+from gstar.query.measures import MeasureComputation
 from gstar.query.reducers.changes import Changes
 from gstar.query.reducers.events import GroupEvents
 from gstar.query.reducers.reducer import Reducer, batch_rows
@@ -155,6 +156,8 @@ def computation_of(selection: Selection, request: Request) -> Computation:
         from gstar.query.classic import ClassicComputation
 
         return ClassicComputation(request, selection)
+    if question.name in MEASURES:
+        return MeasureComputation(selection, question)
     options = REDUCTIONS[reduction.name].checked(reduction.arguments)
     arguments = (
         {} if question.name == "run" else ALGORITHMS[question.name].checked(question.arguments)
@@ -220,7 +223,7 @@ def _answer(
         from gstar.formats import archive
 
         yield from archive.batches(contents_of(selection, request), batch_rows())
-    elif question.name in TABLES:
+    elif question.name in TABLES.keys() - MEASURES:
         yield _table(selection, question)
     elif question.name in LISTINGS:
         arguments = LISTINGS[question.name].checked(question.arguments)

@@ -127,6 +127,10 @@ def check_layout(spread, store, layout):
     for ask in (
         lambda view: view.bfs(3).path(9),
         lambda view: view.components().to_polars(),
+        lambda view: view.distances(20),
+        lambda view: view.undirected().assortativity(),
+        lambda view: view.transitivity(),
+        lambda view: view.degrees(weight="weight").to_polars(),
         lambda view: view.reachability(3).to_polars(),
     ):
         assert_frame_equal(*(ask(VIEWS["between"](s).cut(every=20)) for s in (spread, store)))

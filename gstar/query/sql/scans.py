@@ -19,7 +19,7 @@ from gstar.operations.outcomes import Stats
 from gstar.operations.reductions import REDUCTIONS
 from gstar.operations.registry import REQUIRED, Entry
 from gstar.operations.requests import Request, Step
-from gstar.operations.tables import LISTINGS, TABLES
+from gstar.operations.tables import LISTINGS, MEASURES, TABLES
 from gstar.operations.temporal import TEMPORAL
 from gstar.query import execute
 from gstar.query.listings import Listing
@@ -33,7 +33,7 @@ Answer = Callable[[Reading, Request, Stats], Iterator[pl.DataFrame]]
 
 _MAX_LISTED_VERTICES = 100_000
 _WHOLE = {*TABLES, *TEMPORAL}
-"""What is computed whole, with nothing pushed into it."""
+"""What is computed whole, with nothing pushed into it but the choice of a measure's snapshots."""
 _INTEGERS = {"TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT"}
 _FLOATS = {"FLOAT", "DOUBLE"}
 
@@ -80,7 +80,7 @@ class Reader:
     @cached_property
     def schema(self) -> pl.DataFrame:
         """The columns, from asking about no snapshot."""
-        if self.scan.function in _WHOLE:
+        if self.scan.function in _WHOLE - MEASURES:
             return self._table.clear()
         if self.scan.function == "vertices" and self._plain:
             return next(
@@ -107,7 +107,7 @@ class Reader:
         """
         scan = self.scan
         known = self.schema.columns
-        if scan.snapshot_filter and scan.function not in _WHOLE:
+        if scan.snapshot_filter and scan.function not in _WHOLE - MEASURES:
             session.register("_outline", self.outline)
             numbers = session.table(f"SELECT snapshot FROM _outline WHERE {scan.snapshot_filter}")[
                 "snapshot"
@@ -266,7 +266,8 @@ class Reader:
         source = self.selection.source
         numbers = self.selection.numbers
         name = self.scan.function
-        if name not in ("edges", "vertices", "degrees"):
+        counts_edges = name == "degrees" and self.request.question.arguments["weight"] is None
+        if name not in ("edges", "vertices") and not counts_edges:
             for table in self._ask(Step("changes") if self.shares else self.reduction):
                 first, last = ("first", "last") if self.shares else ("snapshot", "snapshot")
                 lives = {
