@@ -50,6 +50,8 @@ def remedy(sample: Sample, chosen: Mapping, faults: dict[str, pl.Series], is_top
     parsed = sample.parsed
     if is_top and len(faults[role]) > 1 and faults[role].all() and role != EXTRA:
         return f"No row has a good {role}. {_for_column(sample, chosen, role)}"
+    if is_top and sample.rows.height == 1:
+        return "Correct the row."
     skipping = f"Correct the row, or add {offer(skip_bad_rows=True)}."
     if is_top and not row and not parsed.named and role in ("dst", EXTRA):
         last = max((union(faults).arg_min() or 0) - 1, 0)

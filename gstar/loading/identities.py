@@ -7,6 +7,7 @@ from collections.abc import Callable
 import polars as pl
 
 from gstar.formats import names
+from gstar.loading.numbers import MISSING
 from gstar.loading.sample import Sample, offer
 from gstar.model.ids import Ids, Sides, plain_integers
 
@@ -25,6 +26,10 @@ class FloatIds:
         self._known = known
         self._are_integers: bool | None = None
 
+    @property
+    def is_settled(self) -> bool:
+        return self._are_integers is not None
+
     def another(self) -> "FloatIds":
         """For a table of the same ids, which settles nothing for the load."""
         return copy.copy(self)
@@ -37,16 +42,22 @@ class FloatIds:
         return [_as_integers(ids) if ids.dtype == pl.String else ids for ids in columns]
 
     def _judge(self, columns: list[pl.Series]) -> bool | None:
-        if not any(all(map(_WHOLE.fullmatch, ids.head(3).drop_nulls())) for ids in columns):
+        if not any(_starts_with_numbers(ids) for ids in columns):
             return None
         floats = [ids.filter(ids.str.contains(f"^{_FLOAT}$")) for ids in columns]
         if not any(map(len, floats)):
             return None
         for ids, found in zip(columns, floats, strict=True):
-            is_text = plain_integers(_as_integers(ids)).null_count() > ids.null_count()
+            present = ids.filter(~ids.is_in(MISSING))
+            is_text = plain_integers(_as_integers(present)).has_nulls()
             if is_text and (len(found) or ids.str.contains(r"^-?\d+\.\d+$").any()):
                 return False
         return not (self._known and (self._known().find(pl.concat(floats)) >= 0).any())
+
+
+def _starts_with_numbers(ids: pl.Series) -> bool:
+    """Spares a search through columns of names."""
+    return all(not id or id in MISSING or _WHOLE.fullmatch(id) for id in ids.head(3).to_list())
 
 
 def _as_integers(ids: pl.Series) -> pl.Series:

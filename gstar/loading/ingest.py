@@ -145,6 +145,8 @@ def _store(database: Database, threads: int, group: list[Batch]) -> dict[Batch, 
             learned = shared and _learned(shared)
             rows = _rows(new)
             load = Load.prepare(name, rows, options, graph, Meter(), stack)
+            if shared and load.intake.float_ids.is_settled:
+                raise _UnshareableError
             if shared and _infers_decimal_mark(rows, load.intake, shared.manifest.edges.schema):
                 raise _UnshareableError
 

@@ -17,7 +17,6 @@ from gstar.model.ids import SIDE, IdRange, Sides, sides_of
 from gstar.model.updates import id_column
 
 _TRIED_COLUMNS = 20
-_SPELL = {"time": "onset", "end": "terminus"}
 
 
 def of_load(name: str, parsed: Parsed, intake: Intake, known: dict[str, str]) -> VertexTable:
@@ -170,7 +169,7 @@ def _time_columns(sample: Sample, key: str, role: str, intake: Intake) -> list[s
     free = [name for name in sample.parsed.names if name != key]
     found = [name for name in free if names.plain(name) in names.USUAL[role]]
     if not found:
-        found = [name for name in free if names.plain(name) == _SPELL[role]]
+        found = _lifetime_columns(free)[role]
     if not found and role == "time" and sample.rows[key].is_duplicated().any():
         found = [n for n in free if names.is_time(n) and names.STOPS.isdisjoint(names.words(n))]
     if len(found) > 1:
@@ -179,6 +178,16 @@ def _time_columns(sample: Sample, key: str, role: str, intake: Intake) -> list[s
             f"In {sample.place}, the {role} could be {' or '.join(found)}. Add {choices}."
         )
     return found
+
+
+def _lifetime_columns(columns: list[str]) -> dict[str, list[str]]:
+    """Such as start_year and end_year, which count only together; or an onset."""
+    timed = [(name, set(names.words(name))) for name in columns if names.is_time(name)]
+    starts = [name for name, words in timed if words & names.STARTS]
+    ends = [name for name, words in timed if words & names.STOPS]
+    if len(starts) == len(ends) == 1:
+        return {"time": starts, "end": ends}
+    return {"time": [name for name in starts if names.plain(name) == "onset"], "end": []}
 
 
 def _times_in(sample: Sample, key: str, intake: Intake) -> tuple[dict[str, str], pl.DataFrame]:
