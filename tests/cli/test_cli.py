@@ -70,7 +70,7 @@ def test_the_main_job_in_a_pipe(loaded, tmp_path):
 
 def test_mistakes_give_one_line_with_the_flag_to_use(store, tmp_path, file):
     path = store.backend.place
-    assert "Set --time-unit" in run("load", path, "g", file("1 2 3\n"), "--every", "1d", status=1)
+    assert "add --time-unit s" in run("load", path, "g", file("1 2 3\n"), "--every", "1d", status=1)
     assert "no graph 'g'" in run("snapshots", path, "g", status=1)
     assert "--summary and --top cannot go together" in run(
         "pagerank", path, "g", "--summary", "--top", 1, status=1
