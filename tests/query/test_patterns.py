@@ -199,6 +199,25 @@ def test_snapshots_match_brute_force(store, setting):
         assert result.summary()["count"].to_list() == [counts[n] for n in numbers], text
 
 
+VIEWS = {
+    "between": lambda graph: graph.between(3, 17),
+    "layers": lambda graph: graph.layers(["wire", "card"]),
+    "subgraph": lambda graph: graph.subgraph(VERTICES[:4]),
+    "reverse": lambda graph: graph.reverse(),
+    "undirected": lambda graph: graph.undirected(),
+}
+
+
+@pytest.mark.parametrize("name", VIEWS)
+def test_a_view_matches_as_its_copy_does(store, name):
+    view = VIEWS[name](store.load("g", random_log(1, 90), every=3, window=6, combine="sum"))
+    copy = view.save("copy")
+    for within in (None, 6):
+        arguments = "(a)-[x:wire]-(b)-[y]->(c)", within, "b = 'ann' AND x.src <= y.dst"
+        ours, theirs = (one.match(*arguments).rows() for one in (view, copy))
+        assert ours.height and Counter(ours.rows()) == Counter(theirs.rows())
+
+
 @pytest.mark.parametrize("column", ["x_weight", "y_fee"])
 def test_summary_is_that_of_the_rows(store, sizes, column):
     result = store.load("g", random_log(5, 90), every=3, window=6).match(CYCLE)
