@@ -20,7 +20,8 @@ from experiments.benchmarks.processes import CORES
 from experiments.benchmarks.workloads import GRAPH
 
 _DAY = 86_400
-_CYCLE = "(a)-[x]->(b)-[y]->(c)-[z]->(a)"
+_CYCLE = "(a)-->(b)-->(c)-->(a)"
+_DATED_CYCLE = "(a)-->(b)-->(c)-[z]->(a)"
 _CYCLE_JOIN = """
     SELECT x.src AS a, y.src AS b, z.src AS c FROM events x
     JOIN events y ON y.src = x.dst AND y.time > x.time AND y.time <= x.time + $within
@@ -59,14 +60,16 @@ def _cold(path: Path, ask: Question, runs: int = 5, threads: int = 1) -> tuple[f
 
 def _joined_cycles(events: pl.DataFrame, within: int, file: Path) -> tuple[float, list[object]]:
     events.write_parquet(file)
-    rows: list[object] = []
+    answers = []
     with duckdb.connect(config={"threads": 1}) as connection:
         connection.execute("CREATE TABLE events AS FROM read_parquet(?)", [str(file)])
 
         def join() -> None:
-            rows[:] = connection.execute(_CYCLE_JOIN, {"within": within}).fetchall()
+            answers.append(connection.execute(_CYCLE_JOIN, {"within": within}).fetchnumpy())
 
-        return seconds(join, 3 if events.height < _CHECKED_EVENTS else 1, warm=False), rows
+        is_quick = events.height < _CHECKED_EVENTS
+        taken = seconds(join, 5 if is_quick else 1, warm=is_quick)
+    return taken, list(zip(*(column.tolist() for column in answers[-1].values()), strict=True))
 
 
 def _check_cycles(found: pl.DataFrame, expected: list[object], name: str) -> None:
@@ -75,7 +78,7 @@ def _check_cycles(found: pl.DataFrame, expected: list[object], name: str) -> Non
 
 
 def _beside(ours: float, peer: str, theirs: float) -> str:
-    return f"{shown(ours)}; {peer} {shown(theirs)} ({theirs / ours:.0f} times as long)"
+    return f"{shown(ours)}; {peer} {shown(theirs)} ({theirs / ours:,.1f} times as long)"
 
 
 def _real(folder: Path, scale: float) -> dict[str, str]:
@@ -123,7 +126,7 @@ def _growth(folder: Path, scale: float) -> dict[str, str]:
     """The window is fixed, so ten times the events hold ten times the cycles."""
 
     def cycles(store: gstar.Store) -> pl.DataFrame:
-        return store[GRAPH].match(_CYCLE, _HUB_WINDOW).rows()
+        return store[GRAPH].match(_DATED_CYCLE, _HUB_WINDOW).rows()
 
     def first_rows(store: gstar.Store) -> pl.DataFrame:
         return store[GRAPH].match("(a)-->(b)-->(c)-->(d)", _HUB_WINDOW).head()

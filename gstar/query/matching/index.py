@@ -65,6 +65,8 @@ class Index(NamedTuple):
     firsts: Ints
     lasts: Ints
     stops: Ints
+    joined: Flags
+    """By `_slot`: true for every pair that has an arc in a section by pair, and for few others."""
 
 
 def index_of(sections: Sequence[tuple[Arcs, Side]], vertices: int, threads: int) -> Index:
@@ -73,12 +75,15 @@ def index_of(sections: Sequence[tuple[Arcs, Side]], vertices: int, threads: int)
     rows, others = np.empty((2, starts[-1]), np.int32)
     has_lives = any(arcs.lives for arcs, _ in sections)
     firsts, lasts, stops = np.empty((3, starts[-1]), np.int32) if has_lives else [rows] * 3
+    pairs = sum(len(arcs) for arcs, side in sections if side == "pair")
+    joined = np.zeros(4 << pairs.bit_length(), np.bool_)
 
     def fill(section: int) -> None:
         arcs, side = sections[section]
         own = slice(starts[section], starts[section + 1])
         near, far = (arcs.heads, arcs.tails) if side == "head" else (arcs.tails, arcs.heads)
         if side == "pair":
+            _mark_pairs(near, far, joined)
             by_far = index_by(far, vertices)[1]
             bounds, order = index_by(near[by_far], vertices)
             order = by_far[order]
@@ -93,7 +98,25 @@ def index_of(sections: Sequence[tuple[Arcs, Side]], vertices: int, threads: int)
 
     for _ in in_order(fill, range(len(sections)), threads if len(rows) > _SHARED_ROWS else 1):
         progress.check()
-    return Index(offsets, rows, others, firsts, lasts, stops)
+    return Index(offsets, rows, others, firsts, lasts, stops, joined)
+
+
+@inline
+def _slot(joined: Flags, tail: int, head: int) -> np.uint64:
+    mixed = (tail * 0x1E3779B97F4A7C15 + head * 0x42B2AE3D27D4EB4F) >> 28
+    return np.uint64(mixed & (len(joined) - 1))
+
+
+@kernel
+def _mark_pairs(tails: Ints, heads: Ints, joined: Flags) -> None:
+    for arc in range(len(tails)):
+        joined[_slot(joined, tails[arc], heads[arc])] = True
+
+
+@inline
+def may_be_joined(index: Index, tail: int, head: int) -> bool:
+    """Most pairs have no arc, and this tells so without a search."""
+    return bool(index.joined[_slot(index.joined, tail, head)])
 
 
 @kernel

@@ -187,7 +187,7 @@ class Matches:
             return
         host = self._host(numbers)
         matcher = self._matcher(host)
-        for matches in _doubling(matcher.found(range(host.span), self._report(numbers))):
+        for matches in _joined(matcher.found(range(host.span), self._report(numbers))):
             for rows in slices(len(matches)):
                 yield self._frame(matcher, matches[rows])
 
@@ -289,13 +289,13 @@ def _gathered(batches: Iterator[Ints]) -> tuple[list[Ints], bool]:
     return held, True
 
 
-def _doubling(batches: Iterable[Ints]) -> Iterator[Ints]:
-    """Joins small batches, as each table has a cost. It holds back no more than it has given."""
+def _joined(batches: Iterable[Ints]) -> Iterator[Ints]:
+    """Joins small batches, as each table has a cost. The first come at once, for LIMIT's sake."""
     waiting = []
     count = given = 0
     for batch in batches:
         waiting.append(batch)
-        if (count := count + len(batch)) >= min(given, batch_rows() // 8):
+        if (count := count + len(batch)) >= min(8 * given, batch_rows() // 8):
             yield np.concatenate(waiting)
             waiting = []
             given += count

@@ -118,7 +118,7 @@ class Matcher:
 
     def _tasks(self, count: int) -> Iterator[Task]:
         size, most = TASK_ROWS
-        most = min(max(count // 32, 16 * size), most)
+        most = min(max(count // 32, 64 * size), most)
         for start, end, binders in self._slabs(count) if count else ():
             while start < end:
                 yield Task(slice(start, min(start + size, end)), binders)

@@ -7,7 +7,8 @@ once. The stack is kept between calls, so the search can stop anywhere in a hub'
     edges[edge]     the columns TAIL, HEAD and OWN of a partial, and the index's sections BY_TAIL,
                     BY_HEAD and BY_PAIR
     stack[depth]    the EDGE taken, its candidates from PLACE to END, the column of the vertex that
-                    it binds (FREE, or UNBOUND if none), and the partial's lifetime before it
+                    it binds (FREE, or UNBOUND if none), and the partial's lifetime before it;
+                    and any bound vertex that the free one must have an edge TO, or FROM
 """
 
 from collections.abc import Iterator
@@ -19,11 +20,11 @@ from gstar.compiled import inline, kernel
 from gstar.model.arrays import Ints, Longs
 from gstar.query.matching import partials as sizes
 from gstar.query.matching.hosts import AFTER, BACK, BEFORE, REACH
-from gstar.query.matching.index import ANY, Index, places
+from gstar.query.matching.index import ANY, Index, may_be_joined, places
 from gstar.query.matching.partials import FIRST, STOP, UNBOUND, VERTICES
 
 _TAIL, _HEAD, _OWN, _BY_TAIL, _BY_HEAD, _BY_PAIR = range(6)
-_EDGE, _PLACE, _END, _FREE, _FIRST, _STOP = range(6)
+_EDGE, _PLACE, _END, _FREE, _FIRST, _STOP, _TO, _FROM = range(8)
 
 
 def extended(
@@ -33,7 +34,7 @@ def extended(
 
     It uses up `partials`.
     """
-    stack = np.zeros((len(edges), 6), np.int64)
+    stack = np.zeros((len(edges), 8), np.int64)
     row, depth = -1, -1
     while row < len(partials):
         progress.check()
@@ -88,6 +89,26 @@ def _choose(
         if not fewest:
             break
     stack[depth, _FIRST], stack[depth, _STOP] = partials[row, FIRST], partials[row, STOP]
+    stack[depth, _TO] = stack[depth, _FROM] = UNBOUND
+    for edge in range(len(edges)):
+        if edge != stack[depth, _EDGE] and edges[edge, _TAIL] == stack[depth, _FREE]:
+            stack[depth, _TO] = max(stack[depth, _TO], partials[row, edges[edge, _HEAD]])
+        if edge != stack[depth, _EDGE] and edges[edge, _HEAD] == stack[depth, _FREE]:
+            stack[depth, _FROM] = max(stack[depth, _FROM], partials[row, edges[edge, _TAIL]])
+
+
+@inline
+def _next_place(index: Index, stack: Longs, depth: int) -> int:
+    """Passes over the candidates that another edge could not join. In a cycle, that is most."""
+    place, end = stack[depth, _PLACE], stack[depth, _END]
+    to, from_ = stack[depth, _TO], stack[depth, _FROM]
+    while place < end:
+        vertex = index.others[place]
+        leads_to = to == UNBOUND or may_be_joined(index, vertex, to)
+        if leads_to and (from_ == UNBOUND or may_be_joined(index, from_, vertex)):
+            break
+        place += 1
+    return int(place)
 
 
 @kernel
@@ -105,7 +126,7 @@ def _extend(
 ) -> tuple[int, int, int]:
     """Goes on from `row` and `depth`. Gives where it stopped, and how many it found."""
     count = 0
-    for _ in range(work):
+    while work > 0:
         if depth < 0:
             row += 1
             if row == len(partials):
@@ -113,14 +134,15 @@ def _extend(
             depth = 0
             _choose(partials, row, edges, first_edge, index, order, stack, depth)
         own, free = edges[stack[depth, _EDGE], _OWN], stack[depth, _FREE]
-        place = stack[depth, _PLACE]
+        place = _next_place(index, stack, depth)
+        work -= 1 + (place - stack[depth, _PLACE]) // 8
         partials[row, own] = UNBOUND
         if free != UNBOUND:
             partials[row, free] = UNBOUND
         if place == stack[depth, _END]:
             depth -= 1
             continue
-        stack[depth, _PLACE] += 1
+        stack[depth, _PLACE] = place + 1
 
         fits = True
         if not len(order):
