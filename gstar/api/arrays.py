@@ -173,26 +173,35 @@ def _require_memory(needed: int) -> None:
         )
 
 
-def _alive(first: Longs, stop: Longs, count: int) -> Iterator[Longs]:
-    """The rows of each position, without looking at those of other times."""
+def _alive(
+    first: Longs, stop: Longs, count: int, *columns: NDArray[Any]
+) -> Iterator[list[NDArray[Any]]]:
+    """The columns at each position, with the rows along their last axis.
+
+    Each is made from the one before, so where no row ends it costs one plain copy.
+    """
     order = np.argsort(first, kind="stable")
     starts = first[order].searchsorted(np.arange(count + 1))
     ending = np.bincount(stop, minlength=count)
-    rows = order[:0]
+    wholes = [column.take(order, axis=-1) for column in (stop.astype(np.int32), *columns)]
+    alive = [whole[..., :0] for whole in wholes]
     for at in range(count):
         progress.check()
-        rows = rows[stop[rows] > at] if ending[at] else rows
-        rows = np.append(rows, order[starts[at] : starts[at + 1]])
-        yield rows
+        if ending[at]:
+            staying = np.flatnonzero(alive[0] > at)
+            alive = [column.take(staying, axis=-1) for column in alive]
+        new = [whole[..., starts[at] : starts[at + 1]] for whole in wholes]
+        alive = [np.concatenate(pair, axis=-1) for pair in zip(alive, new, strict=True)]
+        yield alive[1:]
 
 
 def _spread(versions: pl.DataFrame, values: NDArray[Any], index: _Index, out: NDArray[Any]) -> None:
     """Writes each version's value into all its snapshots."""
     places = index.vertices(versions["vertex"])
     first, stop = index.lifetimes(versions.filter(known := places >= 0))
-    places, values = places[known], values[known]
-    for at, rows in enumerate(_alive(first, stop, len(out))):
-        out[at, places[rows]] = values[rows]
+    snapshots = _alive(first, stop, len(out), places[known], values[known])
+    for at, (vertices, own) in enumerate(snapshots):
+        out[at, vertices] = own
 
 
 def _scatter(
@@ -238,10 +247,5 @@ class _Edges:
         self.total = int((self._stop - self._first).sum())
 
     def by_snapshot(self) -> tuple[list[Longs], list[Singles]]:
-        order = np.argsort(self._first, kind="stable")  # so that each gather reads forwards
-        ends, weights = self._ends.take(order, axis=1), self._weights[order]
-        indices, values = [], []
-        for rows in _alive(self._first[order], self._stop[order], self._count):
-            indices.append(ends.take(rows, axis=1))
-            values.append(weights[rows])
-        return indices, values
+        pairs = list(_alive(self._first, self._stop, self._count, self._ends, self._weights))
+        return [ends for ends, _ in pairs], [weights for _, weights in pairs]

@@ -27,6 +27,7 @@ def test_arrays_equal_the_snapshots(anywhere, sizes, directed):
             assert arrays.features[at].tolist() == [[hops.get(v, -1), ages.get(v, -1)] for v in ids]
             index, weights = arrays.edge_indices[at], arrays.edge_weights[at]
             assert (index.dtype, index.shape) == (np.int64, (2, len(weights)))
+            assert index.flags.c_contiguous
             found = [(ids[a], ids[b], w) for a, b, w in zip(*index, weights, strict=True)]
             edges = state.subgraph(ids).to_directed().edges(data="weight")
             assert sorted(found) == sorted((a, b, np.float32(w)) for a, b, w in edges)
