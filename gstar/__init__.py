@@ -39,6 +39,7 @@ from gstar.errors import (
 from gstar.progress import Watch
 
 if TYPE_CHECKING:
+    from gstar.api.feed import Feed
     from gstar.api.graph import Graph, LoadedGraph
     from gstar.api.opening import open
     from gstar.api.result import Result
@@ -58,6 +59,7 @@ __all__ = [
     "ConvergenceError",
     "DamageError",
     "Edge",
+    "Feed",
     "GStarError",
     "Graph",
     "GraphTotals",
@@ -84,6 +86,7 @@ _HOMES = {
     "ClassicProgram": "engine.classic.program",
     "ClassicVertex": "engine.classic.program",
     "Edge": "engine.program",
+    "Feed": "api.feed",
     "Graph": "api.graph",
     "GraphTotals": "engine.program",
     "LoadOptions": "operations.loading",

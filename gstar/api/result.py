@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING, Any, Literal
 import msgspec
 import polars as pl
 
+from gstar.api.feed import Feed
 from gstar.backends.protocol import Backend, TableStream
 from gstar.errors import InputError
 from gstar.formats import output
 from gstar.model import zones
 from gstar.operations.algorithms import ALGORITHMS
 from gstar.operations.outcomes import Stats
-from gstar.operations.reductions import Reductions
+from gstar.operations.reductions import REDUCTIONS, Reductions
 from gstar.operations.registry import resolving
 from gstar.operations.requests import Request, Step
 from gstar.operations.types import VertexId, VertexIds
@@ -73,6 +74,38 @@ class Result(Reductions):
             yield from self._backend.tables(request, stats)
         finally:
             stats.seconds = time.perf_counter() - started
+
+    def follow(self, reduction: str = "rows", *, after: str | None = None, **options: Any) -> Feed:
+        """Give the answer now, and then the rows of each snapshot that is new or revised.
+
+        The feed is an iterator of DataFrames, which waits for the next write by any process. Its
+        `notice` says which earlier rows a table replaces, and its `answers()` does the replacing.
+        The views are applied afresh each time, so "last" moves on. An answer for the whole span
+        comes whole each time.
+
+        Parameters
+        ----------
+        reduction
+            The name of a method such as "summary" or "top".
+        after
+            The id of a notice. The feed then starts with what has changed since.
+        options
+            That method's arguments.
+
+        Examples
+        --------
+        >>> g = store.create("growing")
+        >>> _ = g.commit([("a", "b")])
+        >>> with g.degrees().follow("top", k=1) as feed:
+        ...     print(next(feed)["snapshot", "vertex", "degree"].rows())
+        ...     _ = g.commit([("b", "c")])
+        ...     print(next(feed)["snapshot", "vertex", "degree"].rows())
+        [(1, 'a', 1)]
+        [(2, 'b', 2)]
+        """
+        step = Step(reduction, REDUCTIONS[reduction].checked(options))
+        request = msgspec.structs.replace(self._request, reduction=step)
+        return Feed(self._backend.follow(request, after))
 
     def _reduced(self, step: Step) -> pl.DataFrame:
         return collected(self.batches(step.name, **step.arguments))

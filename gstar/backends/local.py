@@ -11,7 +11,7 @@ import polars as pl
 
 from gstar import progress
 from gstar.backends import upkeep
-from gstar.backends.protocol import Preview, TableStream
+from gstar.backends.protocol import NoticeStream, Preview, TableStream
 from gstar.errors import CancelledError, ConflictError, InputError, StoreError
 from gstar.model import selectors
 from gstar.model.updates import Updates
@@ -19,7 +19,7 @@ from gstar.operations.loading import LoadOptions
 from gstar.operations.outcomes import Commit, GraphInfo, Removed, Staged, Stats
 from gstar.operations.reports import LoadReport
 from gstar.operations.requests import Request
-from gstar.query import execute
+from gstar.query import execute, following
 from gstar.storage import receipts, splitting, staging
 from gstar.storage.cache import Cache
 from gstar.storage.database import Database
@@ -94,6 +94,30 @@ class LocalBackend:
     def tables(self, request: Request, stats: Stats) -> TableStream:
         with self.reading() as reading:
             yield from self.answer(reading, request, stats)
+
+    def follow(self, request: Request, after: str | None) -> NoticeStream:
+        while True:
+            seen = states = self.database.graph_states()
+            with self.look(request, after, Stats()) as (look, tables):
+                pieces = list(tables)
+            after = look.id
+            if look.notice:
+                yield look.notice, pl.concat(pieces)
+                if look.notice.more:
+                    continue
+            del pieces
+            while states.get(request.graph) == seen.get(request.graph):
+                progress.check()
+                states = self.database.graph_states(unless=states)
+
+    @contextmanager
+    def look(
+        self, request: Request, after: str | None, stats: Stats
+    ) -> Iterator[tuple[following.Look, Iterator[pl.DataFrame]]]:
+        """What a listener that has had the notice `after` lacks, and the rows of that."""
+        with self.reading() as reading:
+            look = following.look(reading, request, after)
+            yield look, self.answer(reading, look.request, stats) if look.request else iter(())
 
     def answer(
         self, reading: Reading, request: Request, stats: Stats, run: execute.Executor | None = None

@@ -9,12 +9,14 @@ import polars as pl
 
 from gstar.model.updates import Updates
 from gstar.operations.loading import LoadOptions
-from gstar.operations.outcomes import Commit, GraphInfo, Removed, Staged, Stats
+from gstar.operations.outcomes import Commit, GraphInfo, Notice, Removed, Staged, Stats
 from gstar.operations.reports import LoadReport
 from gstar.operations.requests import Request
 
 TableStream = Generator[pl.DataFrame, None, None]
 """At least one table, all with one schema."""
+NoticeStream = Generator[tuple[Notice, pl.DataFrame], None, None]
+"""It waits for each next change, and never ends by itself."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ class Backend(Protocol):
     def describe(self, name: str) -> GraphInfo: ...
 
     def tables(self, request: Request, stats: Stats) -> TableStream: ...
+
+    def follow(self, request: Request, after: str | None) -> NoticeStream: ...
 
     def sql(self, text: str, params: Any, seconds: float | None) -> TableStream: ...
 

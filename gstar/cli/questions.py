@@ -108,6 +108,10 @@ def _command(entry: Entry) -> Callable[..., None]:
         output: Output = None,
         plot: Plot = None,
         stats: Annotated[bool, typer.Option("--stats", help="Tell what work it took.")] = False,
+        follow: Annotated[
+            bool,
+            typer.Option("--follow", help="Go on with each new or revised snapshot, until Ctrl-C."),
+        ] = False,
         threads: int | None = None,
         **options: Any,
     ) -> None:
@@ -116,8 +120,18 @@ def _command(entry: Entry) -> Callable[..., None]:
         if options.get("personalization"):
             options["personalization"] = _shares(options["personalization"])
         request = named_options.request_of(graph, entry.name, options)
+        if follow and (plot or stats):
+            raise InputError(
+                f"--follow cannot go with --{'plot' if plot else 'stats'}. Choose one."
+            )
         with terminal.opened(store, threads=threads) as opened:
             result, reduction = Result(opened.backend, request), request.reduction
+            if follow:
+                from gstar.cli import following
+
+                feed = result.follow(reduction.name, **reduction.arguments)
+                following.follow(feed, format, output)
+                return
             tables = result.batches(reduction.name, **reduction.arguments)
             if plot and reduction.name == "rows" and entry.name not in TABLES:
                 terminal.save_chart(result.plot(), plot)

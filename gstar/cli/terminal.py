@@ -72,7 +72,7 @@ def say(message: str) -> None:
 
 def confirm(question: str) -> None:
     """Ends the command unless the user agrees."""
-    _bars.close()  # a progress bar would draw over the question
+    end_progress()
     typer.confirm(printable(f"{question} (--yes skips this question)"), abort=True)
 
 
@@ -83,6 +83,11 @@ def opened(store: str, **options: Any) -> Iterator["gstar.Store"]:
 
 
 _bars = ExitStack()
+
+
+def end_progress() -> None:
+    """Before printing, since a bar would draw over the text."""
+    _bars.close()
 
 
 @contextmanager
@@ -121,7 +126,7 @@ def emit(
         raise InputError("Parquet is not for a terminal. Add --output FILE.")
     else:
         first = next(batches)
-        _bars.close()
+        end_progress()
         writers.write(chain([first], batches), format or "csv", sys.stdout.buffer)
         sys.stdout.flush()
 
@@ -138,7 +143,7 @@ def show(tables: Iterable["pl.DataFrame"]) -> None:
         rows += on_the_wall(table.head(SHOWN_ROWS + 1 - len(rows))).rows()
         if len(rows) > SHOWN_ROWS:
             break
-    _bars.close()
+    end_progress()
     lines = [[_cell(value) for value in row] for row in [table.columns, *rows[:SHOWN_ROWS]]]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
 

@@ -19,6 +19,7 @@ from gstar.errors import GStarError, InputError, LimitError
 from gstar.model.updates import check_empty_cells
 
 ARROW = "application/vnd.apache.arrow.stream"
+EVENTS = "text/event-stream"
 KIND, END = b"gstar.kind", b"gstar.end"
 """Metadata: what a table of updates is for; and, on a result's last batch, its stats or error."""
 _MESSAGE_HEADER, _DICTIONARY_DATA, _BATCH_COMPRESSION = 2, 1, 3

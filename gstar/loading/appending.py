@@ -17,7 +17,7 @@ from gstar.loading.declared import Declared
 from gstar.loading.intake import Intake
 from gstar.model import zones
 from gstar.model.arrays import Flags
-from gstar.model.events import ALWAYS, INSTANT, REMOVE, Events
+from gstar.model.events import ALWAYS, INSTANT, NEVER, REMOVE, Events
 from gstar.model.selectors import can_name_snapshot
 from gstar.model.versions import Versions
 from gstar.revisions import event_ids, main_line
@@ -102,6 +102,7 @@ class Append:
             return self._set_aside(self._coder), Events.allocate(0)
         given = Events.concat(list(self._coder))
         events, replaced = event_ids.supersede(self._draft, given)
+        self._draft.touched.events(int(replaced.time.min(initial=NEVER)))
         self._outcome.replaced = len(replaced) + len(given) - len(events)
         return self._set_aside([events]), replaced
 

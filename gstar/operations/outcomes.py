@@ -85,6 +85,22 @@ class GraphInfo:
     """In a graph that gstar 0.1 made, the time before which no events were kept."""
 
 
+@dataclass(frozen=True)
+class Notice:
+    """Which of a listener's rows a table of `follow` replaces."""
+
+    id: str
+    """Give it as `after`, to go on from here."""
+    whole: bool
+    """Whether it replaces all earlier rows."""
+    snapshots: list[int]
+    """It has all the rows of these, which may be none."""
+    dropped: list[int]
+    """These are no longer in the answer."""
+    more: bool
+    """Whether further snapshots follow at once, because they did not fit."""
+
+
 @dataclass
 class Stats:
     """The work behind a result."""

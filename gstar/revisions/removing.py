@@ -9,7 +9,7 @@ import numpy as np
 
 from gstar.errors import ConflictError
 from gstar.model.arrays import Flags, Ints
-from gstar.model.events import ALWAYS, Events
+from gstar.model.events import ALWAYS, NEVER, Events
 from gstar.model.ids import id_series
 from gstar.model.matching import distinct
 from gstar.model.versions import Versions
@@ -73,6 +73,8 @@ def erase(draft: Draft, vertices: Sequence[int | str]) -> Removed:
     elif gone.count:
         draft.log.span = main_line.stored_span(draft.edge_events, draft.log)
     _strike(draft, draft.edge_table.since(0, pick), draft.vertex_table.since(0, own))
+    draft.touched.snapshots(range(1, draft.tip + 1))
+    draft.touched.events(ALWAYS)
     receipts.blot(draft.writing, [str(vertex) for vertex in vertices])
     revised = sorted(set(changed) - set(dropped))
     listed = gone.count - carried
@@ -98,6 +100,9 @@ def _revise(draft: Draft, gone: _Gone, vertices: Ints) -> tuple[list[int], list[
     log = draft.log
     if not (gone.count or len(vertices)):
         return [], []
+    draft.touched.events(min(gone.earliest, NEVER))
+    if not log.every:  # no time tells which files had the events
+        draft.touched.snapshots(range(1, draft.tip + 1))
     before, had = log.span, draft.snapshots()["snapshot"].to_numpy()
     log.span = main_line.stored_span(draft.edge_events, log)
     if log.every:

@@ -283,7 +283,9 @@ class Revision:
         if draft.log.every:
             draft.log.end = end_of(self._snapshots[-1])
         changed = (self._edges.differences + self._vertices.differences)[: self._stored] > 0
-        return self._numbers[: self._stored][changed].tolist()  # type: ignore[no-any-return]
+        revised: list[int] = self._numbers[: self._stored][changed].tolist()
+        draft.touched.snapshots(revised)
+        return revised
 
     def _cut_vertices(self, declared: Versions | None) -> None:
         side, draft = self._vertices, self._draft

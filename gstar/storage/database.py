@@ -16,11 +16,13 @@ from gstar.storage import dropped, folder
 from gstar.storage.cache import Cache
 from gstar.storage.dictionary import Placer, by_hash
 from gstar.storage.environment import DATA, Environment, translated
-from gstar.storage.records import size_of
+from gstar.storage.records import Block, size_of
 from gstar.storage.transactions import Reading, Shelf, Writing
 
 SWEEP_BYTES = 4 << 20
 """A write that drops this much frees it at once, and does not leave that to the next write."""
+POLL_SECONDS = 0.05
+"""How soon a listener learns of a write by another process."""
 
 
 @dataclass(eq=False)
@@ -78,6 +80,9 @@ class Database:
         self._users = 1
         self._calls = 0
         self._gate = threading.RLock()
+        self._author = int.from_bytes(os.urandom(4))
+        self._writes = 0
+        self._written = threading.Condition()
         self._marker = forks.private((path / folder.MARKER).open("rb", buffering=0))
         try:
             fcntl.flock(self._marker, fcntl.LOCK_SH)
@@ -162,16 +167,37 @@ class Database:
                 shelf = self.hooks.shelf(transaction)
                 writing = Writing(shelf, self.cache, str(self.path), threads)
                 writing.placer = self.place
+                writing.author = self._author
                 last_state = writing.catalogue.serial
                 yield writing
                 self.hooks.before_commit(writing)
                 blocks = writing.finish()
                 dropped.sweep(transaction, environment.leases.newest)
                 dropped.add(transaction, blocks, last_state)
+            with self._written:
+                self._writes += 1
+                self._written.notify_all()
             self._check_current("This write went to the old folder.")
             if sum(map(size_of, blocks)) >= SWEEP_BYTES:
                 with suppress(StoreError):  # the write stands, and the next one sweeps
                     self._sweep()
+
+    def graph_states(self, unless: dict[str, Block] | None = None) -> dict[str, Block]:
+        """The manifest of each graph, which any write to it replaces.
+
+        If they are those of `unless`, it first waits for a write here, or for POLL_SECONDS.
+        """
+        forks.check()
+        writes = self._writes
+        with self._gate:  # it is not a call that keeps a compaction out
+            self._check_current()
+            with self._environment.reading() as state:
+                states = Reading(state, self.cache, str(self.path)).catalogue.graphs
+        if states != unless:
+            return states
+        with self._written:
+            is_written = self._written.wait_for(lambda: self._writes != writes, POLL_SECONDS)
+        return self.graph_states() if is_written else states
 
     def _sweep(self) -> None:
         with self._environment.writing() as transaction:

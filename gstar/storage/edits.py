@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from gstar.errors import ConflictError
-from gstar.model.events import ADD, COMMITTED, INSTANT, REMOVE, Events
+from gstar.model.events import ADD, COMMITTED, INSTANT, NEVER, REMOVE, Events
 from gstar.model.matching import match, stable_order
 from gstar.model.versions import Versions
 from gstar.storage.graph import Draft
@@ -63,11 +63,13 @@ def record(
 
 def add_events(draft: Draft, events: Events) -> None:
     draft.log.shapes |= events.shapes
+    draft.touched.events(int(events.time.min(initial=NEVER)))
     draft.edge_events.add(events)
 
 
 def add_vertex_events(draft: Draft, events: Events) -> None:
     draft.log.vertex_shapes |= events.shapes
+    draft.touched.events(int(events.time.min(initial=NEVER)))
     draft.vertex_events.add(events)
 
 

@@ -26,6 +26,7 @@ from gstar.model.selectors import MAX_SNAPSHOTS, check_snapshot_name
 from gstar.model.versions import Versions
 from gstar.storage import codec, dictionary, pickers, tiles
 from gstar.storage.event_table import EventDraft, EventTable
+from gstar.storage.journal import Touched
 from gstar.storage.records import FORMAT_VERSION, Block, Manifest, Snapshot, StagedBatch, size_of
 from gstar.storage.table import Table, TableDraft
 from gstar.storage.tally import Tally
@@ -217,6 +218,7 @@ class Draft(StoredGraph):
         if not any_format:
             self.require_migrated("a write")
         self.writing = writing
+        self.touched = Touched()
         manifest, log = self.manifest, self.log
         edges, vertices = manifest.edges, manifest.vertices
         parts = partial(dictionary.parts_of, writing, manifest)
@@ -263,11 +265,13 @@ class Draft(StoredGraph):
                     )
             if snapshot.main:
                 self.manifest.head = max(self.manifest.head, snapshot.number)
+        self.touched.is_written = True
         start = snapshots[0].number - 1
         self.writing.replace_from(self.manifest.snapshots, Snapshot, start, snapshots)
 
     def truncate(self, last: int) -> None:
         """Forget the snapshots after `last`, whose numbers are then free again."""
+        self.touched.snapshots(range(last + 1, self.tip + 1))
         for table in (self.edge_table, self.vertex_table):
             table.truncate(last)
         self.writing.replace_from(self.manifest.snapshots, Snapshot, last, [])
@@ -289,6 +293,7 @@ class Draft(StoredGraph):
             table.purge(numbers, np.unique(kept))
 
     def save(self) -> None:
+        self.touched.note_in(self.manifest.journal, self.writing.author)
         graphs = self.writing.catalogue.graphs
         self.writing.drop(graphs[self.name])
         graphs[self.name] = self.writing.put_record(self.manifest)

@@ -209,6 +209,19 @@ class Log(Stored):
         return events.committed & (events.time < since)
 
 
+class JournalEntry(Stored):
+    """What the writes from `first` to `last` have changed. See `journal`."""
+
+    first: int
+    last: int
+    author: int
+    low: int
+    """Bounds on the revised snapshots. With none, `high` is lower."""
+    high: int
+    time: int
+    """Of the earliest event that came or went."""
+
+
 class Manifest(Stored):
     identity: int
     """Tells a graph from an earlier one of the same name."""
@@ -233,6 +246,7 @@ class Manifest(Stored):
     renumberings: int = 0
     """How often the vertices have been given other codes."""
     format: int = 1
+    journal: list[JournalEntry] = []
 
 
 class Catalogue(Stored):

@@ -93,6 +93,8 @@ class Writing(Reading):
         self.bytes_written = 0
         self.placer: Any = None
         """Gives new vertices their parts."""
+        self.author = 0
+        """Tells the writes of one opening of the store from those of any other."""
         self._dropped: list[Block] = []
 
     def put(self, content: bytes) -> Block:

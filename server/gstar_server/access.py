@@ -77,7 +77,7 @@ def _kept(path: Path) -> str:
 def _only_reads(method: str, path: str) -> bool:
     steps = path.split("/")[1:]
     asks = (
-        steps in (["query"], ["ask"])
+        steps in (["query"], ["ask"], ["follow"])
         or steps[0] == "jobs"
         or (len(steps) == 4 and steps[2] == "algorithms")
     )

@@ -15,7 +15,16 @@ from starlette.types import ASGIApp
 from gstar import GStarError
 from gstar_server import description, errors
 from gstar_server.access import Gate, Tokens
-from gstar_server.routes import cluster, corrections, events, graphs, jobs, loading, questions
+from gstar_server.routes import (
+    cluster,
+    corrections,
+    events,
+    following,
+    graphs,
+    jobs,
+    loading,
+    questions,
+)
 from gstar_server.service import Service, as_json
 
 STUDIO = Path(__file__).with_name("studio")
@@ -30,7 +39,7 @@ def application(service: Service, tokens: Tokens) -> ASGIApp:
     )
     app.state.service = service
     # Routes are tried in order, and that of events is by far the busiest.
-    for routes in (events, graphs, loading, corrections, questions, jobs, cluster):
+    for routes in (events, graphs, loading, corrections, questions, following, jobs, cluster):
         app.include_router(routes.router)
     for kind in (GStarError, HTTPException, RequestValidationError, ClientDisconnect, Exception):
         app.add_exception_handler(kind, errors.handler)

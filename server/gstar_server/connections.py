@@ -24,6 +24,13 @@ class Connection(HttpToolsProtocol):
         self._timer.cancel()
         super().connection_lost(exc)
 
+    def shutdown(self) -> None:
+        """uvicorn waits for each response to end, which a listener's never does."""
+        if self.cycle and self.cycle.scope.get("listens"):
+            self.transport.abort()
+        else:
+            super().shutdown()
+
     def data_received(self, data: bytes) -> None:
         self._header_bytes += len(data)
         super().data_received(data)

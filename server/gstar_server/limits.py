@@ -33,3 +33,8 @@ IDLE_SECONDS = 30.0
 """For all of a request's headers, and for each next piece of its body."""
 PAUSE_SECONDS = 120.0
 """For which a client may read nothing of its answer."""
+LISTENERS = 256
+LOOKS = 16
+"""How many listeners' queries run at once. They count among QUERIES."""
+PING_SECONDS = 15.0
+"""A listener that has nothing to hear gets a comment this often."""

@@ -21,6 +21,7 @@ from gstar.loading.ingest import FAILURES, Answer, Batch
 from gstar_server import bodies, encoding, limits, scratch
 from gstar_server.errors import RefusalError
 from gstar_server.gathering import Gatherer
+from gstar_server.listeners import Listeners
 from gstar_server.metrics import Metrics
 from gstar_server.streaming import Streamed
 from gstar_server.work import Job, Question, Work
@@ -35,6 +36,7 @@ class Service:
             raise InputError("A server needs a store's folder, not a URL.")
         self.backend = store.backend
         self.work = Work()
+        self.listeners = Listeners(self.backend, self.work)
         self.metrics = Metrics()
         self.open_requests: Counter[str] = Counter()
         """How many requests with each Idempotency-Key are being answered."""
@@ -72,6 +74,7 @@ class Service:
 
     def close(self) -> None:
         self._stopping.set()
+        self.listeners.close()
         self.work.close()
         self._threads.shutdown()
         for thread in self._chores:

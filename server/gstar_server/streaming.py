@@ -17,7 +17,7 @@ from gstar_server.bodies import JSON, NDJSON
 from gstar_server.errors import Failure
 from gstar_server.work import Job, Question, Work
 
-_BATCH_ROWS = 1 << 16
+BATCH_ROWS = 1 << 16
 _PIECES_AHEAD = 2
 """At least two, as the second tells whether the first is the whole answer."""
 
@@ -32,7 +32,7 @@ class Streamed(Response):
         self._pieces: asyncio.Queue[bytes | None] = asyncio.Queue()
         self._room = threading.Semaphore(_PIECES_AHEAD)
         self._loop = asyncio.get_running_loop()
-        job.watch.batch_rows = _BATCH_ROWS
+        job.watch.batch_rows = BATCH_ROWS
         work.start(job, question, self._encode, lambda: self._put(None))
 
     def _put(self, piece: bytes | None) -> None:

@@ -345,7 +345,7 @@ def test_schemathesis_finds_no_server_error(tmp_path):
         )
         options = (
             "--checks not_a_server_error --phases fuzzing --max-examples 12 --seed 1 "
-            "--exclude-method DELETE"
+            "--exclude-method DELETE --exclude-tag following"  # whose answers never end
         )
         command = [
             sys.executable,

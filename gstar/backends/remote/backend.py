@@ -2,6 +2,7 @@
 
 import dataclasses
 import io
+import re
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -11,9 +12,10 @@ from urllib.parse import quote
 import msgspec
 import polars as pl
 
-from gstar.backends.protocol import Preview, TableStream
+from gstar.backends.protocol import NoticeStream, Preview, TableStream
 from gstar.backends.remote.conditions import as_sql
 from gstar.backends.remote.connection import Connection, Value, encoded
+from gstar.backends.remote.listening import notices
 from gstar.errors import InputError, NotFoundError, ProgramError
 from gstar.formats import inputs, wire
 from gstar.model.updates import Updates, as_frame
@@ -21,6 +23,8 @@ from gstar.operations.loading import LoadOptions
 from gstar.operations.outcomes import Commit, GraphInfo, Removed, Staged, Stats
 from gstar.operations.reports import LoadReport
 from gstar.operations.requests import Request, Step
+
+_NOTICE_ID = re.compile(r"[A-Za-z0-9_=-]+")
 
 
 def _graph(name: str) -> str:
@@ -36,6 +40,10 @@ def _given(**values: Any) -> dict[str, Any]:
 
 
 def _sendable(request: Request) -> Request:
+    if "program" in request.question.arguments:
+        raise ProgramError(
+            "A server never runs Python from a client. Open the store by its path to run a program."
+        )
     views = tuple(
         Step(view.name, {name: as_sql(value) for name, value in view.arguments.items()})
         for view in request.views
@@ -59,12 +67,12 @@ class RemoteBackend:
         return self._server.json("GET", _graph(name), GraphInfo)
 
     def tables(self, request: Request, stats: Stats) -> TableStream:
-        if "program" in request.question.arguments:
-            raise ProgramError(
-                "A server never runs Python from a client. Open the store by its path to run a "
-                "program."
-            )
         return self._server.tables("POST", "/ask", _sendable(request), stats)
+
+    def follow(self, request: Request, after: str | None) -> NoticeStream:
+        if after is not None and not (isinstance(after, str) and _NOTICE_ID.fullmatch(after)):
+            raise InputError(f"{after!r:.60} is not the id of a notice. Leave it out.")
+        return notices(self._server, encoded(_sendable(request)), after)
 
     def sql(self, text: str, params: Any, seconds: float | None) -> TableStream:
         return self._server.tables(

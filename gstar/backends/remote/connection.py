@@ -6,7 +6,7 @@ import ssl
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import parse_qs, urlsplit
@@ -33,7 +33,7 @@ GRACE_SECONDS = 5.0
 """For a short question to the server, and for a query's answer to arrive after its timeout."""
 _NOT_BEGUN = (408, 429)
 _MAYBE_BEGUN = (502, 503, 504)
-_QUESTIONS = ("/ask", "/query")
+_QUESTIONS = ("/ask", "/query", "/follow")
 
 
 class Connection:
@@ -85,13 +85,13 @@ class Connection:
                 f"The store {self.url} is closed. Use results inside its `with` block."
             )
         key = uuid.uuid4().hex
-        headers = {"Accept": accept, "Idempotency-Key": key}
+        headers = {"Accept": accept, "Idempotency-Key": key, **request.get("headers", {})}
         headers |= {} if "files" in request else {"Content-Type": kind}
         request |= {
             "headers": headers,
             "extensions": {"patience": Patience(silent_seconds, partial(self._is_open, key))},
         }
-        writes = method != "GET" and path not in _QUESTIONS
+        writes = method != "GET" and not path.startswith(_QUESTIONS)
         doubt = " The write may yet be applied: look before you repeat it." if writes else ""
         progress.check()
         try:
@@ -113,7 +113,7 @@ class Connection:
         """
         repeatable = method == "GET" or not path.startswith("/cluster/")
         passing = _NOT_BEGUN + _MAYBE_BEGUN if repeatable else _NOT_BEGUN
-        streams = request["headers"]["Accept"] == wire.ARROW
+        streams = request["headers"]["Accept"] in (wire.ARROW, wire.EVENTS)
         pauses = list(PAUSES)
         maybe_begun = False
         while True:
@@ -130,7 +130,7 @@ class Connection:
                 maybe_begun |= not isinstance(error, httpx.ConnectError)
                 if not pauses or not self._was_reached or (maybe_begun and not repeatable):
                     raise self._unreachable(error, doubt if maybe_begun else "") from None
-            _sleep(pauses.pop(0))
+            sleep(pauses.pop(0))
 
     def _is_open(self, key: str) -> bool:
         """Whether the server confirms that it is answering the request with this key."""
@@ -184,6 +184,15 @@ class Connection:
             except msgspec.MsgspecError:
                 raise self._refusal(response) from None
 
+    def events(
+        self, path: str, body: bytes, after: str | None
+    ) -> AbstractContextManager[httpx.Response]:
+        """A stream of server-sent events, from the one after that with this id."""
+        request = {"content": body, "headers": {} if after is None else {"Last-Event-ID": after}}
+        return self._response(
+            "POST", path, wire.EVENTS, "application/json", SILENT_SECONDS, **request
+        )
+
     def tables(
         self,
         method: str,
@@ -226,7 +235,7 @@ class Connection:
                 ) from None
 
 
-def _sleep(seconds: float) -> None:
+def sleep(seconds: float) -> None:
     end = time.monotonic() + seconds
     while (left := end - time.monotonic()) > 0:
         progress.check()

@@ -11,10 +11,10 @@ import polars as pl
 from gstar.cutting.boundaries import Boundaries, Windows
 from gstar.cutting.cutter import Cutter, Departures, with_declared
 from gstar.errors import InputError
-from gstar.model.arrays import Ints, Longs
+from gstar.model.arrays import Flags, Ints, Longs
 from gstar.model.attributes import require
 from gstar.model.clock import Clock
-from gstar.model.events import REMOVE, Events
+from gstar.model.events import ALWAYS, REMOVE, Events
 from gstar.model.folding import ends_alive, united
 from gstar.model.intervals import placed
 from gstar.model.versions import Versions
@@ -306,6 +306,13 @@ class NewCut(Cut):
     def groups(self, snapshots: Longs) -> Iterator[Group]:
         if len(snapshots):
             yield Group(np.arange(len(snapshots)), self._windows[snapshots - 1])
+
+    def ending_after(self, time: int) -> Flags:
+        """The snapshots in which an event of this time, on the graph's clock, may count."""
+        own = self.base.log.clock
+        if self.clock.kind != own.kind and time != ALWAYS:
+            time = int(self.clock.read(own.numbers(np.array([time])), self.rule.unit)[0])
+        return self._windows.ends > time
 
     def own_periods(self) -> Self:
         cut = copy.copy(self)

@@ -64,7 +64,7 @@ def _algorithm(name: str) -> Callable[..., Any]:
         options = await bodies.document(request, dict[str, Any])
         return _answer(
             request,
-            named_options.request_of(g, name, _from_url(request, ALGORITHMS[name]) | options),
+            named_options.request_of(g, name, from_url(request, ALGORITHMS[name]) | options),
         )
 
     return run
@@ -72,12 +72,12 @@ def _algorithm(name: str) -> Callable[..., Any]:
 
 def _table(entry: Entry) -> Callable[..., Any]:
     async def get(g: str, request: Request) -> Response:
-        return _answer(request, named_options.request_of(g, entry.name, _from_url(request, entry)))
+        return _answer(request, named_options.request_of(g, entry.name, from_url(request, entry)))
 
     return get
 
 
-def _from_url(request: Request, entry: Entry) -> dict[str, Any]:
+def from_url(request: Request, entry: Entry) -> dict[str, Any]:
     known = {option.name: option for option in named_options.options_of(entry)}
     given: dict[str, Any] = {}
     for name in request.query_params:
