@@ -183,8 +183,10 @@ def _reached(graph: StoredGraph, numbers: Longs, time: int) -> Flags:
     log = graph.log
     if not log.every:  # a new file's events count only in its own snapshot
         return np.full(len(numbers), log.detached)
-    periods = (one for one in graph.backwards() if one.main and one.end is not None)
-    return numbers > next((one.number for one in periods if log.clock.time(one.end) <= time), 0)
+    for snapshot in graph.backwards():
+        if snapshot.main and snapshot.end is not None and log.clock.time(snapshot.end) <= time:
+            return numbers > snapshot.number
+    return numbers > 0
 
 
 def _members(view: Derived) -> Longs:
@@ -249,4 +251,4 @@ def _bounds(numbers: Longs) -> list[int]:
 
 def _numbers(bounds: list[int]) -> Longs:
     every = np.arange(min(bounds, default=0), max(bounds, default=0))
-    return every[np.searchsorted(bounds, every, "right") % 2 == 1]
+    return every[np.searchsorted(bounds, every, "right") % 2 == 1]  # type: ignore[no-any-return]

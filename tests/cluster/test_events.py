@@ -18,6 +18,7 @@ from tests.algorithms.test_temporal import random_log
 from tests.cluster.test_cluster import assert_replicated, destroy, pid_of
 from tests.revisions.test_corrections import holds
 from tests.revisions.test_invariant import Story, check_views
+from tests.support.writer import Writer, patience
 
 pytestmark = pytest.mark.usefixtures("one_ray")
 
@@ -246,3 +247,14 @@ def test_questions_about_order_are_the_embedded_ones(spread, store):
         lambda g: g.motifs(5, by="vertex"),
     ):
         assert_frame_equal(*(ask(graph).rows() for graph in graphs))
+
+
+def test_a_question_is_followed_on_workers(spread):
+    writer = Writer(spread, 2, every=10, window=20)
+    answers = writer.graph.degrees().follow().answers()
+    with patience():
+        held = next(answers)
+        for _ in range(5):
+            writer.write()
+            while not held.equals(spread["g"].degrees().rows()):
+                held = next(answers)

@@ -32,10 +32,10 @@ _PARAMETERS = (
 
 
 def _described(body: Any = None) -> dict[str, Any]:
-    described = route(str, body, parameters=_PARAMETERS) | {"response_class": Response}
+    described = route(str, body, parameters=_PARAMETERS)
     content = {wire.EVENTS: {"schema": {"type": "string"}}}
     described["openapi_extra"]["responses"]["200"]["content"] = content
-    return described
+    return described | {"response_class": Response}
 
 
 def _listener(request: Request, asked: requests.Request) -> Response:
