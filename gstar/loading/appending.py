@@ -61,7 +61,7 @@ class Append:
         if _touches(span_of(replaced, log.clock, self._cadence), before, arrivals.span):
             log.span = main_line.stored_span(draft.edge_events, log)
         log.span = widest([log.span, arrivals.span])
-        main_line.drop_empty_periods(draft)
+        main_line.drop_empty_periods(draft, before)
 
         # The last period is always looked at, as it may cease to be partial.
         times = [span[1] for span in (before, log.span) if span]

@@ -240,8 +240,9 @@ class Intake:
         roles = layout.chosen.roles
         for role, column in roles.items():
             if (kind := rows[column].dtype).is_nested() or kind == pl.Binary:
+                held = "objects" if kind == pl.Struct else "lists" if kind.is_nested() else "bytes"
                 raise InputError(
-                    f"The {layout.place(role)} holds {kind} values, but each must be "
+                    f"The {layout.place(role)} holds {held}, but each value must be "
                     f"{bad_rows.WANTED[role]}."
                 )
         ends = self.float_ids.read([rows[roles[end]] for end in _ENDS])

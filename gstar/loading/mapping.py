@@ -259,11 +259,12 @@ def _several_times(sample: Sample, found: list[str]) -> InputError:
 def _no_time(sample: Sample, free: list[str]) -> InputError:
     likely = [name for name in free if sample.has_numbers(name) or sample.has_clocks(name)]
     likely.sort(key=lambda name: names.TIMES.isdisjoint(names.words(name)))
-    remedy = "Leave `every` out."
+    remedy = "Add one"
     if likely and sample.parsed.named:
-        remedy = f"Name it, such as {offer(time=likely[0])}, or leave `every` out."
+        remedy = f"Name it, such as {offer(time=likely[0])}"
     elif free:
-        remedy = "Name it with `time` or `columns`, or leave `every` out."
+        remedy = "Name it with `time` or `columns`"
     return sample.refusal(
-        f"`every` needs times, but {sample.place} shows no column of them. {remedy}"
+        f"`every` needs times, but {sample.place} shows no column of them. {remedy}, or load into "
+        "a new graph without `every`."
     )

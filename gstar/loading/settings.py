@@ -142,6 +142,8 @@ def adopt(draft: Draft, intake: Intake, attributes: list[str]) -> None:
     if intake.sides:
         log.sides = intake.sides
         draft.manifest.vertices.schema[SIDE] = "text"
+    if draft.tip and not (log.every or log.copies):
+        log.lacks_files |= any(name in draft.manifest.edges.schema for name in intake.copies)
     log.copies = list(dict.fromkeys([*log.copies, *intake.copies]))
 
     def named(option: str) -> str:

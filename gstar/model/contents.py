@@ -52,6 +52,7 @@ class LogOptions(msgspec.Struct):
     fixed: int = 0
     detached: bool = False
     sides: Sides | None = None
+    lacks_files: bool = False
 
 
 class Header(msgspec.Struct):

@@ -172,8 +172,12 @@ def _views_of_events(options: dict[str, Any]) -> list[Step]:
     if "between" not in options:
         return [*views, Step("cut", cut)] if cut else views
     between = _between(options.pop("between"))
+    if not cut:
+        return [*views, between]
     if not cut.keys() & {"every", "window"}:  # one snapshot, merged as the cut says
-        return [*views, Step("cut", cut), between] if cut else [*views, between]
+        whole = _between("..")  # a cut that follows `between` needs no step
+        first, last = (whole, between) if "tz" in cut else (between, whole)
+        return [*views, first, Step("cut", cut), last]
     if "tz" in cut:  # so that the ends of the span are read in that zone
         views.append(Step("cut", {n: cut[n] for n in ("every", "tz", "time_unit") if n in cut}))
     return [*views, between, Step("cut", cut)]

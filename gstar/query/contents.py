@@ -140,6 +140,7 @@ def _options(selection: Selection, cut: Cut, is_attached: bool) -> LogOptions:
         copies=[name for name in log.copies if name in attributes],
         sequence=log.sequence,
         sides=log.sides,
+        lacks_files=log.lacks_files,
     )
     if not isinstance(cut, NewCut):  # which never reaches back before the events that were kept
         options.since = log.since

@@ -20,6 +20,7 @@ from gstar.query.reducers.reducer import batch_rows
 from gstar.query.views.choice import EventCondition, event_columns, event_frame
 from gstar.query.views.derived import Derived, chain_of, oriented, shown_lifetimes
 from gstar.query.views.recutting import cut_under, rebased
+from gstar.revisions.main_line import lack_of_files
 from gstar.storage.graph import StoredGraph
 from gstar.storage.pickers import Picker, in_both, touching, with_keys
 from gstar.storage.records import Run
@@ -98,14 +99,19 @@ class EventListing:
             return None
         view = rebased(source, lambda cut: cut, False)
         assert isinstance(view, Derived)
-        cut, shown = cut_under(view), view.edges(numbers) if is_filtered else None
+        cut = cut_under(view)
+        # A scenario is like a filter: of its origin's events, it has those on the edges it keeps.
+        is_judged = is_filtered | ~self.selection.table["main"].to_numpy()
+        whole, judged = numbers[~is_judged], numbers[is_judged]
+        shown = view.edges(judged) if len(judged) else None
 
         def counts(events: Events) -> Flags:
-            lives = view.lifetimes(numbers, cut.converted(events), removals=False)
-            flags = np.zeros(len(events), np.bool_)
+            converted, flags = cut.converted(events), np.zeros(len(events), np.bool_)
+            if len(whole):
+                flags[view.lifetimes(whole, converted, removals=False).src] = True
             if shown is not None:
-                lives = shown_lifetimes(lives, oriented(view, events), shown)
-            flags[lives.src] = True
+                lives = view.lifetimes(judged, converted, removals=False)
+                flags[shown_lifetimes(lives, oriented(view, events), shown).src] = True
             return flags
 
         return counts
@@ -132,6 +138,8 @@ def events(
     graph.require_events("a question about events")
     low = ALWAYS if start is None else clock.time(clock.parse(start, "start"))
     high = NEVER if end is None else clock.time(clock.parse(end, "end"))
+    if graph.log.lacks_files:
+        logging.getLogger("gstar").warning("%s.", lack_of_files(graph))
     if graph.log.since is not None:
         if (start, end) != (None, None) or cut.choice.start > ALWAYS:
             cut.choice.between(low, high).require_kept("this")

@@ -53,9 +53,17 @@ class Timeline:
         if log.times is None:
             raise InputError(
                 f"{cut.name!r} has no events with times, so they have no order. Load rows that "
-                "have a time column; or, for paths through snapshots, use reachability."
+                "have a time column into a new graph; or, for paths through snapshots, use "
+                "reachability."
             )
         cut.choice.require_kept("this")
+        if len(selection.numbers) and not selection.table["main"].any():
+            raise InputError(
+                "A scenario's edits have no time, so a question about order in time follows the "
+                "main line only. Ask it of the scenario's parent, and leave things out with "
+                "where(edges=...) or where(vertices=...)."
+            )
+        selection = selection.main_line()
         layer = [log.layer] if log.layer and REMOVE in log.shapes else []
         slabs = EventListing(selection, start=ALWAYS + 1).slabs([*names, *layer])
         events = cut.converted(Events.concat(list(slabs)))

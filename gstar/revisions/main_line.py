@@ -69,6 +69,14 @@ def stored_span(table: EventTable, log: Log) -> TimeSpan | None:
     return span
 
 
+def lack_of_files(graph: StoredGraph) -> str:
+    """What to tell users of a log that `lacks_files`."""
+    return (
+        f"The first snapshots of {graph.name!r} have times that were not kept as events, as when "
+        "gstar 0.1 loaded them"
+    )
+
+
 def end_of(snapshot: Snapshot) -> Any:
     """Of its period, or for a commit of the period before it."""
     return snapshot.moment if snapshot.end is None else snapshot.end
@@ -148,12 +156,14 @@ def file_tail(graph: StoredGraph) -> Tail | None:
     return Tail(snapshots, Files.of([s.sequences for s in snapshots])) if snapshots else None
 
 
-def drop_empty_periods(draft: Draft) -> None:
-    """Take away the trailing periods that start after the last event.
+def drop_empty_periods(draft: Draft, before: TimeSpan | None) -> None:
+    """If the last event of the span `before` is gone, take away the periods after the new last.
 
     Their numbers are free again, unless a scenario has a higher one.
     """
     log, manifest = draft.log, draft.manifest
+    if not before or (log.span and log.span[1] >= before[1]):
+        return  # a copy of some layers may have had such periods from the start
     empty: list[int] = []
     head = draft.snapshot(manifest.head)
     while head.start is not None and (not log.span or head.start > log.span[1]):

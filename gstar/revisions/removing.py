@@ -30,6 +30,11 @@ def retract(draft: Draft, doomed: Callable[[Events], Flags], names: Sequence[str
             f"The snapshots of {draft.name!r} were saved from a view, and are not cut from its "
             "events. Make a graph that is, with cut(every=...).save(name)."
         )
+    if log.lacks_files:
+        logging.getLogger("gstar").warning(
+            "%s. Their rows stay; `drop_snapshots` and `erase` reach those.",
+            main_line.lack_of_files(draft),
+        )
     if log.since is not None:
         logging.getLogger("gstar").warning(
             "%r was made by gstar 0.1, and has its events only from %s on. Earlier ones stay in "
@@ -60,9 +65,10 @@ def erase(draft: Draft, vertices: Sequence[int | str]) -> Removed:
     numbers = draft.snapshots()["snapshot"].to_numpy()
     changed = numbers[lives.over(numbers).counts(len(numbers)) > 0].tolist()
 
-    gone = _Gone()
+    gone, met = _Gone(), [lives.src]
     for table, picker in ((draft.edge_events, pick), (draft.vertex_events, own)):
         events = table.strike(table.runs(), picker, lambda rows: np.ones(len(rows), np.bool_))
+        met += events.pairs if table is draft.edge_events else [events.src]
         if table is draft.edge_events:
             gone.add(events)
             carried = int(np.count_nonzero(draft.log.hides(events)))
@@ -78,7 +84,8 @@ def erase(draft: Draft, vertices: Sequence[int | str]) -> Removed:
     receipts.blot(draft.writing, [str(vertex) for vertex in vertices])
     revised = sorted(set(changed) - set(dropped))
     listed = gone.count - carried
-    return Removed(listed, len(distinct(edges.keys)), len(codes), revised, dropped, staged)
+    found = int(np.isin(codes, np.concatenate(met)).sum())  # an erased id stays until `compact`
+    return Removed(listed, len(distinct(edges.keys)), found, revised, dropped, staged)
 
 
 class _Gone:
@@ -106,7 +113,7 @@ def _revise(draft: Draft, gone: _Gone, vertices: Ints) -> tuple[list[int], list[
     before, had = log.span, draft.snapshots()["snapshot"].to_numpy()
     log.span = main_line.stored_span(draft.edge_events, log)
     if log.every:
-        main_line.drop_empty_periods(draft)
+        main_line.drop_empty_periods(draft, before)
         times = [span[1] for span in (before, log.span) if span]
         times.append(-math.inf if len(vertices) else log.clock.number(gone.earliest))
     dropped = np.setdiff1d(had, draft.snapshots()["snapshot"].to_numpy()).tolist()

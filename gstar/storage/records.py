@@ -198,6 +198,8 @@ class Log(Stored):
     """In a graph from format 1, how many hidden events stand for those that were not kept."""
     sides: Sides | None = None
     """In a bipartite graph, the kinds of src and of dst."""
+    lacks_files: bool = False
+    """Whether its first files had times that were not kept as events, as in format 1."""
 
     @property
     def clock(self) -> Clock:

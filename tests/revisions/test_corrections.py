@@ -217,3 +217,73 @@ def test_an_attribute_does_not_widen_past_an_event_that_no_snapshot_shows(anywhe
     anywhere.load("g", rows((1, 2, 1, 2**60 + 1), (1, 2, 2, 7), names=names), every=10)
     with pytest.raises(gstar.InputError, match="would round"):
         anywhere.load("g", rows((1, 2, 3, 0.5), names=names))
+
+
+def test_erasing_an_erased_vertex_finds_nothing(anywhere):
+    graph = anywhere.load("g", rows(("a", "b", 1), ("b", "c", 1), ("c", "d", 1)), every=1)
+    assert graph.erase("a").vertices == 1
+    again = graph.erase("a")
+    assert (again.vertices, again.edges, again.events) == (0, 0, 0)
+    assert graph.erase(["a", "b"]).vertices == 1
+
+
+def test_a_copy_of_layers_keeps_its_periods_until_its_last_event_goes(store):
+    names = "src", "dst", "time", "type"
+    given = rows((1, 2, 1, "x"), (2, 3, 2, "x"), (3, 4, 5, "y"), names=names)
+    copy = store.load("g", given, every=1).layers("x").save("copy")
+    store.load("copy", rows((5, 6, 1, "x"), names=names))
+    assert copy.snapshots()["edges"].to_list() == [2, 3, 3, 3, 3]
+    assert copy.retract("src = 5").dropped == []
+    store.load("copy", rows((5, 6, 4, "x"), names=names))
+    assert copy.snapshots()["edges"].to_list() == [1, 2, 2, 3, 3]
+    assert copy.retract("src = 5").dropped == [3, 4, 5] and store.verify().is_empty()
+
+
+def test_times_that_were_not_kept_as_events_are_not_passed_over(store, tmp_path, caplog):
+    """The first snapshot is as gstar 0.1 left a file with times, loaded without `every`."""
+    graph = store.create("g")
+    graph.commit(rows((1, 2, 1), (2, 3, 3)))
+    store.load("g", rows((3, 4, 5)))
+    store.load("g", rows((4, 5, 6)))
+    graph.export(tmp_path / "g.parquet")
+    for one in (graph, graph.save("copy"), store.load("back", tmp_path / "g.parquet")):
+        assert len(edges(one)) == 4
+        for view in (one.cut, one.between):
+            with pytest.raises(gstar.InputError, match="Load all its files into a new graph"):
+                view(10)
+        with pytest.raises(gstar.InputError, match="not kept as events"):
+            one.earliest_arrival(1).rows()
+    assert len(graph.events()) == 2 and "not kept as events" in caplog.text
+
+
+def test_a_scenario_has_no_events_on_what_it_removed_and_no_order(anywhere):
+    graph = anywhere.load("g", rows(("a", "b", 1), ("b", "c", 2), ("c", "d", 3)), every=1)
+    graph.commit([("a", "d")], remove_vertices=["b"], parent="last", name="closed")
+    closed = graph["closed"]
+    assert closed.events().to_polars()["src"].to_list() == ["c"]
+    assert closed.save("copy").events().to_polars()["src"].to_list() == ["c"]
+    assert graph["G1,closed"].events().to_polars()["src"].to_list() == ["a", "c"]
+    assert graph["G1,closed"].temporal_reach().rows()["vertex"].to_list() == ["a", "b"]
+    for question in (
+        lambda: closed.earliest_arrival("a").rows(),
+        lambda: closed.motifs(within=5).rows(),
+        lambda: closed.match("(a)-->(b)", within=5).rows(),
+    ):
+        with pytest.raises(gstar.InputError, match="main line only"):
+            question()
+    assert graph["last"].where(vertices="vertex <> 'b'").earliest_arrival("a").rows().is_empty()
+
+
+@pytest.mark.parametrize("every", [None, "1d"])
+def test_between_takes_the_options_of_a_cut_on_any_graph(store, every):
+    names = "src", "dst", "time", "weight"
+    times = ["2024-01-01 01:00", "2024-01-01 20:00", "2024-01-02 05:00", "2024-01-03 01:00"]
+    given = rows(*((1, 2, time, 2**n) for n, time in enumerate(times)), names=names)
+    store.load("g", given, every=every)
+    for options, weight in (
+        ("combine => 'sum'", 7),
+        ("where => 'weight < 4'", 2),
+        ("combine => 'sum', tz => 'America/New_York'", 14),
+    ):
+        sql = f"SELECT weight FROM edges('g', between => '2024-01-01..2024-01-03', {options})"
+        assert store.query(sql).rows() == [(weight,)]

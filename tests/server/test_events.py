@@ -130,7 +130,7 @@ MISTAKES = {
     "no time": ([{"src": 1, "dst": 2}], "", JSON, 422, "needs times"),
     "bad time": ("src,dst,time\n1,2,5\n1,2,6\n1,2,x\n", "", CSV, 422, "line 4, column time"),
     "nested": ([ONE[0] | {"tags": ["a"]}], "", JSON, 422, "'tags'"),
-    "list for a time": ([ONE[0] | {"time": [5]}], "", JSON, 422, "each must be a time"),
+    "list for a time": ([ONE[0] | {"time": [5]}], "", JSON, 422, "each value must be a time"),
     "list for a weight": ([ONE[0] | {"weight": w} for w in (1, [])], "", JSON, 422, "time"),
     "deep": ('[{"a":' + "[" * 50_000, "", JSON, 422, "nests over"),
     "sparse": ([{f"n{n}": 1} for n in range(3000)], "", JSON, 413, "different names"),

@@ -15,7 +15,7 @@ from gstar.model.frames import shown_ends
 from gstar.model.source import Source
 from gstar.query.views.conditions import Condition
 from gstar.query.views.derived import Rows, oriented
-from gstar.revisions.main_line import end_of, is_cut
+from gstar.revisions.main_line import end_of, is_cut, lack_of_files
 from gstar.storage.graph import StoredGraph
 from gstar.storage.pickers import Picker
 from gstar.storage.records import Run
@@ -160,6 +160,11 @@ class Choice:
     def require_kept(self, what: str) -> None:
         """Refuses a question that reaches back before the events that a migrated graph has."""
         log = self.graph.log
+        if log.lacks_files:
+            raise InputError(
+                f"{lack_of_files(self.graph)}, so {what} would miss their rows. Load all its files "
+                "into a new graph."
+            )
         if log.since is not None and self.start < log.clock.time(log.since):
             since = log.clock.text(log.since)
             raise InputError(

@@ -25,7 +25,7 @@ from gstar.model.folding import united
 from gstar.model.source import Selection, Source
 from gstar.model.versions import Versions
 from gstar.query.views.choice import Choice, EventCondition, event_columns
-from gstar.query.views.cuts import Cut, NewCut
+from gstar.query.views.cuts import Cut, NewCut, Rule
 from gstar.query.views.derived import Derived, chain_of, oriented, rebase, shown_lifetimes
 from gstar.query.views.stored_cut import StoredCut
 from gstar.revisions.main_line import TimeSpan, span_of, widest
@@ -103,18 +103,23 @@ def cut(
     rule = replace(old.rule, **{name: value for name, value in given.items() if value is not None})
     if weight is not None:
         rule = replace(rule, weight=None if weight in ("weight", graph.log.weight) else weight)
-    if rule.every is None:
+    is_one_snapshot = not old.follows_rule and window is None and time_unit is None
+    if rule.every is None and not is_one_snapshot:
         raise InputError(
-            f"{graph.name!r} was loaded without `every`, so a cut needs it. Give one such as 1d."
+            f"{graph.name!r} was loaded without `every`, so a cut needs it. Give one such as 1d, "
+            "or start with between(start, end) for one snapshot."
         )
-    cadence = Cadence.of(rule.every, rule.window, zones.check_zone(rule.zone))
+    zone = zones.check_zone(rule.zone)
     choice = old.choice.between(ALWAYS + 1, NEVER)  # a row without a time is in no period
     choice.require_kept("this cut")
     if where is not None:
         choice = choice.meeting(
             EventCondition(graph, where, event_columns(graph), selection.source)
         )
+    if rule.every is None:
+        return _one_snapshot(selection, choice, rule)
 
+    cadence = Cadence.of(rule.every, rule.window, zone)
     clock, unit = _clock_for(graph, cadence, rule.unit)
     rule = replace(rule, every=str(cadence.every), window=cadence.window_text, unit=unit)
     periods, flags = Periods(*np.empty((3, 0), np.int64)), []
@@ -131,7 +136,7 @@ def cut(
 
 def between(selection: Selection, start: Any, end: Any) -> Selection:
     old = _recuttable(selection, "between")
-    log, clock = old.base.log, replace(old.base.log.clock, zone=old.rule.zone)
+    clock = replace(old.base.log.clock, zone=old.rule.zone)
     low = None if start is None else clock.parse(start, "start")
     high = None if end is None else clock.parse(end, "end")
     if low is not None and high is not None and low > high:
@@ -140,7 +145,12 @@ def between(selection: Selection, start: Any, end: Any) -> Selection:
         ALWAYS + 1 if low is None else clock.time(low), NEVER if high is None else clock.time(high)
     )
     choice.require_kept("this")
+    return _one_snapshot(selection, choice, old.rule)
 
+
+def _one_snapshot(selection: Selection, choice: Choice, rule: Rule) -> Selection:
+    log = choice.graph.log
+    clock = replace(log.clock, zone=rule.zone)
     first, last = log.span or (0, 0)
     low = clock.number(choice.start) if choice.start > ALWAYS + 1 else None
     high = clock.number(choice.end) if choice.end < NEVER else None
@@ -149,7 +159,7 @@ def between(selection: Selection, start: Any, end: Any) -> Selection:
     high = max(low, clock.number(clock.time(last) + 1)) if high is None else high
     starts, ends = np.array([[low], [high]])
     table = _table(starts, ends, [is_partial], clock)
-    new = NewCut(choice, old.rule, clock, table, Windows.between(choice.start, choice.end))
+    new = NewCut(choice, rule, clock, table, Windows.between(choice.start, choice.end))
     new.cumulative = False
     new.follows_rule = False
     return _over(selection, new)
@@ -202,7 +212,7 @@ def _recuttable(selection: Selection, view: str) -> Cut:
     if cut.base.log.times is None:
         raise InputError(
             f"{cut.name!r} has no events with times, so `{view}` has nothing to cut. Load rows "
-            "that have a time column, or use select()."
+            "that have a time column into a new graph, or use select()."
         )
     if selection.selected or any(one.renumbers for one in chain_of(selection.source)):
         raise InputError(
