@@ -76,6 +76,8 @@ def settled(options: LoadOptions, graph: StoredGraph | None) -> LoadOptions:
             f"The graph {graph.name!r} was not cut by time, so `every` cannot extend it. Load "
             "into a new graph, or make one with cut(every=...).save(name)."
         )
+    elif graph and graph.log.times == "dates":  # or its events would be read in two zones
+        options = replace(options, tz=options.tz or graph.log.zone)
     options = _spelled(options, kept)
     if graph and options.window == ALL and not (graph.log.window or graph.log.shapes & WITH_END):
         options = replace(options, window=kept.get("window", ALL))  # the same, without intervals
@@ -132,7 +134,13 @@ def adopt(draft: Draft, intake: Intake, attributes: list[str]) -> None:
             f"The snapshots of {draft.name!r} came from an export or a view, and are not cut from "
             f"its events, so timed rows cannot extend it. {remedy}"
         )
-    log.combine = options.combine or ("min" if intake.format == "dimacs" else "last")
+    # Stored snapshots are cut again from their events, all by one rule.
+    is_bound = not draft.edge_events.is_empty
+    usual = "min" if intake.format == "dimacs" else log.combine if is_bound else "last"
+    combine = options.combine or usual
+    if is_bound and combine != log.combine:
+        raise _differs(draft, "combine", log.combine, combine)
+    log.combine = combine
     if options.every:
         log.every, log.window = str(options.every), options.window and str(options.window)  # type: ignore[assignment]
     if log.times is None:

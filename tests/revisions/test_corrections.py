@@ -287,3 +287,18 @@ def test_between_takes_the_options_of_a_cut_on_any_graph(store, every):
     ):
         sql = f"SELECT weight FROM edges('g', between => '2024-01-01..2024-01-03', {options})"
         assert store.query(sql).rows() == [(weight,)]
+
+
+def test_later_files_are_merged_and_dated_as_those_whose_events_are_kept(store):
+    def file(day):
+        times = [f"2024-01-0{day} 2{hour}:00" for hour in range(3)]
+        return rows(*((1, 2, time, "x") for time in times), names=("src", "dst", "time", "type"))
+
+    graph = store.load("g", file(1), combine="sum", tz="Asia/Tokyo")
+    store.load("g", file(2))
+    with pytest.raises(gstar.ConflictError, match="has combine=sum"):
+        store.load("g", file(3), combine="max")
+    for view in (graph, graph.layers("x"), graph.cut(every="1d", window="1d")):
+        assert edges(view, "weight") == [(1, 1, 2, 3), (2, 1, 2, 3)]
+    graph.retract("time = '2024-01-01 20:00'")
+    assert edges(graph, "weight") == [(1, 1, 2, 2), (2, 1, 2, 3)]
