@@ -156,13 +156,13 @@ def file_tail(graph: StoredGraph) -> Tail | None:
     return Tail(snapshots, Files.of([s.sequences for s in snapshots])) if snapshots else None
 
 
-def drop_empty_periods(draft: Draft, before: TimeSpan | None) -> None:
-    """If the last event of the span `before` is gone, take away the periods after the new last.
+def drop_empty_periods(draft: Draft, old: TimeSpan | None) -> None:
+    """If the last event of the `old` span is gone, take away the periods after the new last.
 
     Their numbers are free again, unless a scenario has a higher one.
     """
     log, manifest = draft.log, draft.manifest
-    if not before or (log.span and log.span[1] >= before[1]):
+    if not old or (log.span and log.span[1] >= old[1]):
         return  # a copy of some layers may have had such periods from the start
     empty: list[int] = []
     head = draft.snapshot(manifest.head)
