@@ -18,7 +18,6 @@ from typing import Any
 import numpy as np
 
 from gstar.compiled import inline, kernel
-from gstar.engine.adjacency import arcs_of, group
 from gstar.engine.batch import Batch, width_for
 from gstar.engine.chunk import Chunk
 from gstar.engine.compiler.codegen import CARRY, MASK, Place, Routine, Rules, load, run
@@ -54,8 +53,7 @@ def _rules(width: int, kind: str) -> Rules:
 
 
 def _task(chunk: Chunk) -> Task:
-    arcs = arcs_of(chunk.edges(), chunk.directed, "both", loops=False)
-    adjacency = group(arcs.src, arcs.dst, arcs, chunk.size)
+    adjacency = chunk.adjacency(None, "both", loops=False)
     width = width_for(len(chunk), chunk.size)
     narrow = np.diff(adjacency.offsets).max(initial=0) < 2**24
     rules = _rules(width, "f32" if narrow else "f64")

@@ -25,6 +25,7 @@ _RANGES = {
     "segment_bytes": (1024, 1 << 40),
     "group_size": (1, 1 << 20),
     "threads": (1, 1024),
+    "cache_bytes": (0, 1 << 50),
     "workers": (0, 1024),
     "replicas": (1, 16),
 }
@@ -37,6 +38,7 @@ def open(
     segment_bytes: int | None = None,
     group_size: int | None = None,
     threads: int | None = None,
+    cache_bytes: int | None = None,
     workers: int | None = None,
     replicas: int | None = None,
     layout: Layout | None = None,
@@ -60,6 +62,8 @@ def open(
         Snapshots to a group. Default: 64.
     threads
         How many threads to compute with. Default: all cores.
+    cache_bytes
+        Memory for what later questions can use again. Default: an eighth of all, up to 2 GiB.
     workers
         Spread the store over this many workers. 0 gathers it back.
     replicas
@@ -81,6 +85,7 @@ def open(
     """
     forks.check()
     sizes = {"segment_bytes": segment_bytes, "group_size": group_size, "threads": threads}
+    sizes["cache_bytes"] = cache_bytes
     spread = {
         "workers": workers,
         "replicas": replicas,
@@ -107,6 +112,8 @@ def open(
 
     backend = _local(Path(path), create, threads, spread, partitioner)
     try:
+        if cache_bytes is not None:
+            backend.database.cache.limit_to(cache_bytes)
         backend.configure(segment_bytes, group_size)
     except BaseException:
         backend.close()

@@ -32,6 +32,7 @@ def serve(
     segment_bytes: int | None = None,
     group_size: int | None = None,
     threads: int | None = None,
+    cache_bytes: int | None = None,
 ) -> None:
     """Serve a store over HTTP, with Studio, its web page."""
     from gstar_server import running
@@ -44,6 +45,7 @@ def serve(
         "segment_bytes": segment_bytes,
         "group_size": group_size,
         "threads": threads,
+        "cache_bytes": cache_bytes,
     }
     with gstar.open(store, **settings) as opened:
         running.serve(opened, host, port, tls_cert, tls_key, browser)

@@ -78,11 +78,15 @@ def confirm(question: str) -> None:
 
 @contextmanager
 def opened(store: str, **options: Any) -> Iterator["gstar.Store"]:
+    if "://" not in store:
+        options.setdefault("cache_bytes", _ONE_COMMAND_CACHE)
     with gstar.open(store, **{"create": False, **options}) as result, _progress():
         yield result
 
 
 _bars = ExitStack()
+_ONE_COMMAND_CACHE = 512 << 20
+"""No later question will use it."""
 
 
 def end_progress() -> None:

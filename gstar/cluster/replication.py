@@ -23,7 +23,7 @@ from gstar.cluster import placement
 from gstar.cluster.inventory import inventory, placement_of
 from gstar.cluster.pool import WorkerLostError, WorkerPool
 from gstar.errors import UnavailableError
-from gstar.storage.cache import Cache
+from gstar.model.memo import Lru
 from gstar.storage.database import Hooks, Pin
 from gstar.storage.environment import Environment
 from gstar.storage.records import Block, is_block, serial_of, size_of
@@ -80,7 +80,7 @@ class Replicator(Hooks):
     def __init__(self, pool: WorkerPool) -> None:
         self.pool = pool
         self._attempts = itertools.count()
-        self.recent = Cache(64 << 20)
+        self.recent = Lru(64 << 20)
         """What writes have lately read or sent. The next one merges the same fresh runs."""
         self.excluded: set[int] = set()
         """Workers that are being drained."""

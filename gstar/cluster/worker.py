@@ -21,7 +21,6 @@ from gstar.model.arrays import Longs
 from gstar.operations.outcomes import Stats
 from gstar.operations.requests import Request
 from gstar.query import execute
-from gstar.query.views.recutting import graph_under
 from gstar.storage.cache import Cache
 from gstar.storage.environment import DATA, Environment
 from gstar.storage.folder import new_data, set_aside
@@ -44,6 +43,7 @@ class Order:
     """Without these, each worker would read all events to find a cut's periods."""
     numbers: Longs
     peers: Mapping[int, Any]
+    cache_bytes: int
     owners: list[int] | None = None
     """For a team, the worker of each part."""
 
@@ -86,7 +86,7 @@ class Worker:
         except DamageError:  # its copies are rebuilt from the others
             set_aside(self._folder, "damaged")
             self._environment = Environment(self._folder)
-        self._cache = Cache(64 << 20)
+        self._cache = Cache()
         self._turn = threading.Lock()
         self._open_orders: dict[str, _OpenOrder] = {}
 
@@ -176,6 +176,7 @@ class Worker:
 
     def _partials(self, order: Order, open_order: _OpenOrder) -> Iterator[tuple[int, Any]]:
         shelf: Any = _Shelf(self, order)
+        self._cache.limit_to(order.cache_bytes)
         reading = Reading(shelf, self._cache, f"of worker {self._number}", self._threads)
         selection = execute.selection_of(reading, order.request, order.findings)
         open_order.tally = execute.tally_of(selection.source)
@@ -184,9 +185,8 @@ class Worker:
             partials = computation.partials(order.numbers, self._threads, open_order.stats)
         else:
             assert isinstance(computation, execute.AlgorithmComputation)
-            own = execute.selection_of(reading, order.request, order.findings).source
             parts = {part for part, worker in enumerate(order.owners) if worker == self._number}
-            graph_under(own).keep_to(parts)
+            own = execute.selection_of(reading, order.request, order.findings, parts).source
             exchange = _Exchange(self._number, order, open_order)
             team = distributed.Team(self._number, order.owners, exchange, open_order.measured)
             partials = distributed.partials(computation, own, order.numbers, team, open_order.stats)

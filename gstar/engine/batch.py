@@ -58,16 +58,24 @@ class Batch:
         self._extra = extra
         self._memory: dict[Hashable, Any] = {}
 
+    @classmethod
+    def of_one(cls, present: Masks) -> "Batch":
+        """One snapshot, in which every code is a row."""
+        batch = cls(1, Versions.of(np.empty(0, np.int32)), len(present))
+        batch.positions, batch.span, batch.present = range(1), (0, 1), present
+        batch.vertices = batch.local = np.arange(len(present), dtype=np.int32)
+        return batch
+
     def move_to(self, positions: range) -> None:
-        self.positions = positions
-        self.span = positions.start, positions.stop
+        self.positions: range = positions
+        self.span: tuple[int, int] = positions.start, positions.stop
         present = masks_by(self._versions, self.span, self._size)
         kept = present != 0
         if self._extra is not None:
             kept[self._extra] = True
         self.vertices: Ints = np.flatnonzero(kept).astype(np.int32)
         self.present: Masks = present[self.vertices]
-        self.local = np.full(self._size, -1, np.int32)
+        self.local: Ints = np.full(self._size, -1, np.int32)
         """For each code, its row, or -1."""
         self.local[self.vertices] = np.arange(len(self.vertices), dtype=np.int32)
 

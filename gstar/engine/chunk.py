@@ -1,13 +1,15 @@
 """A chunk: consecutive selected snapshots, held in memory together as versions."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 
+from gstar.engine.adjacency import Adjacency, arcs_of, group
 from gstar.errors import InputError, LimitError
 from gstar.model.arrays import Longs
 from gstar.model.attributes import require
@@ -19,6 +21,7 @@ CHUNK_ROWS = 1 << 20, 16 << 20
 """A chunk may hold the first number of edge versions, and up to the second if that is at most
 eight times its largest snapshot. Twice its largest snapshot is always allowed."""
 _LARGEST = sys.float_info.max
+Value = TypeVar("Value")
 
 
 @dataclass
@@ -27,7 +30,9 @@ class Chunk:
     numbers: Longs
     """The snapshot at each position."""
     threads: int = 1
-    _edges: dict[str | None, Versions] = field(default_factory=dict)
+    bounds: dict[str | None, tuple[float, float]] = field(default_factory=dict)
+    """Bounds on some weights, where they are known without reading the edges."""
+    _kept: dict[Hashable, Any] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -40,9 +45,16 @@ class Chunk:
     def ids(self) -> Ids:
         return self.source.ids()
 
+    def kept(self, name: Hashable, make: Callable[[], Value]) -> Value:
+        """Something derived from the chunk, for later questions too. It must not be changed."""
+        if name not in self._kept:
+            memo = self.source.memo
+            self._kept[name] = memo.get((self.numbers.tobytes(), name), make) if memo else make()
+        return self._kept[name]  # type: ignore[no-any-return]
+
     @cached_property
     def vertices(self) -> Versions:
-        return self.source.vertices(self.numbers)
+        return self.kept("vertices", lambda: self.source.vertices(self.numbers))
 
     @cached_property
     def size(self) -> int:
@@ -51,30 +63,57 @@ class Chunk:
 
     def edges(self, weight: str | None = None) -> Versions:
         """The edges, with the named attribute as their weight."""
-        if weight not in self._edges:
-            if weight is not None and weight != "weight":
-                require(weight, {"weight": None, **self.source.edge_attributes}, "edge")
-            edges = self.source.edges(self.numbers, () if weight is None else [weight])
-            if weight in edges.attributes:
-                edges = self._weighted_by(edges, edges.attributes[weight])
-            self._edges[weight] = edges
-        return self._edges[weight]
+        return self.kept(("edges", weight), lambda: self.read_edges(weight))
 
-    def _weighted_by(self, edges: Versions, values: pl.Series) -> Versions:
+    def arcs(self, weight: str | None, direction: str = "out", loops: bool = True) -> Versions:
+        """See `arcs_of`."""
+        make = partial(arcs_of, self.edges(weight), self.directed, direction, loops)
+        if self.directed and direction != "both" and loops:  # these copy nothing
+            return make()
+        return self.kept(("arcs", weight, direction, loops), make)
+
+    def adjacency(
+        self, weight: str | None, direction: str = "out", loops: bool = True, by_dst: bool = False
+    ) -> Adjacency:
+        """The arcs, grouped by their `src` or by their `dst`."""
+
+        def make() -> Adjacency:
+            arcs = arcs_of(self.edges(weight), self.directed, direction, loops)
+            return group(*(arcs.pairs[::-1] if by_dst else arcs.pairs), arcs, self.size)
+
+        return self.kept(("adjacency", weight, direction, loops, by_dst), make)
+
+    def read_edges(self, weight: str | None) -> Versions:
+        """As `edges`, without keeping them."""
+        if weight is not None and weight != "weight":
+            require(weight, {"weight": None, **self.source.edge_attributes}, "edge")
+        edges = self.source.edges(self.numbers, () if weight is None else [weight])
+        return self.weighted(edges, weight)
+
+    def weighted(self, edges: Versions, weight: str | None) -> Versions:
+        """With that attribute, if they have it, as their weight."""
+        if weight not in edges.attributes:
+            return edges
+        values = edges.attributes[weight]
         if not values.dtype.is_numeric():
             raise InputError(
                 f"weight={values.name!r} holds {values.dtype}. Name a numeric attribute."
             )
-        weight = values.cast(pl.Float64).to_numpy(writable=True)
-        if not np.isfinite(weight).all():
+        numbers = values.cast(pl.Float64).to_numpy(writable=True)
+        if not np.isfinite(numbers).all():
             raise InputError(
-                f"{self.describe(edges, int(np.isfinite(weight).argmin()))} has no finite "
+                f"{self.describe(edges, int(np.isfinite(numbers).argmin()))} has no finite "
                 f"{values.name}. Leave such edges out with where(edges=...)."
             )
-        return replace(edges, weight=weight, attributes={})
+        return replace(edges, weight=numbers, attributes={})
 
     def check_weights(self, weight: str | None, algorithm: str, limit: float = _LARGEST) -> None:
         """Refuse any that is negative or above the limit."""
+        lowest, highest = self.bounds.get(weight) or self.kept(
+            ("bounds", weight), lambda: self.edges(weight).weight_bounds()
+        )
+        if lowest >= 0 and highest <= limit:
+            return
         edges = self.edges(weight)
         if edges.weight is not None and edges.weight.max(initial=0) > limit:
             row = int(edges.weight.argmax())

@@ -15,7 +15,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gstar.compiled import inline, kernel, prefetch
-from gstar.engine.adjacency import arcs_of, group
 from gstar.engine.batch import Batch, Links, width_for
 from gstar.engine.chunk import Chunk
 from gstar.engine.compiler.codegen import Rules, run
@@ -24,7 +23,6 @@ from gstar.engine.schedule import Runner, Task, VertexValues
 from gstar.engine.supersteps import finish, own_tables
 from gstar.errors import ProgramError
 from gstar.model.arrays import Floats, Ints, Longs, Masks
-from gstar.model.versions import Versions
 from gstar.operations.outcomes import Stats
 
 PILED, ROUNDS, SCANNED, IMPROVED, FAILED = range(5)
@@ -70,10 +68,9 @@ def broken_promise(lowered: Lowered) -> ProgramError:
     )
 
 
-def task(lowered: Lowered, chunk: Chunk, edges: Versions) -> Task:
+def task(lowered: Lowered, chunk: Chunk) -> Task:
     width = width_for(len(chunk), chunk.size)
-    arcs = arcs_of(edges, chunk.directed, lowered.program.direction)
-    adjacency = group(arcs.src, arcs.dst, arcs, chunk.size)
+    adjacency = chunk.adjacency(lowered.program.weight, lowered.program.direction)
     sample = adjacency.weights[:64]
     with np.errstate(over="ignore"):
         narrow = width > 1 and bool((sample == sample.astype(np.float32)).all())

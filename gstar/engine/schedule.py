@@ -2,12 +2,14 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeVar
 
 from gstar import progress, threads
 from gstar.engine.chunk import Chunk
 from gstar.engine.program import Program
+from gstar.engine.resident import snapshot
 from gstar.model.arrays import Floats, Ints
 from gstar.operations.outcomes import Stats
 
@@ -15,6 +17,7 @@ Partial = TypeVar("Partial")
 ColumnKind = Literal["float", "integer", "group", "vertex"]
 """What a column's numbers mean. The last two name groups: by a number, or by a vertex's `order`."""
 
+RESIDENT = "resident"
 LEAST_SHARED_ROWS = 20_000
 """Below this many vertices and edges, starting threads costs more than it gains."""
 
@@ -57,12 +60,34 @@ class Plan:
     program: Program | None = None
     """The vertex program, where that is all there is to it. Workers can then share a snapshot."""
     check: Callable[[Chunk], None] = lambda chunk: None
+    resume: Callable[[Chunk, snapshot.Resident, Stats], VertexValues] | None = None
+    """Computes a resident snapshot, whose weights are the program's."""
+
+    def takes_resident(self, chunk: Chunk) -> bool:
+        return self.resume is not None and snapshot.suits(chunk)
+
+
+@contextmanager
+def resident_for(plan: Plan, chunk: Chunk, stats: Stats) -> Iterator[snapshot.Resident]:
+    started = time.perf_counter()
+    with snapshot.borrowed(chunk, plan.program.weight if plan.program else None) as resident:
+        plan.check(chunk)
+        stats.add(Stats(RESIDENT, loading_seconds=time.perf_counter() - started))
+        yield resident
 
 
 def compute(
     plan: Plan, chunk: Chunk, reduce: Callable[[VertexValues], Partial], stats: Stats
 ) -> Iterator[Partial]:
     """`reduce` of each batch's values, in order. It runs on the thread that made them."""
+    if plan.resume and plan.takes_resident(chunk):
+        with resident_for(plan, chunk, stats) as resident:
+            done = Stats()
+            partial = reduce(plan.resume(chunk, resident, done))
+        stats.add(done)
+        progress.count_supersteps(done.supersteps)
+        yield partial
+        return
     started = time.perf_counter()
     plan.check(chunk)
     task = plan.prepare(chunk)

@@ -8,9 +8,12 @@ from gstar.engine import relaxation, supersteps, sweep
 from gstar.engine.chunk import Chunk
 from gstar.engine.compiler.lowering import Lowered
 from gstar.engine.program import Program
-from gstar.engine.schedule import ColumnKind, Plan, Task
+from gstar.engine.resident import programs
+from gstar.engine.resident.snapshot import Resident
+from gstar.engine.schedule import ColumnKind, Plan, Task, VertexValues
 from gstar.model.ids import Ids
 from gstar.model.versions import Versions
+from gstar.operations.outcomes import Stats
 
 SWEEP_LOSS = 0.005
 """A sweep is chosen where a snapshot loses less than this share of its edges, on average."""
@@ -24,18 +27,30 @@ def plan_for(
 ) -> Plan:
     lowered = {False: Lowered(program, ids, False)}
 
-    def prepare(chunk: Chunk) -> Task:
-        edges = chunk.edges(program.weight)
-        weighted = edges.weight is not None
+    def lowered_for(weighted: bool) -> Lowered:
         if weighted not in lowered:
             lowered[weighted] = Lowered(program, ids, weighted)
-        if not lowered[weighted].relaxes:
-            return supersteps.task(lowered[weighted], chunk, edges)
-        strategy = sweep if _changes_little(edges, len(chunk)) else relaxation
-        return strategy.task(lowered[weighted], chunk, edges)  # type: ignore[no-any-return]
+        return lowered[weighted]
 
-    columns = dict.fromkeys(lowered[False].columns, kind)
-    return Plan(columns, prepare, program=program, check=check or (lambda chunk: None))
+    def prepare(chunk: Chunk) -> Task:
+        edges = chunk.edges(program.weight)
+        rules = lowered_for(edges.weight is not None)
+        if not rules.relaxes:
+            return supersteps.task(rules, chunk)
+        is_steady = chunk.kept("steady", lambda: _changes_little(edges, len(chunk)))
+        return (sweep if is_steady else relaxation).task(rules, chunk)  # type: ignore[no-any-return]
+
+    def resume(chunk: Chunk, resident: Resident, stats: Stats) -> VertexValues:
+        rules = lowered_for(resident.weighted)
+        return programs.solve(rules, chunk, resident, stats, spreads_orders=kind == "vertex")
+
+    return Plan(
+        dict.fromkeys(lowered[False].columns, kind),
+        prepare,
+        program=program,
+        check=check or (lambda chunk: None),
+        resume=resume,
+    )
 
 
 def _changes_little(edges: Versions, count: int) -> bool:

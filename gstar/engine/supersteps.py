@@ -24,7 +24,7 @@ from numpy.typing import NDArray
 
 from gstar import progress, threads
 from gstar.compiled import inline, kernel
-from gstar.engine.adjacency import Adjacency, arcs_of, group
+from gstar.engine.adjacency import Adjacency, arcs_of
 from gstar.engine.batch import LOOK_AHEAD, Batch, Links, masks_by, width_for
 from gstar.engine.chunk import Chunk
 from gstar.engine.compiler.codegen import Rules, lanes_table, run
@@ -185,6 +185,41 @@ Exchange = Callable[[Supersteps, int, list[SuperstepOutcome]], list[SuperstepOut
 """Given the running lanes and a superstep's outcomes here, returns those of all workers."""
 
 
+def solve(
+    lowered: Lowered,
+    batch: Batch,
+    links: Links,
+    inputs: dict[str, Any],
+    numbers: Longs,
+    counts: Longs,
+    stats: Stats,
+    shares: int,
+    exchange: Exchange | None = None,
+) -> VertexValues:
+    """Run one batch to its end. `numbers` and `counts` give each lane's snapshot and vertices."""
+    program = lowered.program
+
+    def attempt(narrow: bool) -> VertexValues:
+        control = Control(program, numbers, counts)
+        steps = Supersteps(lowered, batch, links, narrow, inputs | {"graph": control.graph}, stats)
+        outcomes = [steps.start()]
+        while True:
+            if exchange:
+                outcomes = exchange(steps, control.running, outcomes)
+            control.advance(outcomes, steps.done)
+            if not control.running:
+                return steps.vertex_values()
+            progress.check()
+            outcomes = steps.step(control.running, shares)
+
+    try:
+        return attempt(narrow=program.rounds_messages)
+    except ConvergenceError:
+        if not program.rounds_messages:
+            raise
+        return attempt(narrow=False)  # rounding may be what kept it from settling
+
+
 class Driver:
     """Runs one batch after another to its end, on one thread or as one worker of a team.
 
@@ -215,38 +250,22 @@ class Driver:
         links = batch.links(self._senders)
         rules = self._lowered.rules(batch.width, program.rounds_messages)
         inputs = self._degree_edges.tables(rules, batch) | {"warm": self._warm[batch.vertices]}
-
-        def attempt(narrow: bool) -> VertexValues:
-            control = Control(program, self._numbers[slice(*batch.span)], counts)
-            tables = inputs | {"graph": control.graph}
-            steps = Supersteps(self._lowered, batch, links, narrow, tables, stats)
-            outcomes = [steps.start()]
-            while True:
-                if exchange:
-                    outcomes = exchange(steps, control.running, outcomes)
-                control.advance(outcomes, steps.done)
-                if not control.running:
-                    return steps.vertex_values()
-                progress.check()
-                outcomes = steps.step(control.running, self._shares)
-
-        try:
-            vertex_values = attempt(narrow=program.rounds_messages)
-        except ConvergenceError:
-            if not program.rounds_messages:
-                raise
-            vertex_values = attempt(narrow=False)  # rounding may be what kept it from settling
+        numbers = self._numbers[slice(*batch.span)]
+        vertex_values = solve(
+            self._lowered, batch, links, inputs, numbers, counts, stats, self._shares, exchange
+        )
         if program.warm_start:
             self._warm[batch.vertices] = vertex_values.columns[0][:, len(batch.positions) - 1]
         return vertex_values
 
 
-def task(lowered: Lowered, chunk: Chunk, edges: Versions) -> Task:
-    width = width_for(len(chunk), chunk.size)
-    arcs = arcs_of(edges, chunk.directed, lowered.program.direction, lowered.program.self_loops)
-    senders = group(arcs.dst, arcs.src, arcs, chunk.size)
-    degree_edges = DegreeEdges.of(edges, chunk.directed)
-    lone = len(chunk) <= width and len(arcs) >= LEAST_SHARED_EDGES
+def task(lowered: Lowered, chunk: Chunk) -> Task:
+    program, width = lowered.program, width_for(len(chunk), chunk.size)
+    senders = chunk.adjacency(program.weight, program.direction, program.self_loops, by_dst=True)
+    edges = chunk.edges(program.weight)
+    loops = chunk.kept(("loops", program.weight), lambda: edges[edges.src == edges.dst])
+    degree_edges = DegreeEdges(chunk.arcs(program.weight), loops)
+    lone = len(chunk) <= width and len(senders.others) >= LEAST_SHARED_EDGES
     lowered.rules(width, lowered.program.rounds_messages)  # traced once, before threads start
 
     def runner() -> Runner:

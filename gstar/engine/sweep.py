@@ -10,6 +10,9 @@ edges are born, so no edge is scanned before its time.
 A *row* is an arc's place in the versions, and a *slot* its place in the growing adjacency. A parent
 of -1 means that the vertex has its initial value. `present` is 1 or 0 by code, and briefly _ENDING
 where a version of the vertex has ended and another may follow at once.
+
+`_advance` takes a step within a chunk. A resident snapshot's lists have changed already, and serve
+other programs too. It takes the same step by `undo`, `ask_senders` and `resume`.
 """
 
 from collections.abc import Iterator
@@ -18,7 +21,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gstar.compiled import inline, kernel, prefetch
-from gstar.engine.adjacency import NO_WEIGHTS, arcs_of
+from gstar.engine.adjacency import NO_WEIGHTS
 from gstar.engine.chunk import Chunk
 from gstar.engine.compiler.codegen import Rules, lanes_table, run
 from gstar.engine.compiler.lowering import Lowered
@@ -89,17 +92,36 @@ class Growing(NamedTuple):
     """The rows by target, born or not."""
 
 
-def task(lowered: Lowered, chunk: Chunk, edges: Versions) -> Task:
-    arcs = arcs_of(edges, chunk.directed, lowered.program.direction)
-    size = chunk.size
-    lifetimes = LifetimeIndex.of(arcs, len(chunk)), LifetimeIndex.of(chunk.vertices, len(chunk))
-    newest = np.zeros(len(chunk), np.int32)
-    np.maximum.at(newest, chunk.vertices.first, chunk.vertices.src + np.int32(1))
-    extents = np.maximum.accumulate(newest).tolist()  # higher codes are not yet born
+class _Schedule(NamedTuple):
+    """All that a sweep needs of a chunk, whatever the program."""
+
+    edges: LifetimeIndex
+    vertices: LifetimeIndex
+    extents: Ints
+    """At each position, the lowest code that is not yet born."""
+    starts: Longs
+    senders: tuple[Longs, Ints]
+    weights: Floats
+
+    @classmethod
+    def of(cls, chunk: Chunk, arcs: Versions) -> "_Schedule":
+        edges, vertices = (LifetimeIndex.of(rows, len(chunk)) for rows in (arcs, chunk.vertices))
+        newest = np.zeros(len(chunk), np.int32)
+        np.maximum.at(newest, chunk.vertices.first, chunk.vertices.src + np.int32(1))
+        senders = index_by(arcs.dst if len(edges.deaths) else arcs.dst[:0], chunk.size)
+        starts = offsets_of(arcs.src, chunk.size)
+        weights = NO_WEIGHTS if arcs.weight is None else arcs.weight
+        return cls(edges, vertices, np.maximum.accumulate(newest), starts, senders, weights)
+
+
+def task(lowered: Lowered, chunk: Chunk) -> Task:
+    weight, direction, size = lowered.program.weight, lowered.program.direction, chunk.size
+    schedule = chunk.kept(("sweep", weight, direction), lambda: _Schedule.of(chunk, chunk.arcs(weight, direction)))
+    lifetimes, extents = schedule[:2], schedule.extents.tolist()
     codes = np.arange(size, dtype=np.int32)
 
     def runner() -> Runner:
-        graph = _growing(arcs, size, shrinks=len(lifetimes[0].deaths) > 0)
+        graph = _growing(schedule)
         frontier = Frontier.of(size, parents=True)
         results = [lanes_table(size, 1, fill=np.nan) for _ in lowered.columns]
         tables = {f"result{at}": result for at, result in enumerate(results)}
@@ -123,36 +145,45 @@ def task(lowered: Lowered, chunk: Chunk, edges: Versions) -> Task:
     return Task("sweep", grain_for(size), runner, parallel=False)
 
 
-def _growing(arcs: Versions, size: int, shrinks: bool) -> Growing:
-    starts = offsets_of(arcs.src, size)
-    weights = NO_WEIGHTS if arcs.weight is None else arcs.weight
-    slots = np.full(len(arcs) if shrinks else 0, -1, np.int32)
-    senders = index_by(arcs.dst if shrinks else slots, size)
+def _growing(schedule: _Schedule) -> Growing:
+    arcs, weights = schedule.edges.src, schedule.weights
+    slots = np.full(len(arcs) if len(schedule.edges.deaths) else 0, -1, np.int32)
     edges = np.empty(len(arcs), np.int32), np.ones(len(arcs), np.uint16), np.empty_like(weights)
-    return Growing(starts, starts.copy(), *edges, weights, slots, *senders)
+    return Growing(
+        schedule.starts, schedule.starts.copy(), *edges, weights, slots, *schedule.senders
+    )
 
 
 @inline
-def _cut_subtrees(frontier: Frontier, graph: Growing, edges: LifetimeIndex, at: int) -> int:
-    """End the edges of this position. Lists in the queue each vertex that hung on one."""
-    orphans, parents = frontier.queue, frontier.parents
-    count = 0
-    for row in ended_at(edges, at):
-        graph.alive[graph.slots[row]] = 0
-        if parents[edges.dst[row]] == edges.src[row]:
-            parents[edges.dst[row]] = -1
-            orphans[count] = edges.dst[row]
-            count += 1
+def _orphan(frontier: Frontier, sender: int, target: int, count: int) -> int:
+    """List the target in the queue if it hung on the sender. Returns how many are listed."""
+    if frontier.parents[target] != sender:
+        return count
+    frontier.parents[target] = -1
+    frontier.queue[count] = target
+    return count + 1
+
+
+@inline
+def _cut_subtrees(
+    rules: Rules,
+    tables: Longs,
+    frontier: Frontier,
+    starts: Longs,
+    ends: Longs,
+    others: Ints,
+    present: Masks,
+    count: int,
+) -> int:
+    """Reset the `count` orphans and all that hung on them, which join them in the queue."""
     done = 0
     while done < count:
-        vertex = orphans[done]
+        vertex = frontier.queue[done]
         done += 1
-        frontier.counts[SCANNED] += graph.ends[vertex] - graph.starts[vertex]
-        for slot in range(graph.starts[vertex], graph.ends[vertex]):
-            if parents[graph.others[slot]] == vertex:
-                parents[graph.others[slot]] = -1
-                orphans[count] = graph.others[slot]
-                count += 1
+        frontier.counts[SCANNED] += ends[vertex] - starts[vertex]
+        for slot in range(starts[vertex], ends[vertex]):
+            count = _orphan(frontier, vertex, others[slot], count)
+        _reset(rules, tables, frontier, vertex, present[vertex])
     return count
 
 
@@ -215,10 +246,12 @@ def _advance(
             present[vertices.src[row]] = 0
             _reset(rules, tables, frontier, vertices.src[row], 0)
 
-    orphans = frontier.queue[: _cut_subtrees(frontier, graph, edges, at)]
-    for vertex in orphans:
-        _reset(rules, tables, frontier, vertex, present[vertex])
-    for vertex in orphans:
+    count = 0
+    for row in ended_at(edges, at):
+        graph.alive[graph.slots[row]] = 0
+        count = _orphan(frontier, edges.src[row], edges.dst[row], count)
+    lists = graph.starts, graph.ends, graph.others
+    for vertex in frontier.queue[: _cut_subtrees(rules, tables, frontier, *lists, present, count)]:
         frontier.counts[SCANNED] += graph.in_offsets[vertex + 1] - graph.in_offsets[vertex]
         for place in range(graph.in_offsets[vertex], graph.in_offsets[vertex + 1]):
             row = graph.in_rows[place]
@@ -230,3 +263,68 @@ def _advance(
     for start in range(0, len(born), _GROUP):
         _add_edges(rules, tables, frontier, graph, edges, born[start : start + _GROUP])
     settle(rules, tables, frontier, graph.starts, graph.ends, graph.others, graph.alive)
+
+
+@kernel
+def undo(
+    rules: Rules,
+    tables: Longs,
+    frontier: Frontier,
+    starts: Longs,
+    ends: Longs,
+    others: Ints,
+    src: Ints,
+    dst: Ints,
+    vertices: Ints,
+    known: Masks,
+    present: Masks,
+) -> int:
+    """For these removed arcs, and those of these vertices whose presence is not as `known`.
+
+    Returns how many orphans are in the queue.
+    """
+    for vertex in vertices:
+        if known[vertex] != present[vertex]:
+            known[vertex] = present[vertex]
+            _reset(rules, tables, frontier, vertex, present[vertex])
+    count = 0
+    for row in range(len(src)):
+        count = _orphan(frontier, src[row], dst[row], count)
+    return _cut_subtrees(rules, tables, frontier, starts, ends, others, present, count)
+
+
+@kernel
+def ask_senders(
+    rules: Rules,
+    tables: Longs,
+    frontier: Frontier,
+    starts: Longs,
+    ends: Longs,
+    senders: Ints,
+    orphans: int,
+) -> None:
+    for vertex in frontier.queue[:orphans]:
+        frontier.counts[SCANNED] += ends[vertex] - starts[vertex]
+        for slot in range(starts[vertex], ends[vertex]):
+            offer(rules, tables, frontier, senders[slot], vertex, slot)
+
+
+@kernel
+def resume(
+    rules: Rules,
+    tables: Longs,
+    frontier: Frontier,
+    starts: Longs,
+    ends: Longs,
+    others: Ints,
+    masks: Masks,
+    src: Ints,
+    dst: Ints,
+) -> None:
+    """Offer those of these added arcs that are still there, and settle."""
+    frontier.counts[SCANNED] += len(src)
+    for row, sender in enumerate(src):
+        for slot in range(starts[sender], ends[sender]):
+            if others[slot] == dst[row]:
+                offer(rules, tables, frontier, sender, dst[row], slot)
+    settle(rules, tables, frontier, starts, ends, others, masks)

@@ -120,6 +120,11 @@ class Ids:
     def __len__(self) -> int:
         return sum(len(id_range.ids) for id_range in self._ranges)
 
+    @property
+    def held_bytes(self) -> int:
+        """Besides the ranges, once the ids have been put in order."""
+        return 8 * len(self)
+
     @cached_property
     def by_code(self) -> pl.Series:
         return joined([id_range.ids for id_range in self._ranges])

@@ -11,12 +11,16 @@ import polars as pl
 from gstar.model import selectors
 from gstar.model.arrays import Ints, Longs
 from gstar.model.ids import Ids
+from gstar.model.memo import Memo
 from gstar.model.versions import Versions
 from gstar.operations.types import Selector
 
 
 class Source(Protocol):
     """One consistent state of a graph. `snapshots` arguments are ascending snapshot numbers."""
+
+    memo: Memo | None
+    """Only the source that a request ends in has one."""
 
     @property
     def name(self) -> str: ...

@@ -75,6 +75,12 @@ class Versions(Keyed):
         ended = np.bincount(np.minimum(self.stop, snapshots), minlength=snapshots + 1)
         return np.cumsum(born - ended)[:snapshots]
 
+    def weight_bounds(self) -> tuple[float, float]:
+        """The least and the greatest; for no rows, ones that any weight widens."""
+        if self.weight is None and len(self):
+            return 1, 1
+        return float(self.weights.min(initial=np.inf)), float(self.weights.max(initial=-np.inf))
+
     def same_values(self, other: "Versions") -> Flags:
         same: Flags = self.weights == other.weights
         for name in self.attributes.keys() | other.attributes.keys():

@@ -1,20 +1,22 @@
 """From a request and one state of a store to tables."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Protocol
 
+import msgspec
 import numpy as np
 import polars as pl
 
 from gstar.engine.chunk import Chunk, chunks
 from gstar.engine.program import Program
-from gstar.engine.schedule import Plan, VertexValues, compute
+from gstar.engine.schedule import RESIDENT, Plan, VertexValues, compute, resident_for
 from gstar.errors import ConflictError, InputError, ProgramError
 from gstar.model.arrays import Longs
 from gstar.model.contents import Contents
+from gstar.model.memo import Memo
 from gstar.model.source import Selection, Source
 from gstar.operations.algorithms import ALGORITHMS
 from gstar.operations.outcomes import Stats
@@ -116,10 +118,17 @@ class AlgorithmComputation:
     def partials(self, numbers: Longs, threads: int, stats: Stats) -> Iterator[tuple[int, Any]]:
         for piece in chunks(self.selection.source, numbers):
             chunk = Chunk(self.selection.source, piece, threads)
+            is_route = len(numbers) == 1 and isinstance(self.reducer, PathTo)
             if self.request.explain:
-                stats.add(Stats(self.plan.prepare(chunk).strategy))
+                stays = is_route or self.plan.takes_resident(chunk)
+                stats.add(Stats(RESIDENT if stays else self.plan.prepare(chunk).strategy))
                 return
-            yield from compute(self.plan, chunk, partial(self._partial, chunk), stats)
+            if is_route and isinstance(self.reducer, PathTo):
+                with resident_for(self.plan, chunk, stats) as resident:
+                    routes = self.reducer.searched(resident, stats)
+                yield 1, routes
+            else:
+                yield from compute(self.plan, chunk, partial(self._partial, chunk), stats)
 
     def _partial(self, chunk: Chunk, vertex_values: VertexValues) -> tuple[int, Any]:
         return len(vertex_values.positions), self.reducer.partial_of(chunk, vertex_values)
@@ -130,8 +139,12 @@ Executor = Callable[[Computation, Stats], Iterator[Any]]
 
 
 def selection_of(
-    reading: Reading, request: Request, findings: Mapping[Hashable, Any] | None = None
+    reading: Reading,
+    request: Request,
+    findings: Mapping[Hashable, Any] | None = None,
+    parts: set[int] | None = None,
 ) -> Selection:
+    """With `parts`, it has only the edges and events that start in those."""
     graph = StoredGraph(reading, request.graph)
     graph.findings.update(findings or {})
     table = graph.snapshots()
@@ -147,7 +160,25 @@ def selection_of(
     for view in request.views:
         arguments = VIEWS[view.name].checked(view.arguments)
         selection = _VIEWS[view.name](selection, **arguments)
+    if parts is not None:
+        graph.keep_to(parts)
+    selection.source.memo = _memo(graph, request.views, parts)
     return selection if request.only is None else selection.only(request.only)
+
+
+def _memo(graph: StoredGraph, views: Sequence[Step], parts: set[int] | None) -> Memo | None:
+    """None if a view has an argument that is not plain data, such as a Polars expression."""
+    views = list(views)
+    while views and views[-1].name == "select":  # it leaves the source as it is
+        views.pop()
+    try:
+        spelled = msgspec.msgpack.encode([views, views and graph.pin, parts])
+    except (TypeError, OverflowError, UnicodeError):
+        return None
+    state = graph.reading.catalogue.graphs[graph.name]
+    return Memo(
+        graph.reading.cache.derived, graph.manifest.identity, state, spelled, graph.tally.met
+    )
 
 
 def computation_of(selection: Selection, request: Request) -> Computation:

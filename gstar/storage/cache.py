@@ -1,34 +1,39 @@
-"""Decoded blocks that were used lately. Blocks never change, so nothing here goes stale."""
+"""What an open store keeps in memory."""
 
-import threading
-from collections import OrderedDict
-from collections.abc import Callable, Hashable
-from typing import Any, TypeVar, cast
+import os
+from contextlib import suppress
+from pathlib import Path
 
-Value = TypeVar("Value")
+from gstar.model.memo import Lru
+
+MOST_BLOCK_BYTES = 256 << 20
+_MOST_BY_DEFAULT = 2 << 30
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
-class Cache:
-    def __init__(self, capacity: int = 256 << 20) -> None:
-        self._room = capacity
-        self._entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
-        self._lock = threading.Lock()
+class Cache(Lru):
+    """Decoded blocks, which never change. What questions derive from them is in `derived`.
 
-    def get(self, key: Hashable, size: int, make: Callable[[], Value]) -> Value:
-        """The value under `key`, made if absent. `size` is about the bytes that it takes."""
-        with self._lock:
-            if key in self._entries:
-                self._entries.move_to_end(key)
-                return cast(Value, self._entries[key][0])
-        value, size = make(), size + 500
-        with self._lock:
-            if key not in self._entries:
-                self._entries[key] = value, size
-                self._room -= size
-            while self._room < 0 and len(self._entries) > 1:
-                self._room += self._entries.popitem(last=False)[1][1]
-        return value
+    The two are apart so that a large question does not slow the next commit.
+    """
 
-    def forget(self, key: Hashable) -> None:
-        with self._lock:
-            self._room += self._entries.pop(key, (None, 0))[1]
+    def __init__(self, total: int | None = None) -> None:
+        super().__init__(0)
+        self.derived = Lru(0)
+        self.limit_to(default_bytes() if total is None else total)
+
+    def limit_to(self, total: int) -> None:
+        self.resize(min(total // 2, MOST_BLOCK_BYTES))
+        self.derived.resize(total - self.capacity)
+
+    @property
+    def total(self) -> int:
+        return self.capacity + self.derived.capacity
+
+
+def default_bytes() -> int:
+    """An eighth of the memory of the machine, or of the container."""
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    with suppress(OSError, ValueError):
+        memory = min(memory, int(_CONTAINER_LIMIT.read_text()))
+    return min(memory // 8, _MOST_BY_DEFAULT)

@@ -29,10 +29,8 @@ def by_hash(ids: pl.Series, parts: int) -> Ints:
 
 
 def read_ids(reading: Reading, manifest: Manifest) -> Ids:
-    key = tuple(record.ids for record in manifest.ids)
-    return reading.cache.get(
-        key, 8 * sum(r.count for r in manifest.ids), lambda: _ids(reading, manifest)
-    )
+    owner, state = ("ids", manifest.identity), tuple(record.ids for record in manifest.ids)
+    return reading.cache.current(owner, state, None, lambda: _ids(reading, manifest))
 
 
 def _ids(reading: Reading, manifest: Manifest) -> Ids:

@@ -22,6 +22,7 @@ from gstar.errors import (
 from gstar.model.arrays import Ints, Longs
 from gstar.model.attributes import layer_among
 from gstar.model.ids import SIDE, Ids, sides_of
+from gstar.model.memo import Memo
 from gstar.model.selectors import MAX_SNAPSHOTS, check_snapshot_name
 from gstar.model.versions import Versions
 from gstar.storage import codec, dictionary, pickers, tiles
@@ -53,6 +54,7 @@ class StoredGraph:
         self.pin = self.tip
         """The last snapshot that the request may see."""
         self.tally = Tally(reading.catalogue.group_size)
+        self.memo: Memo | None = None
         self.findings: dict[Hashable, Any] = {}
         """What setting up the request's views has learnt from events. Workers are told it."""
         edges, vertices = self.manifest.edges, self.manifest.vertices
@@ -113,8 +115,9 @@ class StoredGraph:
             yield from reversed(self.reading.records(block, Snapshot))
 
     def snapshots(self) -> pl.DataFrame:
-        key = (*self.manifest.snapshots.blocks, self.manifest.zone, "snapshots")
-        return self.reading.cache.get(key, 64 * self.tip, self._snapshots)
+        owner = "snapshots", self.manifest.identity
+        state = *self.manifest.snapshots.blocks, self.manifest.zone
+        return self.reading.cache.current(owner, state, None, self._snapshots)
 
     def _snapshots(self) -> pl.DataFrame:
         records = [record for record in self.history() if not record.dropped]

@@ -53,13 +53,13 @@ class Runs(Generic[Rows]):
 
     def raw(self, runs: Sequence[Run], names: Names = None, pick: Picker | None = None) -> Rows:
         """The rows of these runs, as they are stored."""
-        reading, columns = self.reading, self._columns(names)
+        reading, columns = self.reading, self.columns(names)
         if pick:
             return tiles.read_found(reading, self.kind, tiles.find(reading, runs, pick), columns)
         every = [tile for run in runs for tile in tiles.tiles_of(reading, run)]
         return tiles.read_all(reading, self.kind, every, columns)
 
-    def _columns(self, names: Names) -> tiles.Columns:
+    def columns(self, names: Names) -> tiles.Columns:
         """An edge's "weight" is its own column. A vertex has none, so there it is an attribute."""
         schema = self.schema
         wanted = ["weight", *schema] if names is None else list(names)
@@ -89,9 +89,9 @@ class RunsDraft(Runs[Rows]):
         them.
         """
         found = tiles.find(self.reading, runs, pick)
-        rows = tiles.read_found(self.reading, self.kind, found, self._columns(names))
+        rows = tiles.read_found(self.reading, self.kind, found, self.columns(names))
         flags = doomed(rows)
-        self._swap(tiles.strike(self.writing, self.kind, found, flags, self._columns(None)))
+        self._swap(tiles.strike(self.writing, self.kind, found, flags, self.columns(None)))
         return rows[flags]
 
     def remove(self, runs: Sequence[Run]) -> None:

@@ -73,15 +73,18 @@ class Table(Runs[Versions]):
         rows = self.rows(runs, None, pick)
         return rows[rows.stop > snapshot]
 
-    def changed_keys(self, early: int, late: int) -> Longs:
-        """The keys of the versions that begin or end after `early`, up to `late`."""
-        runs = [
+    def runs_changing(self, early: int, late: int) -> list[Run]:
+        """Those in which a version may begin or end after `early`, up to `late`."""
+        return [
             run
             for run in (self.runs(early) if early < late else [])
             if (run.first[1] > early and run.first[0] <= late)
             or (run.stop[1] > early and run.stop[0] <= late)
         ]
-        rows = self.raw(runs, ())
+
+    def changed_keys(self, early: int, late: int) -> Longs:
+        """The keys of the versions that do."""
+        rows = self.raw(self.runs_changing(early, late), ())
         begins = (rows.first > early) & (rows.first <= late)
         return distinct(rows[begins | ((rows.stop > early) & (rows.stop <= late))].keys)
 

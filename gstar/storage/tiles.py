@@ -218,6 +218,13 @@ def _keys(reading: Reading, tile: Tile) -> Longs:
     return reading.cache.get(tile.keys, 8 * tile.rows, decode)
 
 
+def keys_struck(reading: Reading, before: Tile, after: Tile) -> Longs:
+    """The keys of the rows that are struck in just one of two records of a tile."""
+    if before.struck == after.struck:
+        return np.empty(0, np.int64)
+    return _keys(reading, after)[np.setxor1d(_struck(before), _struck(after))]
+
+
 def find(reading: Reading, runs: Sequence[Run], pick: Picker) -> list[Found]:
     found = []
     for run in runs:

@@ -79,6 +79,10 @@ class Rules:
         self._numba_type_ = _RulesType(width, kind, code, self._slots)
         self._constant_table = np.array(self._constants)
 
+    def same_as(self, other: "Rules") -> bool:
+        constants = self._constant_table.tobytes(), other._constant_table.tobytes()
+        return self._numba_type_ == other._numba_type_ and constants[0] == constants[1]
+
     def uses(self, table: str) -> bool:
         return table in self._slots
 

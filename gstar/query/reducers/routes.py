@@ -6,7 +6,7 @@ route does not depend on how the distances were computed.
 An edge is *tight* if its sender's distance plus its length is its receiver's distance. The search
 goes breadth first over such edges, until a level holds a source:
 
-    offsets[v]..offsets[v + 1]   the edges into v: their sender in `others`, and `first` and `stop`
+    starts[v]..ends[v]           the edges into v: their sender in `others`, and any lifetimes
     weights[edge]                its length; an empty array means that all are 1
     distances[row, lane]         of the vertex `codes[row]`; NaN if it is not reached
     onward[v]                    the vertex after v on its way to the target
@@ -26,12 +26,15 @@ import numpy as np
 import polars as pl
 
 from gstar.compiled import kernel
-from gstar.engine.adjacency import arcs_of, group
+from gstar.engine.adjacency import arcs_of
 from gstar.engine.chunk import Chunk, chunks
+from gstar.engine.resident.meeting import distances_towards
+from gstar.engine.resident.snapshot import Resident
 from gstar.engine.schedule import ColumnKind, VertexValues
 from gstar.model.arrays import Floats, Ints, Longs
 from gstar.model.ids import one_or_more
 from gstar.model.source import Selection
+from gstar.operations.outcomes import Stats
 from gstar.query.reducers.reducer import Reducer
 
 
@@ -61,9 +64,8 @@ class PathTo(Reducer):
         """In-edges, and whether each position has a source and has the target."""
         with self._lock:
             if self._prepared is None or self._prepared[0] is not chunk:
-                arcs = arcs_of(chunk.edges(self._weight), chunk.directed)
                 rows = chunk.vertices
-                senders = group(arcs.dst, arcs.src, arcs, chunk.size)
+                senders = chunk.adjacency(self._weight, by_dst=True)
                 ends = (self._sources, self._target)
                 self._prepared = (
                     chunk,
@@ -88,7 +90,9 @@ class PathTo(Reducer):
             if distance == distance:
                 lane_of = vertex_values.vertices, vertex_values.columns[0], lane
                 arguments: tuple[Any, ...] = (
-                    *senders,
+                    senders.offsets,
+                    senders.offsets[1:],
+                    *senders[1:],
                     *lane_of,
                     at,
                     self._sources,
@@ -98,6 +102,21 @@ class PathTo(Reducer):
                 codes = _route(*arguments)
             routes.append(Route("ok" if codes else "unreachable", distance, codes))
         return routes
+
+    def searched(self, resident: Resident, stats: Stats) -> list[Route]:
+        """The partial of one snapshot, without the distances of vertices out of the way."""
+        sources = self._sources[resident.present[self._sources] > 0]
+        if not (len(sources) and resident.present[self._target]):
+            return [Route("target_absent" if len(sources) else "source_absent", math.nan, [])]
+        distances, scanned = distances_towards(resident, sources, self._target)
+        stats.edges_scanned += scanned
+        if distances[self._target] == math.inf:
+            return [Route("unreachable", math.nan, [])]
+        senders, always = resident.senders(), resident.codes[:0]
+        arcs = senders.starts, senders.ends, senders.others, always, always, senders.weights
+        values = resident.codes[: resident.count], distances.reshape(-1, 1), 0
+        codes = _route(*arcs, *values, 0, sources, self._target, self.ids.rank)
+        return [Route("ok", distances[self._target], codes)]
 
     def tables(self, partials: Iterable[list[Route]]) -> Iterator[pl.DataFrame]:
         routes = [route for partial in partials for route in partial]
@@ -200,7 +219,8 @@ class RouteChanges(PathTo):
 
 @kernel
 def _route(
-    offsets: Longs,
+    starts: Longs,
+    ends: Longs,
     others: Ints,
     first: Ints,
     stop: Ints,
@@ -230,10 +250,10 @@ def _route(
             return route
         found = {target: target}
         for vertex in level:
-            for edge in range(offsets[vertex], offsets[vertex + 1]):
+            for edge in range(starts[vertex], ends[vertex]):
                 sender = others[edge] + 0
                 length = weights[edge] if len(weights) else 1.0
-                alive = first[edge] <= at < stop[edge]
+                alive = not len(first) or first[edge] <= at < stop[edge]
                 tight = alive and distance(sender) + length == distance(vertex)
                 better = tight and (sender not in found or rank[vertex] < rank[found[sender]])
                 if better and sender not in onward:

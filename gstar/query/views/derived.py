@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
 import polars as pl
@@ -12,6 +12,7 @@ from gstar.model.arrays import Ints, Longs
 from gstar.model.events import Events
 from gstar.model.ids import Ids
 from gstar.model.intervals import overlaps
+from gstar.model.memo import Memo
 from gstar.model.source import Source
 from gstar.model.versions import Versions
 
@@ -34,11 +35,18 @@ class Derived:
 
     def _stand_on(self, base: Source) -> None:
         self.base = base
+        self.memo: Memo | None = None
         self.name = base.name
         self.directed = base.directed
         self.cumulative = base.cumulative
         self.edge_attributes = base.edge_attributes
         self.vertex_attributes = base.vertex_attributes
+
+    def __copy__(self) -> Self:
+        """A copy is about to be changed, so it must not share the memo."""
+        view = object.__new__(type(self))
+        vars(view).update(vars(self), memo=None)
+        return view
 
     def rebased(self, change: Callable[[Source], Source], recuts: bool) -> Source:
         """This chain of views, over what `change` makes of the source at its bottom.

@@ -1,0 +1,1 @@
+"""One snapshot that stays in memory, and follows the graph at the cost of what changes."""

@@ -1,0 +1,158 @@
+"""Vertex programs on a resident snapshot, from where their last run left off.
+
+A monotone program resumes its sweep over the changes since then. Any other starts from its last
+results, if it allows a warm start.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gstar.engine import supersteps, sweep
+from gstar.engine.adjacency import arcs_of
+from gstar.engine.batch import Batch
+from gstar.engine.chunk import Chunk
+from gstar.engine.compiler.codegen import Rules, lanes_table
+from gstar.engine.compiler.lowering import Lowered
+from gstar.engine.relaxation import FAILED, Frontier, broken_promise
+from gstar.engine.resident.snapshot import Resident
+from gstar.engine.schedule import VertexValues
+from gstar.model.arrays import Floats
+from gstar.model.ids import Ids
+from gstar.operations.outcomes import Stats
+
+KEPT_STATES = 4
+
+
+@dataclass
+class _State:
+    rules: Rules
+    direction: tuple[str, bool]
+    given: dict[str, Floats]
+    ids: Ids
+    tables: dict[str, Any]
+    generation: int = 0
+
+
+def solve(
+    lowered: Lowered, chunk: Chunk, resident: Resident, stats: Stats, spreads_orders: bool
+) -> VertexValues:
+    """`spreads_orders` says that each value is some vertex's `order`, and nothing else is given."""
+    program = lowered.program
+    rules = lowered.rules(1, program.rounds_messages and not lowered.relaxes)
+    new = _State(
+        rules, (program.direction, program.self_loops), lowered.vertex.given, chunk.ids, {}
+    )
+    old = next((old for old in resident.states if _continues(old, new, spreads_orders)), None)
+    resident.states = [state for state in resident.states if state is not old]
+    if lowered.relaxes:
+        values = _sweep(lowered, resident, old, new, stats, spreads_orders)
+    else:
+        values = _supersteps(lowered, chunk, resident, old, new, stats)
+    if new.tables:
+        new.generation = resident.generation
+        resident.states = [*resident.states, new][-KEPT_STATES:]
+    return values
+
+
+def _continues(old: _State, new: _State, spreads_orders: bool) -> bool:
+    """Whether both are of one program, that is told the same of each vertex that both know."""
+    if not old.rules.same_as(new.rules) or old.direction != new.direction:
+        return False
+    return spreads_orders or all(
+        np.array_equal(values, new.given.get(name, values[:0])[: len(values)], equal_nan=False)
+        for name, values in old.given.items()
+    )
+
+
+def _sweep(
+    lowered: Lowered,
+    resident: Resident,
+    old: _State | None,
+    new: _State,
+    stats: Stats,
+    spreads_orders: bool,
+) -> VertexValues:
+    size, direction = resident.size, lowered.program.direction
+    results = [f"result{at}" for at in range(len(lowered.columns))]
+    change = old and resident.changes_since(old.generation)
+    if old and change and resident.can_search(change.added):
+        new.tables, vertices = old.tables, change.vertices
+        if spreads_orders and len(old.ids) < len(new.ids):
+            _reorder(old, new, ["state", *results])
+    else:
+        new.tables = {name: lanes_table(size, 1, fill=np.nan) for name in results}
+        new.tables |= {
+            "state": np.full(size, lowered.neutral),
+            "present": np.zeros(size, np.uint16),
+        }
+        new.tables["frontier"] = Frontier.of(size, parents=True)
+        change, vertices = resident.changes_since(resident.generation), resident.codes
+    assert change
+    removed, added = (arcs_of(edges, resident.directed, direction) for edges in change[:2])
+    frontier, lists = new.tables["frontier"], resident.lists(direction)
+
+    def bound(weights: Floats) -> Any:
+        return new.rules.bind(new.tables | new.given | {"weights": weights})
+
+    arcs = lists.starts, lists.ends, lists.others
+    present = new.tables["present"], resident.present
+    orphans = sweep.undo(
+        new.rules, bound(lists.weights), frontier, *arcs, *removed.pairs, vertices, *present
+    )
+    if orphans:
+        senders = resident.senders(direction)
+        arrays = senders.starts, senders.ends, senders.others
+        sweep.ask_senders(new.rules, bound(senders.weights), frontier, *arrays, orphans)
+    sweep.resume(new.rules, bound(lists.weights), frontier, *arcs, lists.masks, *added.pairs)
+    if frontier.counts[FAILED]:
+        raise broken_promise(lowered)
+    frontier.report(stats)
+    columns = [new.tables[name][: resident.count] for name in results]
+    return VertexValues(range(1), resident.codes[: resident.count], columns)
+
+
+def _reorder(old: _State, new: _State, names: list[str]) -> None:
+    """New ids may come between old ones, which then have other places but the same order."""
+    places = new.ids.rank[old.ids.in_order]
+    if len(places) and places[-1] != len(places) - 1:
+        for name in names:
+            values = new.tables[name].reshape(-1)
+            rows = np.flatnonzero(np.isfinite(values))
+            values[rows] = places[values[rows].astype(np.int32)]
+
+
+def _supersteps(
+    lowered: Lowered,
+    chunk: Chunk,
+    resident: Resident,
+    old: _State | None,
+    new: _State,
+    stats: Stats,
+) -> VertexValues:
+    program, count = lowered.program, resident.count
+    batch = Batch.of_one(resident.present[:count])
+    links = resident.senders(program.direction, program.self_loops).links()
+    links = links._replace(offsets=links.offsets[: count + 1])
+    warm = old.tables["warm"] if old else np.full(resident.size, np.nan)
+    inputs = _degree_tables(resident, new.rules) | {"warm": warm}
+    shares = chunk.threads if links.offsets[-1] >= supersteps.LEAST_SHARED_EDGES else 1
+    counts = np.array([np.count_nonzero(batch.present)])
+    values = supersteps.solve(lowered, batch, links, inputs, chunk.numbers, counts, stats, shares)
+    if program.warm_start:
+        warm[:count] = values.columns[0][:, 0]
+        new.tables["warm"] = warm
+    return values
+
+
+def _degree_tables(resident: Resident, rules: Rules) -> dict[str, NDArray[Any]]:
+    out, into = resident.out_counts, resident.in_counts
+    if not resident.directed:
+        out = into = out + into - resident.loops
+    tables: dict[str, NDArray[Any]] = {"out_degree": out, "in_degree": into}
+    tables |= {"loops": resident.loops, "loop_weight": resident.loop_weights}
+    if rules.uses("out_weight"):
+        tables["out_weight"] = resident.lists().total_weights()
+    return tables

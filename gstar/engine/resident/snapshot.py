@@ -1,0 +1,215 @@
+"""The resident snapshot of a graph, and how a question borrows it.
+
+A stored graph has one for each weight that is asked for. It is moved to whichever snapshot and
+state a question is about: storage tells which keys may differ, and those are looked up again. A
+view's resident serves one snapshot in one state.
+"""
+
+import threading
+from collections import deque
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gstar import progress
+from gstar.engine.adjacency import arcs_of
+from gstar.engine.chunk import Chunk
+from gstar.engine.resident.lists import Lists
+from gstar.model.arrays import Ints
+from gstar.model.grouping import offsets_of
+from gstar.model.memo import bytes_of
+from gstar.model.versions import Versions
+from gstar.storage.footprint import Footprint
+from gstar.storage.graph import StoredGraph
+from gstar.storage.pickers import with_keys
+from gstar.storage.table import keyed
+
+LEAST_EDGES = 100_000
+"""A smaller snapshot is read again in a few milliseconds."""
+SPARE_CODES = 1024
+FOLLOWED_KEYS = 4096
+"""So many may always differ; and a sixteenth of the edges. Beyond that, reading anew is quicker."""
+_KEPT_CHANGES = 256
+_SEARCHED_A_ROW = 64
+"""Searching so many slots takes as long as reading one edge anew."""
+
+
+class Change(NamedTuple):
+    """An edge whose weight has changed is both removed and added."""
+
+    removed: Versions
+    added: Versions
+    vertices: Ints
+
+
+class Resident:
+    """Arrays by code have room for more ids. `count` says how many there are now."""
+
+    def __init__(self, chunk: Chunk, weight: str | None) -> None:
+        self.directed, self.weight, self.count = chunk.directed, weight, len(chunk.ids)
+        self.size = self.count + self.count // 8 + SPARE_CODES
+        self.codes = np.arange(self.size, dtype=np.int32)
+        self.present = np.zeros(self.size, np.uint16)
+        self.present[chunk.source.vertices(chunk.numbers).src] = 1
+        edges = chunk.read_edges(weight)
+        self.weighted, self.edge_count = edges.weight is not None, len(edges)
+        self.bounds = edges.weight_bounds()
+        """No weight lies outside these."""
+        self._edges = Lists.of(edges, self.size)
+        self._lists: dict[tuple[str, bool], Lists] = {}
+        self.out_counts = (self._edges.ends - self._edges.starts).astype(np.int32)
+        self.in_counts = np.diff(offsets_of(edges.dst, self.size)).astype(np.int32)
+        self.loops, self.loop_weights = np.zeros(self.size, np.uint16), np.zeros(self.size)
+        self._mark_loops(edges, 1)
+        self.generation = 0
+        self._changes: deque[Change] = deque(maxlen=_KEPT_CHANGES)
+        self.states: list[Any] = []
+        """What recent programs have left, the latest last."""
+        self._footprints: tuple[Footprint, Footprint] | None = None
+        if isinstance(graph := chunk.source, StoredGraph):
+            names = () if weight is None else (weight,)
+            self._footprints = (
+                Footprint.of(graph.edge_table, int(chunk.numbers[0]), names),
+                Footprint.of(graph.vertex_table, int(chunk.numbers[0]), ()),
+            )
+
+    def _mark_loops(self, edges: Versions, there: int) -> None:
+        loops = edges[edges.src == edges.dst]
+        self.loops[loops.src], self.loop_weights[loops.src] = there, there * loops.weights
+
+    def lists(self, direction: str = "out", loops: bool = True) -> Lists:
+        """The arcs of `arcs_of`, by their `src`."""
+        key = direction if self.directed else "both", loops
+        if key == ("out", True):
+            return self._edges
+        if key not in self._lists:
+            self._lists[key] = Lists.of(arcs_of(self._edges.arcs(), self.directed, *key), self.size)
+        return self._lists[key]
+
+    def senders(self, direction: str = "out", loops: bool = True) -> Lists:
+        """The same arcs, by their `dst`."""
+        return self.lists({"out": "in", "in": "out"}.get(direction, direction), loops)
+
+    def changes_since(self, generation: int) -> Change | None:
+        """None if they are too long ago."""
+        missed = self.generation - generation
+        if missed > len(self._changes):
+            return None
+        changes = [_NO_CHANGE, *islice(reversed(self._changes), missed)]
+        removed, added, vertices = zip(*changes, strict=True)
+        return Change(Versions.concat(removed), Versions.concat(added), np.concatenate(vertices))
+
+    def can_search(self, edges: Versions) -> bool:
+        """Whether these are quickly found in the lists. Very many at a hub are not."""
+        ends = np.concatenate(edges.pairs)
+        slots = self.out_counts[ends].sum(dtype=np.int64) + self.in_counts[ends].sum(dtype=np.int64)
+        return bool(slots <= _SEARCHED_A_ROW * max(self.edge_count, FOLLOWED_KEYS))
+
+    def move_to(self, chunk: Chunk) -> bool:
+        """False if it cannot, or if reading the snapshot anew is quicker."""
+        graph, number = chunk.source, int(chunk.numbers[0])
+        if self._footprints is None or not isinstance(graph, StoredGraph):
+            return True
+        most = max(self.edge_count // 16, FOLLOWED_KEYS)
+        of_edges = self._footprints[0].differences(graph.edge_table, number, 8 * most)
+        of_vertices = self._footprints[1].differences(graph.vertex_table, number, 8 * most)
+        if not (of_edges and of_vertices and len(of_edges[0]) <= most):
+            return False
+        if len(chunk.ids) > self.size or not self.can_search(keyed(of_edges[0])):
+            return False
+        if len(chunk.ids) < self.count:  # a reader of an earlier state
+            self.states.clear()
+        self.count = len(chunk.ids)
+        self._footprints = of_edges[1], of_vertices[1]
+        if not (len(of_edges[0]) or len(of_vertices[0])):
+            return True
+        added = graph.edge_table.read(chunk.numbers, of_edges[1].names, with_keys(of_edges[0]))
+        added = chunk.weighted(added, self.weight)
+        if not self.weighted and (added.weights != 1).any():
+            return False
+        vertices = keyed(of_vertices[0]).src
+        self.present[vertices] = 0
+        self.present[graph.vertices_among(vertices, chunk.numbers, ()).src] = 1
+        removed = self._edges.remove(keyed(of_edges[0]), any_weight=True)
+        self._apply(
+            Change(removed, added if self.weighted else replace(added, weight=None), vertices)
+        )
+        return True
+
+    def _apply(self, change: Change) -> None:
+        """The removed edges are out of the first lists already."""
+        self._edges.add(change.added)
+        for key, lists in self._lists.items():
+            lists.remove(arcs_of(change.removed, self.directed, *key))
+            lists.add(arcs_of(change.added, self.directed, *key))
+        for edges, sign in ((change.removed, np.int32(-1)), (change.added, np.int32(1))):
+            np.add.at(self.out_counts, edges.src, sign)
+            np.add.at(self.in_counts, edges.dst, sign)
+            self._mark_loops(edges, int(sign > 0))
+        self.edge_count += len(change.added) - len(change.removed)
+        lowest, highest = change.added.weight_bounds()
+        self.bounds = min(self.bounds[0], lowest), max(self.bounds[1], highest)
+        self.generation += 1
+        self._changes.append(change)
+        while sum(len(one.added) + len(one.removed) for one in self._changes) > max(
+            self.edge_count // 4, FOLLOWED_KEYS
+        ):
+            self._changes.popleft()
+
+    @property
+    def held_bytes(self) -> int:
+        return bytes_of([vars(self), list(self._changes)])
+
+
+_NO_CHANGE = Change(*[Versions.of(np.empty(0, np.int32))] * 2, np.empty(0, np.int32))  # type: ignore[call-arg, arg-type]
+
+
+@dataclass
+class _Home:
+    resident: Resident | None = None
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+
+def suits(chunk: Chunk) -> bool:
+    """Whether it is one large snapshot of a stored graph, which has most of the graph's ids."""
+    graph = chunk.source
+    if len(chunk) != 1 or not isinstance(graph, StoredGraph) or not graph.memo:
+        return False
+    record = graph.snapshot(int(chunk.numbers[0]))
+    is_dense = len(chunk.ids) <= 2 * record.vertices + record.edges + SPARE_CODES
+    return record.edges >= LEAST_EDGES and is_dense and graph.memo.lru.capacity > 0
+
+
+@contextmanager
+def borrowed(chunk: Chunk, weight: str | None) -> Iterator[Resident]:
+    """The chunk's one snapshot, for the caller alone. After any error it is not kept."""
+    graph, memo = chunk.source, chunk.source.memo
+    if memo is None:
+        yield Resident(chunk, weight)
+        return
+    key: Hashable = "resident", memo.graph, weight
+    if isinstance(graph, StoredGraph):
+        kind = graph.manifest.edges.schema.get(weight or "")
+        version: Hashable = graph.manifest.renumberings, kind
+        for table in (graph.edge_table, graph.vertex_table):
+            graph.tally.add(table.runs_of(chunk.numbers), chunk.numbers)
+    else:
+        key, version = (key, memo.views), (memo.state, int(chunk.numbers[0]))
+    home = memo.lru.current(key, version, None, _Home)
+    while not home.lock.acquire(timeout=0.05):
+        progress.check()
+    try:
+        resident, home.resident = home.resident, None
+        if not (resident and resident.move_to(chunk)):
+            resident = None  # so that its memory is free for the next
+            resident = Resident(chunk, weight)
+        chunk.bounds[weight] = resident.bounds
+        yield resident
+        home.resident = resident
+    finally:
+        memo.lru.measure((key, version, None), bytes_of(home.resident))
+        home.lock.release()

@@ -1,0 +1,102 @@
+"""Which tiles made up one snapshot, so that what differs in any other can be found quickly.
+
+What a key holds in a snapshot follows from its rows in the runs that meet that snapshot. Tiles
+never change, except that rows are struck. So only these keys can differ, whatever was written meanwhile:
+
+    those of newly struck rows
+    those whose rows in the tiles that have gone are not their rows in the tiles that have come
+    those with a version that begins or ends between the two snapshots
+
+A tile that has gone can no longer be read, so the rows of fresh runs, which merge all the time, are
+kept here. If any other tile has gone, as after a split, there is no telling.
+"""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from gstar.model.arrays import Longs
+from gstar.model.matching import distinct
+from gstar.model.versions import Versions
+from gstar.storage import tiles
+from gstar.storage.records import Block, Run, Tile
+from gstar.storage.table import Table
+
+
+class _Seen(NamedTuple):
+    run: Run
+    tile: Tile
+    rows: pl.DataFrame | None
+
+
+@dataclass(frozen=True)
+class Footprint:
+    snapshot: int
+    names: Sequence[str]
+    """The columns that matter."""
+    runs: dict[Block, dict[Hashable, _Seen]]
+
+    @classmethod
+    def of(cls, table: Table, snapshot: int, names: Sequence[str]) -> "Footprint":
+        return cls(snapshot, names, {}).moved(table, snapshot)
+
+    def moved(self, table: Table, snapshot: int) -> "Footprint":
+        """That of a snapshot of the table as it is now."""
+        runs = {
+            run.tiles: self.runs.get(run.tiles) or self._seen(table, run)
+            for run in table.runs_of(np.array([snapshot]))
+        }
+        return Footprint(snapshot, self.names, runs)
+
+    def _seen(self, table: Table, run: Run) -> dict[Hashable, _Seen]:
+        return {
+            msgspec.msgpack.encode(msgspec.structs.replace(tile, struck=b"")): _Seen(
+                run, tile, self._rows(table, run, tile) if run.fresh else None
+            )
+            for tile in tiles.tiles_of(table.reading, run)
+        }
+
+    def _rows(self, table: Table, run: Run, tile: Tile) -> pl.DataFrame:
+        rows = tiles.read_all(table.reading, Versions, [tile], table.columns(self.names))
+        values = next(iter(rows.attributes.values()), pl.Series(rows.weights))
+        return pl.DataFrame(
+            {"key": rows.keys, "first": rows.first, "stop": rows.stop, "value": values}
+        ).with_columns(ending=run.endings)
+
+    def differences(
+        self, table: Table, snapshot: int, most: int
+    ) -> tuple[Longs, "Footprint"] | None:
+        """The keys that may differ in that snapshot, and its footprint. None if that cannot be told
+        from reading about `most` rows.
+        """
+        early, late = sorted((self.snapshot, snapshot))
+        here = table.runs_of(np.array([self.snapshot]))
+        between = table.runs_changing(early, late)
+        gone = self._tiles_outside({run.tiles for run in here})
+        come = sum(run.rows for run in here if run.tiles not in self.runs)
+        grown = come - sum(seen.tile.rows for seen in gone.values())
+        if max(grown, 0) + sum(run.rows for run in between) > most:
+            return None
+        now = self.moved(table, self.snapshot)
+        keys, rows = [table.changed_keys(early, late)], []
+        for name, new in now._tiles_outside(set(self.runs)).items():
+            if name in gone:
+                keys.append(tiles.keys_struck(table.reading, gone.pop(name).tile, new.tile))
+            else:
+                rows.append(self._rows(table, *new[:2]) if new.rows is None else new.rows)
+        for old in gone.values():
+            if old.rows is None:
+                return None
+            rows.append(old.rows)
+        if rows:
+            both = pl.concat(rows)
+            keys.append(both["key"].filter(both.is_unique()).to_numpy())
+        return distinct(*keys), now.moved(table, snapshot)
+
+    def _tiles_outside(self, runs: set[Block]) -> dict[Hashable, _Seen]:
+        others = (seen for block, seen in self.runs.items() if block not in runs)
+        return {name: one for seen in others for name, one in seen.items()}
