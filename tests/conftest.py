@@ -38,6 +38,7 @@ def tiny(monkeypatch):
     """Internal sizes so small that a few edges cross every boundary."""
     sizes = {
         "storage.tiles.TILE_ROWS": 5,
+        "storage.cache.LEAST_BLOCK_BYTES": 0,
         "storage.table.SETTLED_ROWS": 16,
         "storage.segments.ROWS_A_READ": 20,
         "storage.table.LEAST_RETIRED_ROWS": 4,

@@ -32,6 +32,7 @@ from experiments.benchmarks import (
     serving,
     spreading,
     storing,
+    warmth,
 )
 from experiments.benchmarks.jobs import JOBS, LIBRARY
 from experiments.benchmarks.peers import PEERS
@@ -46,6 +47,7 @@ SUITES = {
     "events": events.figures,
     "order": ordering.figures,
     "patterns": patterns.figures,
+    "warm": warmth.figures,
     "readers": reading.figures,
     "sql": querying.figures,
     "http": serving.figures,

@@ -14,6 +14,7 @@ from experiments.benchmarks.workloads import GRAPH, prepare
 from gstar.cluster import runtime
 from gstar.cluster.backend import ClusterBackend
 from gstar.cluster.inventory import placement_of
+from gstar.storage.cache import LEAST_BLOCK_BYTES
 
 
 @contextmanager
@@ -21,7 +22,7 @@ def copy_of(workload: str, scale: float, **options: Any) -> Iterator[gstar.Store
     """A copy of a workload's store, opened with these options."""
     with tempfile.TemporaryDirectory() as folder:
         path = shutil.copytree(prepare(workload, scale).store, Path(folder, "store"))
-        with gstar.open(path, **options) as store:
+        with gstar.open(path, cache_bytes=LEAST_BLOCK_BYTES, **options) as store:
             yield store
         if options.get("ray_address"):
             gstar.open(path, workers=0).close()

@@ -11,6 +11,7 @@ from experiments.benchmarks.clock import seconds
 from experiments.benchmarks.workloads import GRAPH, prepare
 from experiments.paper.findings import ALGORITHMS, Finding, Setting
 from gstar.storage import segments
+from gstar.storage.cache import LEAST_BLOCK_BYTES
 from gstar.storage.graph import StoredGraph
 
 COUNTS = (1, 10, 50, 100, 250, 500)
@@ -36,7 +37,7 @@ def deduplication(setting: Setting) -> Iterator[Finding]:
             alone.append(sizes[f"only {count}"])
         for size in (1, 4, 16, 64, 500):
             with (
-                gstar.open(folder, group_size=size) as regrouped,
+                gstar.open(folder, group_size=size, cache_bytes=LEAST_BLOCK_BYTES) as regrouped,
                 regrouped.backend.reading() as reading,  # type: ignore[attr-defined]
             ):
                 apart = int(segments.sizes(StoredGraph(reading, "to 500")).sum())
@@ -73,7 +74,9 @@ def sharing(setting: Setting) -> Iterator[Finding]:
     rows = []
     gains = []
     for workload in ("paper", "tree"):
-        with gstar.open(prepare(workload, setting.scale).store, threads=1) as store:
+        with gstar.open(
+            prepare(workload, setting.scale).store, threads=1, cache_bytes=LEAST_BLOCK_BYTES
+        ) as store:
             for name, ask in ALGORITHMS.items():
                 together = seconds(ask(store[GRAPH]).summary, 1, setting.scale < 1)
                 separately = 500 * float(

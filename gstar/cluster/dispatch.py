@@ -156,7 +156,7 @@ class Dispatch:
         if not rows:  # a cut of a graph that has no segment left
             rows[min(peers)] = 1
         findings = self._cut.base.findings
-        share = self._cut.base.reading.cache.total // len(peers)
+        share = self._cut.base.reading.cache.share_for_one_of(len(peers))
         order = Order(uuid.uuid4().hex, self._root, self._request, findings, numbers, peers, share)
         team = {rows.most_common(1)[0][0]: rows.total()}
         if self._for_teams and len(rows) > 1 and self._cut.is_by_parts(numbers):

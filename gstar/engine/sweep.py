@@ -116,7 +116,9 @@ class _Schedule(NamedTuple):
 
 def task(lowered: Lowered, chunk: Chunk) -> Task:
     weight, direction, size = lowered.program.weight, lowered.program.direction, chunk.size
-    schedule = chunk.kept(("sweep", weight, direction), lambda: _Schedule.of(chunk, chunk.arcs(weight, direction)))
+    schedule = chunk.kept(
+        ("sweep", weight, direction), lambda: _Schedule.of(chunk, chunk.arcs(weight, direction))
+    )
     lifetimes, extents = schedule[:2], schedule.extents.tolist()
     codes = np.arange(size, dtype=np.int32)
 

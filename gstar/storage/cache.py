@@ -6,6 +6,8 @@ from pathlib import Path
 
 from gstar.model.memo import Lru
 
+LEAST_BLOCK_BYTES = 64 << 20
+"""A cache of up to this size holds only blocks."""
 MOST_BLOCK_BYTES = 256 << 20
 _MOST_BY_DEFAULT = 2 << 30
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
@@ -23,12 +25,12 @@ class Cache(Lru):
         self.limit_to(default_bytes() if total is None else total)
 
     def limit_to(self, total: int) -> None:
-        self.resize(min(total // 2, MOST_BLOCK_BYTES))
+        self.resize(min(total, max(min(total // 2, MOST_BLOCK_BYTES), LEAST_BLOCK_BYTES)))
         self.derived.resize(total - self.capacity)
 
-    @property
-    def total(self) -> int:
-        return self.capacity + self.derived.capacity
+    def share_for_one_of(self, workers: int) -> int:
+        total = self.capacity + self.derived.capacity
+        return max(total // workers, min(total, LEAST_BLOCK_BYTES))
 
 
 def default_bytes() -> int:

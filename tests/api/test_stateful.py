@@ -7,8 +7,11 @@ To add an operation, give the model a method for it, and `Writes` a rule that ca
 rule, every snapshot of every graph is compared and the store is verified.
 """
 
+import functools
+import multiprocessing
 import random
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import replace
@@ -32,6 +35,7 @@ from hypothesis.stateful import (
 import gstar
 from tests.support.dict_model import Content, Graph, Snapshot, given
 from tests.support.event_model import span, starts_of
+from tests.support.freshness import assert_fresh, commit_edge
 from tests.support.model import assert_same, graphs_of
 from tests.support.stories import COMBINES, Story, check_views
 
@@ -128,6 +132,11 @@ def contents(view):
     return found
 
 
+@functools.cache
+def other_process():
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+
+
 class Writes(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
@@ -138,6 +147,8 @@ class Writes(RuleBasedStateMachine):
         self.models = {}
         self.stories = {}
         self.amounts = set()
+        self.states = {}
+        self.rng = random.Random(0)
 
     def teardown(self):
         self.store.close()
@@ -411,6 +422,14 @@ class Writes(RuleBasedStateMachine):
 
     # Upkeep
 
+    @needs(is_any)
+    @rule(data=st.data(), edge=st.tuples(st.integers(0, 3), st.integers(0, 3)))
+    def commit_from_another_process(self, data, edge):
+        graph, model = self.pick(data)
+        if not model.staged_updates:
+            other_process().submit(commit_edge, self.path, graph.name, edge).result()
+            model.commit({"add_edges": [(*edge, {})]})
+
     @rule()
     def compact(self):
         self.store.compact()
@@ -424,6 +443,7 @@ class Writes(RuleBasedStateMachine):
     @rule(
         segment_bytes=st.sampled_from([None, 1024, 1 << 20]),
         group_size=st.sampled_from([None, 1, 3, 64]),
+        cache_bytes=st.sampled_from([None, 20_000, 60_000]),
     )
     def reopen(self, **options):
         self.store.close()
@@ -448,6 +468,16 @@ class Writes(RuleBasedStateMachine):
         for number, found in contents(graph.reverse()).items():
             edges = model.content(number).edges
             assert found.edges == {found.key(b, a): values for (a, b), values in edges.items()}
+
+    @invariant()
+    def answers_are_those_of_a_fresh_store(self):
+        """Of the graphs that have been written to since."""
+        with self.store.backend.reading() as reading:
+            states = reading.catalogue.graphs
+        for name in sorted(name for name in states if states[name] != self.states.get(name)):
+            if len(graph := self.store[name]):
+                assert_fresh(graph.select(graph.snapshots()["snapshot"][-1]), self.rng)
+        self.states = states
 
     @invariant()
     def the_store_equals_the_model(self):

@@ -65,3 +65,9 @@ def outcome(ask, view):
         return ask(view)
     except gstar.InputError as error:  # such as a negative weight
         return view.snapshots().with_columns(error=len(str(error)))
+
+
+def commit_edge(path, name, edge):
+    """For another process to run."""
+    with gstar.open(path) as store:
+        store[name].commit(add_edges=[edge])
