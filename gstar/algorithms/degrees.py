@@ -15,6 +15,7 @@ import numpy as np
 from gstar.algorithms import weighted_degrees
 from gstar.compiled import inline, kernel, prefetch
 from gstar.engine.chunk import Chunk
+from gstar.engine.resident.snapshot import Resident
 from gstar.engine.schedule import Plan, Task, VertexValues
 from gstar.engine.sweep import LifetimeIndex, born_at, ended_at, grain_for
 from gstar.model.arrays import Flags, Floats, Ints
@@ -57,8 +58,17 @@ class DegreeSweep(NamedTuple):
 def plan(graph: Source, weight: str | None) -> Plan:
     names = "degree", "in_degree", "out_degree"
     if weight is None:
-        return Plan(dict.fromkeys(names, "integer"), _task)
+        return Plan(dict.fromkeys(names, "integer"), _task, resume=_of_resident)
     return Plan(dict.fromkeys(names, "float"), lambda chunk: weighted_degrees.task(chunk, weight))
+
+
+def _of_resident(chunk: Chunk, resident: Resident, stats: Stats) -> VertexValues:
+    """It keeps the counts itself."""
+    rows = slice(resident.count)
+    absent = np.where(resident.present[rows], 0, np.nan)
+    into, out = absent + resident.in_counts[rows], absent + resident.out_counts[rows]
+    columns = [into + out, into, out] if resident.directed else [into + out] * 3
+    return VertexValues(range(1), resident.codes[rows], [c.reshape(-1, 1) for c in columns])
 
 
 def _task(chunk: Chunk) -> Task:

@@ -71,6 +71,10 @@ def task(chunk: Chunk, links: Versions, finish: Finish | None = None) -> Task:
 
 
 def links_of(chunk: Chunk, count_directions: bool = False) -> Versions:
+    return chunk.kept(("links", count_directions), lambda: _links(chunk, count_directions))
+
+
+def _links(chunk: Chunk, count_directions: bool) -> Versions:
     """The simple undirected graph, by (src, dst, first), with `src` the end of lower degree.
 
     With `count_directions`, a link weighs as many as its edges.

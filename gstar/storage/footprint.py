@@ -1,7 +1,7 @@
 """Which tiles made up one snapshot, so that what differs in any other can be found quickly.
 
 What a key holds in a snapshot follows from its rows in the runs that meet that snapshot. Tiles
-never change, except that rows are struck. So only these keys can differ, whatever was written meanwhile:
+never change, except that rows are struck. So whatever was written, only these keys can differ:
 
     those of newly struck rows
     those whose rows in the tiles that have gone are not their rows in the tiles that have come

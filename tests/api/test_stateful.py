@@ -7,7 +7,6 @@ To add an operation, give the model a method for it, and `Writes` a rule that ca
 rule, every snapshot of every graph is compared and the store is verified.
 """
 
-import functools
 import multiprocessing
 import random
 import tempfile
@@ -132,9 +131,11 @@ def contents(view):
     return found
 
 
-@functools.cache
-def other_process():
-    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+@pytest.fixture
+def other_process(monkeypatch):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        monkeypatch.setattr(Writes, "other_process", pool, raising=False)
+        yield
 
 
 class Writes(RuleBasedStateMachine):
@@ -265,7 +266,7 @@ class Writes(RuleBasedStateMachine):
         graph.commit(**graph.select(number).mutated(Rewire(removed, edge)))
         before = after = model.content(number)
         if before.vertices:
-            after = before.after(remove_vertices=[removed], add_edges=[(*edge, {})])
+            after = before.after(remove_vertices=[removed], add_edges=[(*edge, 1.0, {})])
         batch = {
             "add_vertices": [(v, before.vertices.get(v, {})) for v in after.vertices],
             "add_edges": [
@@ -427,7 +428,7 @@ class Writes(RuleBasedStateMachine):
     def commit_from_another_process(self, data, edge):
         graph, model = self.pick(data)
         if not model.staged_updates:
-            other_process().submit(commit_edge, self.path, graph.name, edge).result()
+            self.other_process.submit(commit_edge, self.path, graph.name, edge).result()
             model.commit({"add_edges": [(*edge, {})]})
 
     @rule()
@@ -499,7 +500,7 @@ class Writes(RuleBasedStateMachine):
 @pytest.mark.parametrize(
     ("runs", "steps"), [(10, 25), pytest.param(30, 40, marks=pytest.mark.slow)]
 )
-def test_any_order_of_writes_matches_the_model(tiny, runs, steps):
+def test_any_order_of_writes_matches_the_model(tiny, other_process, runs, steps):
     run_state_machine_as_test(
         Writes,
         settings=settings(

@@ -78,4 +78,4 @@ def test_only_the_segments_that_hold_the_snapshots_are_read(store, tiny, monkeyp
 
     assert [counts(s) for s in ("G5", "G60..G70", "G250")] == [{1}, {2}, {1}]
     monkeypatch.setattr(Run, "meets", lambda run, snapshots: True)
-    assert min(counts("G5")) >= 3
+    assert min(counts("G6")) >= 3

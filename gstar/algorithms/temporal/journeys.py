@@ -31,7 +31,7 @@ class Journeys(NamedTuple):
 
     @property
     def hops(self) -> Longs:
-        return self.labels[self.best, _HOPS]
+        return self.labels[:, _HOPS][self.best]
 
     def route(self, vertex: int) -> tuple[Longs, Longs]:
         """The legs that lead to a vertex, and the moment at which each is taken."""
