@@ -53,9 +53,8 @@ def _after_commits(path: Path, paper: Prepared) -> dict[str, str]:
             for _ in range(_COMMITS):
                 src, dst = (end[random.integers(len(end), size=_COMMIT_EDGES)] for end in history)
                 dst = dst.scatter(range(10), random.integers(2**40, 2**41, 10))
-                added = (
-                    pl.DataFrame([src, dst]).unique().with_columns(weight=random.integers(1, 101))
-                )
+                weight = int(random.integers(1, 101))
+                added = pl.DataFrame([src, dst]).unique().with_columns(weight=weight)
                 graph.commit(add_edges=added, remove_edges=next(doomed))
                 times.append(seconds(lambda: ask(graph["last"]).summary(), 1, warm=False))  # noqa: B023
             answer = ask(graph["last"]).summary()

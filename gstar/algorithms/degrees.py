@@ -65,7 +65,7 @@ def plan(graph: Source, weight: str | None) -> Plan:
 def _of_resident(chunk: Chunk, resident: Resident, stats: Stats) -> VertexValues:
     """It keeps the counts itself."""
     rows = slice(resident.count)
-    absent = np.where(resident.present[rows], 0, np.nan)
+    absent: Any = np.where(resident.present[rows], 0, np.nan)
     into, out = absent + resident.in_counts[rows], absent + resident.out_counts[rows]
     columns = [into + out, into, out] if resident.directed else [into + out] * 3
     return VertexValues(range(1), resident.codes[rows], [c.reshape(-1, 1) for c in columns])

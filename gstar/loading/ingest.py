@@ -124,7 +124,7 @@ def _shape(batch: Batch) -> Hashable:
         columns = tuple(frame.schema.items()), rows.separator, rows.directed
     else:
         return batch
-    return batch.graph, batch.options, columns
+    return batch.graph, batch.options, columns  # type: ignore[return-value]
 
 
 def _store(database: Database, threads: int, group: list[Batch]) -> dict[Batch, Answer]:

@@ -1,9 +1,10 @@
 """What a query needs from a graph, wherever the graph is kept."""
 
-from collections.abc import Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import polars as pl
@@ -61,6 +62,39 @@ class Source(Protocol):
 
     def vertices_among(self, vertices: Ints, snapshots: Longs, columns: Sequence[str]) -> Versions:
         """As `vertices`, but only these ascending codes."""
+
+
+class Differences(NamedTuple):
+    """What may differ between two snapshots, in any two states of a graph."""
+
+    edges: Longs
+    """Ascending keys."""
+    vertices: Longs
+    footprint: Any
+    """That of the second."""
+
+
+class Tracked(ABC):
+    """A source that can tell how a snapshot differs from one that it has shown before."""
+
+    @abstractmethod
+    def lineage(self, weight: str | None) -> Hashable:
+        """Footprints can be compared as long as this stays the same."""
+
+    @abstractmethod
+    def footprint(self, snapshot: int, columns: Sequence[str]) -> Any: ...
+
+    @abstractmethod
+    def differences(self, footprint: Any, snapshot: int, most: int) -> Differences | None:
+        """None if they cannot be told from reading about `most` rows."""
+
+    @abstractmethod
+    def edges_with(self, keys: Longs, snapshots: Longs, columns: Sequence[str]) -> Versions:
+        """As `Source.edges`, but only those with these ascending keys."""
+
+    @abstractmethod
+    def size_of(self, snapshot: int) -> tuple[int, int]:
+        """Its vertices and its edges."""
 
 
 @dataclass(frozen=True)

@@ -24,9 +24,11 @@ from gstar.model.attributes import layer_among
 from gstar.model.ids import SIDE, Ids, sides_of
 from gstar.model.memo import Memo
 from gstar.model.selectors import MAX_SNAPSHOTS, check_snapshot_name
+from gstar.model.source import Differences, Tracked
 from gstar.model.versions import Versions
 from gstar.storage import codec, dictionary, pickers, tiles
 from gstar.storage.event_table import EventDraft, EventTable
+from gstar.storage.footprint import Footprint
 from gstar.storage.journal import Touched
 from gstar.storage.records import FORMAT_VERSION, Block, Manifest, Snapshot, StagedBatch, size_of
 from gstar.storage.table import Table, TableDraft
@@ -38,7 +40,7 @@ _NAME = re.compile(r"\w[\w .+-]{0,127}")
 _SHOWN = ("snapshot", "name", "parent", "start", "end", "partial", "vertices", "edges")
 
 
-class StoredGraph:
+class StoredGraph(Tracked):
     def __init__(self, reading: Reading, name: str) -> None:
         graphs = reading.catalogue.graphs
         if name not in graphs:
@@ -167,6 +169,32 @@ class StoredGraph:
             return vertices
         side = sides_of(self.ids().decode(vertices.src), self.log.sides)
         return replace(vertices, attributes=vertices.attributes | {SIDE: side})
+
+    def edges_with(self, keys: Longs, snapshots: Longs, columns: Sequence[str]) -> Versions:
+        return self.edge_table.read(snapshots, columns, pickers.with_keys(keys))
+
+    def size_of(self, snapshot: int) -> tuple[int, int]:
+        record = self.snapshot(snapshot)
+        return record.vertices, record.edges
+
+    def lineage(self, weight: str | None) -> Hashable:
+        return self.manifest.renumberings, self.manifest.edges.schema.get(weight or "")
+
+    def footprint(self, snapshot: int, columns: Sequence[str]) -> tuple[Footprint, Footprint]:
+        edges = Footprint.of(self.edge_table, snapshot, columns)
+        return edges, Footprint.of(self.vertex_table, snapshot, ())
+
+    def differences(
+        self, footprint: tuple[Footprint, Footprint], snapshot: int, most: int
+    ) -> Differences | None:
+        numbers = np.array([snapshot])
+        for table in (self.edge_table, self.vertex_table):  # as a read would count them
+            self.tally.add(table.runs_of(numbers), numbers)
+        edges = footprint[0].differences(self.edge_table, snapshot, most)
+        vertices = footprint[1].differences(self.vertex_table, snapshot, most)
+        if edges is None or vertices is None:
+            return None
+        return Differences(edges[0], vertices[0], (edges[1], vertices[1]))
 
     def note(self, name: str) -> bytes | None:
         block = self.manifest.notes.get(name)

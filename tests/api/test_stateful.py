@@ -20,7 +20,7 @@ from pathlib import Path
 import networkx as nx
 import polars as pl
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -266,7 +266,7 @@ class Writes(RuleBasedStateMachine):
         graph.commit(**graph.select(number).mutated(Rewire(removed, edge)))
         before = after = model.content(number)
         if before.vertices:
-            after = before.after(remove_vertices=[removed], add_edges=[(*edge, 1.0, {})])
+            after = before.after(remove_vertices=[removed], add_edges=[(*edge, {})])
         batch = {
             "add_vertices": [(v, before.vertices.get(v, {})) for v in after.vertices],
             "add_edges": [
@@ -429,7 +429,7 @@ class Writes(RuleBasedStateMachine):
         graph, model = self.pick(data)
         if not model.staged_updates:
             self.other_process.submit(commit_edge, self.path, graph.name, edge).result()
-            model.commit({"add_edges": [(*edge, {})]})
+            model.commit({"add_edges": [(*edge, 1.0, {})]})
 
     @rule()
     def compact(self):
@@ -507,6 +507,7 @@ def test_any_order_of_writes_matches_the_model(tiny, other_process, runs, steps)
             max_examples=runs,
             stateful_step_count=steps,
             derandomize=True,
+            phases=[Phase.generate],  # shrinking takes many minutes
             deadline=None,
             suppress_health_check=list(HealthCheck),
         ),

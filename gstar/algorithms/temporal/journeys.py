@@ -106,5 +106,5 @@ def _earliest(
     table = np.empty((len(labels), 5), np.int64)
     for row, fields in enumerate(labels):
         for column, value in enumerate(fields):
-            table[row, column] = value
+            table[row, column] = value  # type: ignore[call-overload]
     return table

@@ -5,6 +5,7 @@ list that outgrows its room moves to the unused slots at the end.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -54,7 +55,7 @@ class Lists:
 
     def add(self, arcs: Versions) -> None:
         self._is_packed = False
-        arrays = self.starts, self.ends, self.limits, self.others, self.weights
+        arrays: tuple[Any, ...] = self.starts, self.ends, self.limits, self.others, self.weights
         added, self.used = _add(*arcs.pairs, self._weights_of(arcs), *arrays, self.used)
         if added < len(arcs):
             vars(self).update(

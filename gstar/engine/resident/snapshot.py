@@ -21,18 +21,18 @@ from gstar.engine.chunk import Chunk
 from gstar.engine.resident.lists import Lists
 from gstar.model.arrays import Ints
 from gstar.model.grouping import offsets_of
+from gstar.model.matching import ends_of
 from gstar.model.memo import bytes_of
+from gstar.model.source import Tracked
 from gstar.model.versions import Versions
-from gstar.storage.footprint import Footprint
-from gstar.storage.graph import StoredGraph
-from gstar.storage.pickers import with_keys
-from gstar.storage.table import keyed
 
 LEAST_EDGES = 100_000
 """A smaller snapshot is read again in a few milliseconds."""
 SPARE_CODES = 1024
 FOLLOWED_KEYS = 4096
 """So many may always differ; and a sixteenth of the edges. Beyond that, reading anew is quicker."""
+_BYTES_AN_EDGE = 12
+"""The least that a resident takes."""
 _KEPT_CHANGES = 256
 _SEARCHED_A_ROW = 64
 """Searching so many slots takes as long as reading one edge anew."""
@@ -69,13 +69,9 @@ class Resident:
         self._changes: deque[Change] = deque(maxlen=_KEPT_CHANGES)
         self.states: list[Any] = []
         """What recent programs have left, the latest last."""
-        self._footprints: tuple[Footprint, Footprint] | None = None
-        if isinstance(graph := chunk.source, StoredGraph):
-            names = () if weight is None else (weight,)
-            self._footprints = (
-                Footprint.of(graph.edge_table, int(chunk.numbers[0]), names),
-                Footprint.of(graph.vertex_table, int(chunk.numbers[0]), ()),
-            )
+        self._columns = () if weight is None else (weight,)
+        if isinstance(chunk.source, Tracked):
+            self._footprint = chunk.source.footprint(int(chunk.numbers[0]), self._columns)
 
     def _mark_loops(self, edges: Versions, there: int) -> None:
         loops = edges[edges.src == edges.dst]
@@ -111,33 +107,27 @@ class Resident:
 
     def move_to(self, chunk: Chunk) -> bool:
         """False if it cannot, or if reading the snapshot anew is quicker."""
-        graph, number = chunk.source, int(chunk.numbers[0])
-        if self._footprints is None or not isinstance(graph, StoredGraph):
+        graph, most = chunk.source, max(self.edge_count // 16, FOLLOWED_KEYS)
+        if not isinstance(graph, Tracked):
             return True
-        most = max(self.edge_count // 16, FOLLOWED_KEYS)
-        of_edges = self._footprints[0].differences(graph.edge_table, number, 8 * most)
-        of_vertices = self._footprints[1].differences(graph.vertex_table, number, 8 * most)
-        if not (of_edges and of_vertices and len(of_edges[0]) <= most):
-            return False
-        if len(chunk.ids) > self.size or not self.can_search(keyed(of_edges[0])):
+        found = graph.differences(self._footprint, int(chunk.numbers[0]), 8 * most)
+        if found is None or len(found.edges) > most or len(chunk.ids) > self.size:
             return False
         if len(chunk.ids) < self.count:  # a reader of an earlier state
             self.states.clear()
-        self.count = len(chunk.ids)
-        self._footprints = of_edges[1], of_vertices[1]
-        if not (len(of_edges[0]) or len(of_vertices[0])):
+        self.count, self._footprint = len(chunk.ids), found.footprint
+        if not (len(found.edges) or len(found.vertices)):
             return True
-        added = graph.edge_table.read(chunk.numbers, of_edges[1].names, with_keys(of_edges[0]))
+        suspects, vertices = Versions.of(*ends_of(found.edges)), ends_of(found.vertices)[0]
+        added = graph.edges_with(found.edges, chunk.numbers, self._columns)
         added = chunk.weighted(added, self.weight)
-        if not self.weighted and (added.weights != 1).any():
+        if not self.can_search(suspects) or not (self.weighted or (added.weights == 1).all()):
             return False
-        vertices = keyed(of_vertices[0]).src
         self.present[vertices] = 0
         self.present[graph.vertices_among(vertices, chunk.numbers, ()).src] = 1
-        removed = self._edges.remove(keyed(of_edges[0]), any_weight=True)
-        self._apply(
-            Change(removed, added if self.weighted else replace(added, weight=None), vertices)
-        )
+        removed = self._edges.remove(suspects, any_weight=True)
+        added = added if self.weighted else replace(added, weight=None)
+        self._apply(Change(removed, added, vertices))
         return True
 
     def _apply(self, change: Change) -> None:
@@ -177,11 +167,12 @@ class _Home:
 def suits(chunk: Chunk) -> bool:
     """Whether it is one large snapshot of a stored graph, which has most of the graph's ids."""
     graph = chunk.source
-    if len(chunk) != 1 or not isinstance(graph, StoredGraph) or not graph.memo:
+    if len(chunk) != 1 or not graph.memo or not isinstance(graph, Tracked):
         return False
-    record = graph.snapshot(int(chunk.numbers[0]))
-    is_dense = len(chunk.ids) <= 2 * record.vertices + record.edges + SPARE_CODES
-    return record.edges >= LEAST_EDGES and is_dense and graph.memo.lru.capacity > 0
+    vertices, edges = graph.size_of(int(chunk.numbers[0]))
+    is_dense = len(chunk.ids) <= 2 * vertices + edges + SPARE_CODES
+    fits = _BYTES_AN_EDGE * edges < graph.memo.lru.capacity
+    return edges >= LEAST_EDGES and is_dense and fits
 
 
 @contextmanager
@@ -192,11 +183,8 @@ def borrowed(chunk: Chunk, weight: str | None) -> Iterator[Resident]:
         yield Resident(chunk, weight)
         return
     key: Hashable = "resident", memo.graph, weight
-    if isinstance(graph, StoredGraph):
-        kind = graph.manifest.edges.schema.get(weight or "")
-        version: Hashable = graph.manifest.renumberings, kind
-        for table in (graph.edge_table, graph.vertex_table):
-            graph.tally.add(table.runs_of(chunk.numbers), chunk.numbers)
+    if isinstance(graph, Tracked):
+        version = graph.lineage(weight)
     else:
         key, version = (key, memo.views), (memo.state, int(chunk.numbers[0]))
     home = memo.lru.current(key, version, None, _Home)
