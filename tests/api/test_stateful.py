@@ -32,6 +32,7 @@ from hypothesis.stateful import (
 )
 
 import gstar
+from gstar.storage import transactions
 from tests.support.dict_model import Content, Graph, Snapshot, given
 from tests.support.event_model import span, starts_of
 from tests.support.freshness import assert_fresh, commit_edge
@@ -428,7 +429,8 @@ class Writes(RuleBasedStateMachine):
     def commit_from_another_process(self, data, edge):
         graph, model = self.pick(data)
         if not model.staged_updates:
-            self.other_process.submit(commit_edge, self.path, graph.name, edge).result()
+            given = self.path, graph.name, edge, transactions.PAGE_RECORDS
+            self.other_process.submit(commit_edge, *given).result()
             model.commit({"add_edges": [(*edge, 1.0, {})]})
 
     @rule()

@@ -4,6 +4,7 @@ from polars.testing import assert_frame_equal
 
 import gstar
 from gstar.operations.outcomes import Stats
+from gstar.storage import transactions
 from gstar.storage.cache import Cache
 
 
@@ -67,7 +68,8 @@ def outcome(ask, view):
         return view.snapshots().with_columns(error=len(str(error)))
 
 
-def commit_edge(path, name, edge):
-    """For another process to run."""
+def commit_edge(path, name, edge, page_records):
+    """For another process to run. The size of a page is part of the format, so it must agree."""
+    transactions.PAGE_RECORDS = page_records
     with gstar.open(path) as store:
         store[name].commit(add_edges=[edge])
