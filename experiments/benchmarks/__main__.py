@@ -72,7 +72,8 @@ def main(arguments: list[str] | None = None) -> int:
         _say(f"{name}: preparing")
         workload = fresh(CORES, prepare, name, options.scale, rebuild=options.rebuild)
         count = len(workload.edges)
-        case = Case(workload, range(count if options.last else 1, count + 1), options.patience)
+        numbers = range(count if options.last else 1, count + 1)
+        case = Case(workload, numbers, options.patience, options.warm)
         suited = [job for job in jobs if job != "reachability" or not WORKLOADS[name].cumulative]
         run.measurements += measure(case, suited, peers, sorted(set(options.threads)))
     if "load" in options.job:
@@ -161,6 +162,7 @@ def _parser() -> argparse.ArgumentParser:
     add("-t", "--threads", nargs="+", type=int, default=[1, CORES], help="default: 1 and all")
     add("--alone", action="store_true", help="time gstar alone: no peers, so no check")
     add("--last", action="store_true", help="ask about the last snapshot only")
+    add("--warm", action="store_true", help="time a second question on an open store")
     add("--scale", type=float, default=1.0, help="the size, as a share of the full one")
     add("--patience", type=float, default=3.0, help="repeat gstar's runs for this many seconds")
     add("--rebuild", action="store_true", help="make the stores again")

@@ -16,6 +16,7 @@ from experiments.benchmarks.jobs import JOBS
 from experiments.benchmarks.peers import PEERS, Peer
 from experiments.benchmarks.processes import peak_bytes
 from experiments.benchmarks.workloads import GRAPH, EdgeList, Prepared
+from gstar.engine.resident import programs
 from gstar.model.arrays import Floats
 
 TOP = 10
@@ -30,6 +31,8 @@ class Case:
     numbers: range
     patience: float
     """gstar's runs are repeated until they have taken this many seconds."""
+    warm: bool = False
+    """Whether gstar's store stays open. It then keeps edges and adjacency, but no results."""
 
     def edges(self, numbers: Sequence[int]) -> int:
         return sum(self.workload.edges[number - 1] for number in numbers)
@@ -68,12 +71,16 @@ def time_ours(case: Case, job_name: str, threads: int) -> OurTiming:
     job = JOBS[job_name]
     selector = f"G{case.numbers[0]}..G{case.numbers[-1]}"
 
+    if case.warm:
+        programs.KEPT_STATES = 0
+        kept_open = gstar.open(case.workload.store)  # later handles share its cache
+
     def run(snapshots: str) -> tuple[gstar.Result, pl.DataFrame]:
         with gstar.open(case.workload.store, threads=threads) as store:
             result = job.ours(store[GRAPH].select(snapshots), case.workload)
             return result, result.top(TOP) if job.table == "top" else result.summary()
 
-    run("G1..G17")  # imports the engine and loads most of its kernels
+    run(selector if case.warm else "G1..G17")  # imports the engine and loads most of its kernels
     runs: list[float] = []
     while not runs or (len(runs) < _MOST_RUNS and sum(runs) < case.patience):
         with event.install_recorder("numba:compile") as compiled:
@@ -84,6 +91,8 @@ def time_ours(case: Case, job_name: str, threads: int) -> OurTiming:
             runs.append(seconds)
         if len(runs) <= 1:
             peak = peak_bytes()
+    if case.warm:
+        kept_open.close()
     names = ("strategy", "supersteps", "edges_scanned")
     stats = {name: getattr(result.stats, name) for name in names}
     return OurTiming(threads, runs, cpu_seconds, peak, stats, table)

@@ -32,7 +32,18 @@ def test_the_papers_experiments_write_a_report(tmp_path):
 
 
 def test_the_benchmark_times_each_interface(tmp_path):
-    suites = ["events", "order", "patterns", "readers", "sql", "http", "ingest", "follow", "memory"]
+    suites = [
+        "events",
+        "order",
+        "warm",
+        "patterns",
+        "readers",
+        "sql",
+        "http",
+        "ingest",
+        "follow",
+        "memory",
+    ]
     run("benchmarks", f"-j {' '.join(suites)} --scale 0.05", tmp_path)
     figures = json.loads((tmp_path / "benchmark.json").read_text())["suites"]
     assert [name for name in figures if figures[name]] == suites

@@ -53,7 +53,8 @@ def solve(
         values = _supersteps(lowered, chunk, resident, old, new, stats)
     if new.tables:
         new.generation = resident.generation
-        resident.states = [*resident.states, new][-KEPT_STATES:]
+        resident.states.append(new)
+        del resident.states[: max(len(resident.states) - KEPT_STATES, 0)]
     return values
 
 
