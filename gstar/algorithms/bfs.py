@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from gstar.algorithms.sssp import ShortestPaths
 from gstar.engine.schedule import Plan
-from gstar.engine.strategies import plan_for
+from gstar.engine.strategies import built_in_plan
 from gstar.model.source import Source
 
 
@@ -13,4 +13,4 @@ class Hops(ShortestPaths):
 
 
 def plan(graph: Source, source: int | str | Sequence[int | str]) -> Plan:
-    return plan_for(Hops(source, weight=None), graph.ids(), "integer")
+    return built_in_plan(Hops(source, weight=None), graph.ids(), "integer")

@@ -2,22 +2,25 @@
 
 from typing import Any
 
-from gstar.engine.program import Program
+from gstar.engine.compiler.built_ins import BuiltIn
 from gstar.engine.schedule import Plan
-from gstar.engine.strategies import plan_for
+from gstar.engine.strategies import built_in_plan
 from gstar.model.source import Source
 
 
-class SmallestId(Program):
+class SmallestId(BuiltIn):
     column = "component"
     combine = min
     monotone = True
     weight = None
     direction = "both"
 
+    def give(self, vertex: Any) -> None:
+        self.initial(vertex)
+
     def initial(self, vertex: Any) -> Any:
         return vertex.order
 
 
 def plan(graph: Source) -> Plan:
-    return plan_for(SmallestId(), graph.ids(), "vertex")
+    return built_in_plan(SmallestId(), graph.ids(), "vertex")

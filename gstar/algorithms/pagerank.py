@@ -11,12 +11,12 @@ ends for good once the change exceeds a `limit` that falls as plain passes would
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any
 
-from gstar.engine.program import Program
+from gstar.engine.compiler.built_ins import BuiltIn
 from gstar.engine.schedule import Plan
-from gstar.engine.strategies import plan_for
+from gstar.engine.strategies import built_in_plan
 from gstar.errors import InputError
 from gstar.model.source import Source
 
@@ -26,11 +26,12 @@ _SHRINK = 2.0**-64
 a sum of the greatest weights it does not underflow either."""
 
 
-class PageRank(Program):
+class PageRank(BuiltIn):
     column = "score"
     self_loops = False
     normalized = False
     memory = ("before", "overshoot", "limit")
+    parameters = ("damping", "overshoot", "residual")
 
     def __init__(
         self, damping: float, tol: float, weight: str | None, shares: Any, iterations: int | None
@@ -47,6 +48,12 @@ class PageRank(Program):
         self.rounds_messages = self.in_place and self.residual > 1.4e-7 and not (weight or shares)
         self.residual -= damping * 2**-24 * self.rounds_messages
         self.max_supersteps = 1000 + math.ceil(-4 * math.log(min(self.residual, 1)) / (1 - damping))
+
+    def variant(self) -> Hashable:
+        return bool(self.weight), bool(self.shares), self.in_place, self.normalized
+
+    def give(self, vertex: Any) -> None:
+        self.share(vertex)
 
     def share(self, vertex: Any) -> Any:
         return vertex.lookup(self.shares) if self.shares else 1
@@ -124,7 +131,7 @@ def plan(
         personalization = {vertex: share / largest for vertex, share in personalization.items()}
     program = PageRank(damping, tol, weight, personalization, iterations)
     program.normalized = normalized
-    return plan_for(
+    return built_in_plan(
         program,
         graph.ids(),
         check=lambda chunk: chunk.check_weights(weight, "pagerank", MAX_WEIGHT),

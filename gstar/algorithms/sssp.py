@@ -4,16 +4,16 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from gstar.engine.program import Program
+from gstar.engine.compiler.built_ins import BuiltIn
 from gstar.engine.schedule import Plan
-from gstar.engine.strategies import plan_for
+from gstar.engine.strategies import built_in_plan
 from gstar.model.source import Source
 
 MAX_WEIGHT = 1e298
 """No path of these overflows, which would leave its end looking unreached."""
 
 
-class ShortestPaths(Program):
+class ShortestPaths(BuiltIn):
     column = "distance"
     combine = min
     monotone = True
@@ -21,6 +21,9 @@ class ShortestPaths(Program):
     def __init__(self, sources: Any, weight: str | None) -> None:
         self.sources = sources
         self.weight = weight
+
+    def give(self, vertex: Any) -> None:
+        vertex.among(self.sources)
 
     def initial(self, vertex: Any) -> Any:
         return 0 if vertex.among(self.sources) else math.inf
@@ -34,6 +37,6 @@ class ShortestPaths(Program):
 
 def plan(graph: Source, source: int | str | Sequence[int | str], weight: str | None) -> Plan:
     program = ShortestPaths(source, weight)
-    return plan_for(
+    return built_in_plan(
         program, graph.ids(), check=lambda chunk: chunk.check_weights(weight, "sssp", MAX_WEIGHT)
     )

@@ -1,11 +1,13 @@
 """Chooses how a vertex program shares work across the snapshots of a chunk."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from gstar.engine import relaxation, supersteps, sweep
 from gstar.engine.chunk import Chunk
+from gstar.engine.compiler.built_ins import BuiltIn, lowered_once
 from gstar.engine.compiler.lowering import Lowered
 from gstar.engine.program import Program
 from gstar.engine.resident import programs
@@ -19,17 +21,31 @@ SWEEP_LOSS = 0.005
 """A sweep is chosen where a snapshot loses less than this share of its edges, on average."""
 
 
-def plan_for(
-    program: Program,
+def plan_for(program: Program, ids: Ids) -> Plan:
+    """For a user's program, even one that derives from a built-in."""
+    return _plan(program, partial(Lowered, program, ids), "float", None)
+
+
+def built_in_plan(
+    program: BuiltIn,
     ids: Ids,
     kind: ColumnKind = "float",
     check: Callable[[Chunk], None] | None = None,
 ) -> Plan:
-    lowered = {False: Lowered(program, ids, False)}
+    return _plan(program, partial(lowered_once, program, ids), kind, check)
+
+
+def _plan(
+    program: Program,
+    lower: Callable[[bool], Lowered],
+    kind: ColumnKind,
+    check: Callable[[Chunk], None] | None,
+) -> Plan:
+    lowered = {False: lower(False)}
 
     def lowered_for(weighted: bool) -> Lowered:
         if weighted not in lowered:
-            lowered[weighted] = Lowered(program, ids, weighted)
+            lowered[weighted] = lower(weighted)
         return lowered[weighted]
 
     def prepare(chunk: Chunk) -> Task:

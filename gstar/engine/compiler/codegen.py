@@ -9,6 +9,7 @@ So the disk cache serves any program, from a file or a notebook, and an edit giv
 Constants are read from a table, so that changing one compiles nothing.
 """
 
+import copy
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -38,6 +39,12 @@ class Place(NamedTuple):
     """Which argument of `run` names the row: vertex, edge, or None for row 0."""
     column: int = 0
     columns: int = 1
+
+
+class Parameter(NamedTuple):
+    """A constant whose value is given later, by `Rules.taking`."""
+
+    name: str
 
 
 def load(place: Place) -> Expression:
@@ -74,10 +81,18 @@ class Rules:
         self.width = width
         self._slots = {"constants": 0}
         """Each table's place among the addresses that `bind` gives."""
-        self._constants = [0.0]
+        self._constants: list[Any] = [0.0]
         code = {name: self._listing(routine) for name, routine in routines.items()}
         self._numba_type_ = _RulesType(width, kind, code, self._slots)
-        self._constant_table = np.array(self._constants)
+        self._constant_table = np.array(
+            [np.nan if isinstance(one, Parameter) else one for one in self._constants]
+        )
+
+    def taking(self, parameters: Mapping[str, float]) -> "Rules":
+        values = [parameters[c.name] if isinstance(c, Parameter) else c for c in self._constants]
+        rules = copy.copy(self)
+        rules._constant_table = np.array(values, np.float64)
+        return rules
 
     def same_as(self, other: "Rules") -> bool:
         constants = self._constant_table.tobytes(), other._constant_table.tobytes()
@@ -103,7 +118,7 @@ class Rules:
             operation, detail = part.operation, part.detail
             if operation == "constant" and repr(detail) not in _BUILT_IN_CONSTANTS:
                 operation, detail = "load", Place("constants", "one", None, len(self._constants))
-                self._constants.append(part.detail)  # type: ignore[arg-type]
+                self._constants.append(part.detail)
             line[part.key] = len(steps)
             steps.append((operation, detail, [line[operand.key] for operand in part.operands]))
         stores = [(place, line[value.key]) for place, value in routine.stores]

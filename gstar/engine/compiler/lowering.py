@@ -62,7 +62,7 @@ class Lowered:
         self._check_settings()
         self.neutral, self._combine, self.merge = COMBINES[program.combine]
         self.vertex: Any = Vertex(ids, weighted, [*program.aggregators, *program.memory])
-        self._edge = SimpleNamespace(weight=load(_WEIGHTS) if weighted else 1.0, source=self.vertex)
+        edge = SimpleNamespace(weight=load(_WEIGHTS) if weighted else 1.0, source=self.vertex)
         self._initial = self._tracer.fields("initial", self.vertex)
         self._require(bool(self._initial), "initial must return a value")
         if program.monotone:
@@ -73,7 +73,7 @@ class Lowered:
             for at, name in enumerate(self._initial)
         }
         self._old = {name: load(place) for name, place in self._state.items()}
-        message = self._trace("message", self._old, self._edge)
+        message = self._trace("message", self._old, edge)
         self._require(message.keys() <= {None}, "message must return one number, or None")
         self._message = _or_else(message.get(None, NOTHING), self.neutral)
         parts = message.get(None, NOTHING).walk(set())

@@ -1,5 +1,6 @@
 """Calls a program's rules with stand-ins, and explains what cannot be compiled."""
 
+import copy
 import math
 import traceback
 from collections.abc import Callable, Iterable, Mapping
@@ -60,6 +61,14 @@ class Vertex:
         known = {name: load(Place("graph", row=None, column=at)) for at, name in enumerate(names)}
         self.graph = SimpleNamespace(**known)
 
+    def of(self, ids: Ids) -> "Vertex":
+        """The same for other ids, with no tables given yet."""
+        vertex = copy.copy(self)
+        vertex._ids = ids
+        vertex.given = {}
+        vertex._looked_up = {}
+        return vertex
+
     @property
     def order(self) -> Expression:
         return self._give(self._ids.rank.astype(float))
@@ -89,9 +98,9 @@ class Vertex:
 
 
 class Tracer:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, example: Any = None) -> None:
         self.program = program
-        self._example: Any = None
+        self.example = example
         """A value that `initial` returned, which shows the shape of all values."""
 
     def fields(self, rule: str, *arguments: Any) -> Fields:
@@ -102,7 +111,7 @@ class Tracer:
         def once(traceable: Callable[..., Any]) -> Fields:
             value = traceable(*arguments)
             if rule == "initial" and value is not None:
-                self._example = value
+                self.example = value
             return _flat(value)
 
         while True:
@@ -117,10 +126,10 @@ class Tracer:
 
     def value(self, fields: Fields) -> Any:
         """Fields in the form in which `initial` gave them."""
-        if isinstance(self._example, dict):
+        if isinstance(self.example, dict):
             return dict(fields)
-        if isinstance(self._example, tuple):
-            return getattr(self._example, "_make", tuple)(fields.values())
+        if isinstance(self.example, tuple):
+            return getattr(self.example, "_make", tuple)(fields.values())
         return fields[None]
 
 
