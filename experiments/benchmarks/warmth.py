@@ -17,6 +17,7 @@ import gstar
 from experiments.benchmarks import histories
 from experiments.benchmarks.clock import seconds, shown
 from experiments.benchmarks.workloads import GRAPH, Prepared, prepare
+from gstar import demo
 
 _COMMIT_EDGES = 1000
 _COMMITS = 9
@@ -26,6 +27,7 @@ def figures(scale: float) -> dict[str, str]:
     paper = prepare("paper", scale)
     with tempfile.TemporaryDirectory() as folder:
         found = _after_commits(Path(shutil.copytree(paper.store, Path(folder, "paper"))), paper)
+        found |= _small_questions(Path(folder, "toy"))
         return found | _routes(paper) | _many_commits(Path(folder, "many"), round(10_000 * scale))
 
 
@@ -77,6 +79,26 @@ def _routes(paper: Prepared) -> dict[str, str]:
             )
             for search in (view.sssp, view.bfs)
         }
+
+
+def _small_questions(path: Path) -> dict[str, str]:
+    """On three snapshots of up to five edges, so all of the time is overhead."""
+    sources, dampings = cycle("abc"), cycle(np.linspace(0.8, 0.9, 100).tolist())
+    with gstar.open(path) as store:
+        toy = demo.toy(store)
+        questions: dict[str, Callable[[], object]] = {
+            "SSSP": lambda: toy.sssp(next(sources)).summary(),
+            "PageRank": lambda: toy.pagerank(damping=next(dampings)).summary(),
+            "Degrees": lambda: toy.degrees().summary(),
+            "Neighbours": lambda: toy.neighbours(next(sources)),
+            "History": lambda: toy.history(next(sources)),
+            "Selecting the last snapshot": lambda: toy["last"],
+            "SSSP in SQL": lambda: store.query(
+                f"SELECT snapshot, max(distance) FROM sssp('toy', '{next(sources)}') GROUP BY 1"
+            ),
+            "Neighbours in SQL": lambda: store.query(f"FROM neighbours('toy', '{next(sources)}')"),
+        }
+        return {f"{name}, toy, warm": shown(seconds(ask, 99)) for name, ask in questions.items()}
 
 
 def _many_commits(path: Path, commits: int) -> dict[str, str]:

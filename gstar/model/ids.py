@@ -104,6 +104,19 @@ class IdRange:
             found[rows] = -1
         return found
 
+    def place_of(self, vertex: int | str) -> int:
+        """`find` for one canonical id, without the cost of arrays."""
+        if self.ids.dtype == pl.String:
+            vertex = str(vertex)
+            key = _search_keys(pl.Series([vertex], dtype=pl.String))[0]
+        elif isinstance(vertex, str):
+            return -1
+        else:
+            key = vertex
+        ordered, order = self._index
+        alike = order[ordered.searchsorted(key) : ordered.searchsorted(key, "right")]
+        return next((place for place in alike.tolist() if self.ids[place] == vertex), -1)
+
 
 def _search_keys(ids: pl.Series) -> Longs:
     if ids.dtype == pl.String:
@@ -143,6 +156,9 @@ class Ids:
 
     def encode(self, vertices: Iterable[object]) -> Ints:
         """The code of each id. One that the graph has never had is an error."""
+        vertices = list(vertices)
+        if len(vertices) == 1:
+            return np.array([self.code(vertices[0])], np.int32)
         ids = id_series(vertices)
         codes = self.find(ids)
         if (codes < 0).any():
@@ -150,7 +166,13 @@ class Ids:
         return codes
 
     def code(self, vertex: object) -> int:
-        return int(self.encode([vertex])[0])
+        wanted = canonical(vertex)
+        start = 0
+        for id_range in self._ranges:
+            if (place := id_range.place_of(wanted)) >= 0:
+                return start + place
+            start += len(id_range.ids)
+        raise self._unknown(str(wanted))
 
     @cached_property
     def in_order(self) -> Ints:

@@ -122,8 +122,20 @@ class StoredGraph(Tracked):
         return self.reading.cache.current(owner, state, None, self._snapshots)
 
     def _snapshots(self) -> pl.DataFrame:
-        records = [record for record in self.history() if not record.dropped]
-        return _snapshot_table(records, self.manifest.zone)
+        """Each page is converted once, but for the last, which the next commit replaces."""
+        blocks, zone = self.manifest.snapshots.blocks, self.manifest.zone
+
+        def page(block: Block) -> pl.DataFrame:
+            return _snapshot_table(self.reading.records(block, Snapshot), zone)
+
+        if not blocks:
+            return _snapshot_table([], zone)
+        cache = self.reading.cache
+        pages = [cache.get((block, zone), None, partial(page, block)) for block in blocks[:-1]]
+        pages.append(page(blocks[-1]))
+        if len({table["end"].dtype for table in pages}) > 1:  # some ticks have fractions
+            return pl.concat(pages, how="vertical_relaxed", rechunk=True)
+        return pl.concat(pages, rechunk=True)
 
     def snapshots_during(self, start: int, end: int) -> Longs:
         """Those whose period meets these times of events; all, if the graph is not cut by time."""
@@ -352,12 +364,13 @@ def _values_elsewhere(
 
 
 def _snapshot_table(records: Sequence[Snapshot], zone: str | None) -> pl.DataFrame:
+    records = [record for record in records if not record.dropped]
     tick = pl.Float64 if any(isinstance(record.end, float) for record in records) else pl.Int64
     kinds = {"snapshot": pl.Int64, "parent": pl.Int64, "main": pl.Boolean}
     kinds |= dict.fromkeys(("vertices", "edges", "born"), pl.Int64) | {"name": pl.String}
     kinds |= {"start": tick, "end": tick, "partial": pl.Boolean}
     rows = [msgspec.structs.astuple(record)[: len(kinds)] for record in records]
-    table = pl.DataFrame(rows, kinds, orient="row").select(*_SHOWN, "main", "born")
+    table = pl.DataFrame(rows, kinds, orient="row")[[*_SHOWN, "main", "born"]]
     if zone:
         times = pl.col("start", "end").cast(pl.Datetime("us", "UTC"))
         table = table.with_columns(times.dt.convert_time_zone(zone))
