@@ -18,26 +18,32 @@ from typing import Any, TypeVar, cast
 import numba
 import platformdirs
 import xxhash
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import caching, cgutils, serialize
 from numba.core.runtime import rtsys
 from numba.extending import intrinsic
 
+from gstar.pipeline import Pipeline
+
 Function = TypeVar("Function", bound=Callable[..., Any])
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "pipeline_class": Pipeline}
 
 
 def kernel(function: Function) -> Function:
-    """Compile `function` on first use. Kernels take and return arrays, numbers and tuples."""
-    dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
+    """Compile `function` on first use. Kernels take and return arrays, numbers and tuples.
+
+    One that allocates no array compiles and loads sooner.
+    """
+    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
     dispatcher._cache = _Cache(function)
     return cast(Function, dispatcher)
 
 
 def inline(function: Function) -> Function:
     """Compile a small piece of a kernel into each caller. It cannot be called from Python."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
-    return cast(Function, numba.njit(error_model="numpy", _nrt=False, **options)(function))
+    options = {"no_cpython_wrapper": True, "forceinline": True, "_nrt": False}
+    return cast(Function, numba.njit(**options, **_OPTIONS)(function))
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -69,6 +75,14 @@ def cache_folder() -> Path:
     return Path(os.environ.get("GSTAR_CACHE") or platformdirs.user_cache_dir("gstar"))
 
 
+def installation() -> str:
+    """Changes whenever a kernel may need compiling again."""
+    files = sorted(Path(__file__).parent.rglob("*.py"))
+    edits = [(file.name, file.stat().st_mtime_ns) for file in files]
+    key = edits, binding.get_host_cpu_name(), numba.__version__, sys.version
+    return xxhash.xxh3_64_hexdigest(repr(key).encode())
+
+
 def _compiled_sources(module: str, found: set[str]) -> set[str]:
     found.add(module)
     for value in vars(sys.modules[module]).values():
@@ -81,7 +95,7 @@ def _compiled_sources(module: str, found: set[str]) -> set[str]:
 
 @functools.cache
 def _stamp(module: str) -> str:
-    names = _compiled_sources(module, {__name__})
+    names = _compiled_sources(module, {__name__, Pipeline.__module__})
     sources = (Path(str(sys.modules[name].__file__)).read_bytes() for name in sorted(names))
     return xxhash.xxh3_64_hexdigest(b"".join(sources))
 

@@ -2,11 +2,13 @@
 terminal.
 """
 
+import atexit
 import gc
 import os
 import signal
 import sys
 import threading
+from collections.abc import Callable
 
 import typer
 
@@ -26,6 +28,8 @@ _TASKS = {
     "Serve a store": serving.register,
     cluster.TASK: cluster.register,
 }
+_OBJECTS_PER_COLLECTION = 500_000
+"""More than importing and compiling make. The usual 700 has them scanned hundreds of times."""
 
 
 def application() -> typer.Typer:
@@ -54,11 +58,26 @@ def _keep_interrupts(lost: "sys.UnraisableHookArgs") -> None:
         sys.__unraisablehook__(lost)
 
 
+def with_room_for_frames(work: Callable[[], object]) -> None:
+    """CPython keeps frames in chunks of 16 KB, and maps and unmaps one for every call that crosses
+    the end of another. Importing Numba can do that 20,000 times. A huge frame gets a chunk of twice
+    its size, in which all later frames fit.
+    """
+
+    def huge() -> None:
+        work()
+
+    huge.__code__ = huge.__code__.replace(co_stacksize=1 << 16)
+    huge()
+
+
 def main() -> None:
     sys.unraisablehook = _keep_interrupts
-    gc.set_threshold(50_000)  # the default collects hundreds of times while libraries load
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    atexit.register(gc.freeze)  # or Python takes every library apart before it exits
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")  # or idle threads spin for a long while
     try:
-        application()(prog_name="gstar")
+        with_room_for_frames(lambda: application()(prog_name="gstar"))
     except GStarError as error:
         terminal.say(f"Error: {terminal.with_flags(str(error))}")
         sys.exit(1)

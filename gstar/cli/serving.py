@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import gstar
+from gstar.cli import precompiling
 
 Port = Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")]
 
@@ -47,5 +48,5 @@ def serve(
         "threads": threads,
         "cache_bytes": cache_bytes,
     }
-    with gstar.open(store, **settings) as opened:
+    with gstar.open(store, **settings) as opened, precompiling.in_background():
         running.serve(opened, host, port, tls_cert, tls_key, browser)

@@ -97,7 +97,8 @@ class Batch:
         others, masks, weights = self._memory[name]
         weights = weights if len(adjacency.weights) else NO_WEIGHTS
         links = Links(np.zeros(len(self) + 1, np.int64), others, masks, weights)
-        arrays: tuple[Any, ...] = *adjacency, *self.span, self.vertices, self.local, *links
+        words = np.empty((2, len(adjacency.others) // 32 + 1), np.int64)
+        arrays: tuple[Any, ...] = *adjacency, *self.span, self.vertices, self.local, *links, *words
         _compact(*arrays)
         return links
 
@@ -176,11 +177,12 @@ def _compact(
     new_others: Ints,
     masks: Masks,
     new_weights: Floats,
+    words: Longs,
+    before: Longs,
 ) -> None:
     """`words` keeps each word of live edges, and `before` how many came earlier. Together they turn
     an old offset into a new one.
     """
-    words, before = np.empty((2, len(others) // 32 + 1), np.int64)
     count = np.uint64(0)
     for word in range(len(words)):
         bits = alive(first, stop, word, low, high)

@@ -135,8 +135,9 @@ def restart(rules: Rules, tables: Longs, frontier: Frontier, vertex: int, presen
     lanes = run(rules, "start", tables, vertex, 0, present, 0)
     if lanes:
         urgency = run(rules, "urgency", tables, vertex, 0, lanes, 0)
-        if _wake(frontier, vertex, lanes, urgency):
-            _pile(frontier, vertex)
+        code = np.uint32(vertex)  # as in `settle`, so that these two compile once
+        if _wake(frontier, code, lanes, urgency):
+            _pile(frontier, code)
 
 
 @inline

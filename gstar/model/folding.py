@@ -37,8 +37,11 @@ def fold(rows: Versions, combine: str = "last") -> Versions:
     src, dst, enter, leave = *rows.pairs, rows.first, rows.stop
     weighted = rows.weight is not None or combine == "sum"
     weights = rows.weights if weighted else np.empty(0)
+    repeats = (src[1:] == src[:-1]) & (dst[1:] == dst[:-1])
+    if not repeats.any():
+        return replace(rows, weight=weights if weighted else None)[np.arange(len(rows))]
     ranks = np.arange(len(rows), dtype=np.int32)
-    if ((enter[1:] < enter[:-1]) & (src[1:] == src[:-1]) & (dst[1:] == dst[:-1])).any():
+    if ((enter[1:] < enter[:-1]) & repeats).any():
         ranks = stable_order(src, dst, enter).astype(np.int32)
         enter, leave = enter[ranks], leave[ranks]
 
