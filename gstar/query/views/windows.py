@@ -89,7 +89,8 @@ class _United(Derived):
         if self._of_events and self.combine in _ADDING:
             rows = self._events_added(snapshots, columns)
         else:
-            rows = self._united(self.base.edges, snapshots, [*{*columns, "weight"}], self.combine)
+            needed = list(dict.fromkeys([*columns, "weight"]))
+            rows = self._united(self.base.edges, snapshots, needed, self.combine)
         return rows if "weight" in columns else replace(rows, weight=None)
 
     def vertices(self, snapshots: Longs, columns: Sequence[str] = ()) -> Versions:
