@@ -1,5 +1,6 @@
 """From a request and one state of a store to tables."""
 
+import hashlib
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -34,7 +35,7 @@ from gstar.query.reducers.routes import PathTo, RouteChanges
 from gstar.query.reducers.rows import AllRows, Trajectory
 from gstar.query.reducers.summary import Summary
 from gstar.query.reducers.top import Movers, Top
-from gstar.query.views import directions, filters, recutting, windows
+from gstar.query.views import conditions, directions, filters, recutting, windows
 from gstar.query.views.cuts import NewCut
 from gstar.query.views.derived import Derived
 from gstar.storage import segments
@@ -167,7 +168,11 @@ def selection_of(
 
 
 def _memo(graph: StoredGraph, views: Sequence[Step], parts: set[int] | None) -> Memo | None:
-    """None if a view has an argument that is not plain data, such as a Polars expression."""
+    """None if a view depends on the time of asking, or has an argument that is not plain data,
+    such as a Polars expression.
+    """
+    if any(conditions.may_read_clock(given) for view in views for given in view.arguments.values()):
+        return None
     views = list(views)
     while views and views[-1].name == "select":  # it leaves the source as it is
         views.pop()
@@ -176,9 +181,8 @@ def _memo(graph: StoredGraph, views: Sequence[Step], parts: set[int] | None) -> 
     except (TypeError, OverflowError, UnicodeError):
         return None
     state = graph.reading.catalogue.graphs[graph.name]
-    return Memo(
-        graph.reading.cache.derived, graph.manifest.identity, state, spelled, graph.tally.met
-    )
+    name = hashlib.sha256(spelled).digest()  # the cache does not count the bytes of its keys
+    return Memo(graph.reading.cache.derived, graph.manifest.identity, state, name, graph.tally.met)
 
 
 def computation_of(selection: Selection, request: Request) -> Computation:

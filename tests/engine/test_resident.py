@@ -1,8 +1,11 @@
 """Answers of an open store after every kind of write, against NetworkX and a fresh store."""
 
+import datetime
 import random
 import subprocess
 import sys
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import networkx as nx
@@ -151,6 +154,75 @@ def test_threads_share_it_beside_a_writer(tiny, store):
         for vertex in range(1, 30):
             graph.commit(add_edges=[(vertex, vertex + 1)])
         assert len(list(asked)) == 80
+
+
+class Lowest(gstar.Program):
+    """It has the rules of `components`."""
+
+    combine, monotone, weight, direction = min, True, None, "both"
+
+    def __init__(self, table):
+        self.table = table
+
+    def initial(self, vertex):
+        return vertex.lookup(self.table())
+
+
+def test_components_do_not_resume_a_program_with_their_rules(tiny, store):
+    graph = store.create("g")
+    graph.commit(add_edges=[(0, 1), (2, 3)])
+    assert graph.run(Lowest(lambda: {0: 3, 1: 3})).rows()["value"].to_list() == [3, 3, 0, 0]
+    assert graph.components().rows()["component"].to_list() == [0, 0, 2, 2]
+
+
+def test_a_rule_may_ask_a_question(tiny, store):
+    graph = store.create("g")
+    graph.commit(add_edges=[(0, 1), (2, 3)])
+    graph.commit(add_edges=[(0, 2, 5.0)])
+    view = graph["last"]
+    program = Lowest(lambda: dict(view.sssp(0).rows()["vertex", "distance"].rows()) | {0: 9})
+    program.weight = "weight"
+    assert view.run(program).rows()["value"].to_list() == [1, 1, 1, 1]
+
+
+def test_a_paused_question_does_not_hold_up_the_others(tiny, store, monkeypatch):
+    """A server pauses a long question until others have finished."""
+    monkeypatch.setattr(snapshot, "PATIENCE_SECONDS", 0)
+    graph = store.create("g")
+    graph.commit(add_edges=[(0, 1), (1, 2)])
+    hops = []
+
+    def pace():
+        other = threading.Thread(target=lambda: hops.append(graph.bfs(0).rows()["hops"].to_list()))
+        other.start()
+        other.join(30)
+        assert not other.is_alive()
+
+    watch = gstar.Watch()
+    watch.pace = pace
+    with watch.active():
+        graph.pagerank(iterations=1).rows()
+    assert hops and all(found == [0, 1, 2] for found in hops)
+
+
+def test_weights_outlast_a_snapshot_whose_edges_are_all_replaced(tiny, store):
+    graph = store.create("g")
+    graph.commit(add_edges=[(0, 1, 2.0)], add_vertices=list(range(13)))
+    for start in range(1, 12):
+        assert graph["last"].sssp(start - 1).rows()["distance"].to_list() == [0, 1 + (start == 1)]
+        graph.commit(add_edges=[(start, start + 1)], remove_edges=[(start - 1, start)])
+
+
+def test_a_condition_reads_the_clock_at_each_question(store):
+    graph = store.create("g")
+    graph.commit(add_edges=[(0, 1, {"delay": 0})])
+    others = "CURRENT_DATE > DATE '2000-01-01' AND LOCALTIME >= TIME '00:00:00'"
+    assert len(graph.where(edges=f"delay = 0 AND {others}").edges()) == 1
+    moment = datetime.datetime.now() + datetime.timedelta(seconds=1)
+    view = graph.where(edges=f"delay = 0 AND now() > TIMESTAMP '{moment:%Y-%m-%d %H:%M:%S.%f}'")
+    view.degrees().rows()
+    time.sleep(max((moment - datetime.datetime.now()).total_seconds(), 0))
+    assert view.degrees().rows()["degree"].to_list() == [1, 1]
 
 
 def test_a_second_question_reads_nothing(store, monkeypatch):

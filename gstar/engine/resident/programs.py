@@ -32,6 +32,7 @@ class _State:
     direction: tuple[str, bool]
     given: dict[str, Floats]
     ids: Ids
+    spreads_orders: bool
     tables: dict[str, Any]
     generation: int = 0
 
@@ -42,13 +43,12 @@ def solve(
     """`spreads_orders` says that each value is some vertex's `order`, and nothing else is given."""
     program = lowered.program
     rules = lowered.rules(1, program.rounds_messages and not lowered.relaxes)
-    new = _State(
-        rules, (program.direction, program.self_loops), lowered.vertex.given, chunk.ids, {}
-    )
-    old = next((old for old in resident.states if _continues(old, new, spreads_orders)), None)
+    direction = program.direction, program.self_loops
+    new = _State(rules, direction, lowered.vertex.given, chunk.ids, spreads_orders, {})
+    old = next((old for old in resident.states if _continues(old, new)), None)
     resident.states = [state for state in resident.states if state is not old]
     if lowered.relaxes:
-        values = _sweep(lowered, resident, old, new, stats, spreads_orders)
+        values = _sweep(lowered, resident, old, new, stats)
     else:
         values = _supersteps(lowered, chunk, resident, old, new, stats)
     if new.tables:
@@ -58,30 +58,25 @@ def solve(
     return values
 
 
-def _continues(old: _State, new: _State, spreads_orders: bool) -> bool:
+def _continues(old: _State, new: _State) -> bool:
     """Whether both are of one program, that is told the same of each vertex that both know."""
     if not old.rules.same_as(new.rules) or old.direction != new.direction:
         return False
-    return spreads_orders or all(
+    return (old.spreads_orders and new.spreads_orders) or all(
         np.array_equal(values, new.given.get(name, values[:0])[: len(values)], equal_nan=False)
         for name, values in old.given.items()
     )
 
 
 def _sweep(
-    lowered: Lowered,
-    resident: Resident,
-    old: _State | None,
-    new: _State,
-    stats: Stats,
-    spreads_orders: bool,
+    lowered: Lowered, resident: Resident, old: _State | None, new: _State, stats: Stats
 ) -> VertexValues:
     size, direction = resident.size, lowered.program.direction
     results = [f"result{at}" for at in range(len(lowered.columns))]
     change = old and resident.changes_since(old.generation)
     if old and change and resident.can_search(change.added):
         new.tables, vertices = old.tables, change.vertices
-        if spreads_orders and len(old.ids) < len(new.ids):
+        if new.spreads_orders and len(old.ids) < len(new.ids):
             _reorder(old, new, ["state", *results])
     else:
         new.tables = {name: lanes_table(size, 1, fill=np.nan) for name in results}

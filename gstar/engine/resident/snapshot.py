@@ -6,6 +6,7 @@ view's resident serves one snapshot in one state.
 """
 
 import threading
+import time
 from collections import deque
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
@@ -31,6 +32,8 @@ LEAST_EDGES = 100_000
 SPARE_CODES = 1024
 FOLLOWED_KEYS = 4096
 """So many may always differ; and a sixteenth of the edges. Beyond that, reading anew is quicker."""
+PATIENCE_SECONDS = 2.0
+"""How long a question waits for its turn. The one before it may be paused until it has finished."""
 _BYTES_AN_EDGE = 12
 """The least that a resident takes."""
 _KEPT_CHANGES = 256
@@ -126,7 +129,7 @@ class Resident:
         self.present[vertices] = 0
         self.present[graph.vertices_among(vertices, chunk.numbers, ()).src] = 1
         removed = self._edges.remove(suspects, any_weight=True)
-        added = added if self.weighted else replace(added, weight=None)
+        added = replace(added, weight=added.weights if self.weighted else None)
         self._apply(Change(removed, added, vertices))
         return True
 
@@ -161,7 +164,17 @@ _NO_CHANGE = Change(*[Versions.of(np.empty(0, np.int32))] * 2, np.empty(0, np.in
 @dataclass
 class _Home:
     resident: Resident | None = None
-    lock: threading.Lock = field(default_factory=threading.Lock)
+    lock: "threading.RLock" = field(default_factory=threading.RLock)
+    """A program's rule may ask a question itself. That finds no resident here, and reads one."""
+
+    def enter(self) -> bool:
+        """False if the turn does not come in time."""
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not self.lock.acquire(timeout=0.05):
+            progress.check()
+            if time.monotonic() > deadline:
+                return False
+        return True
 
 
 def suits(chunk: Chunk) -> bool:
@@ -188,8 +201,9 @@ def borrowed(chunk: Chunk, weight: str | None) -> Iterator[Resident]:
     else:
         key, version = (key, memo.views), (memo.state, int(chunk.numbers[0]))
     home = memo.lru.current(key, version, None, _Home)
-    while not home.lock.acquire(timeout=0.05):
-        progress.check()
+    if not home.enter():
+        yield Resident(chunk, weight)
+        return
     try:
         resident, home.resident = home.resident, None
         if not (resident and resident.move_to(chunk)):

@@ -1,5 +1,6 @@
 """Conditions on edges and vertices, given as Polars expressions or as SQL text."""
 
+import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -30,6 +31,15 @@ _PLAIN = {
 }
 """Kinds of node that take a few bytes a row, whatever the values. + is absent: it joins texts."""
 _MAX_PLAIN_OPERATORS = 40
+_CLOCK_WORDS = re.compile(r"\b(current_(date|time)\w*|localtime\w*|now)\b", re.IGNORECASE)
+_CLOCK_TYPES = {
+    "currentdate": "date",
+    "currenttime": "time",
+    "localtime": "time",
+    "currenttimestamp": "timestamp",
+    "localtimestamp": "timestamp",
+}
+"""The kinds of node that read the clock, and the type that each gives."""
 
 
 class Condition:
@@ -137,6 +147,25 @@ def _with_instants(tree: "exp.Condition", zones: Mapping[str, str]) -> "exp.Cond
     return tree
 
 
+def may_read_clock(given: Any) -> bool:
+    """Whether this could be a condition that holds for other rows when it is next used."""
+    return isinstance(given, str) and bool(_CLOCK_WORDS.search(given))
+
+
+def _with_clock_read(tree: "exp.Condition") -> "exp.Condition":
+    """Polars reads the clock as it parses, and what it has parsed is used again."""
+    from sqlglot import exp
+
+    def read(node: Any) -> Any:
+        if node.key not in _CLOCK_TYPES:
+            return node
+        now = pl.select(judging.parsed.__wrapped__(node.sql("postgres"))).item()
+        return exp.cast(exp.Literal.string(now.isoformat()), _CLOCK_TYPES[node.key])
+
+    timeless: exp.Condition = tree.transform(read)
+    return timeless
+
+
 def _parsed(text: str, zones: Mapping[str, str]) -> pl.Expr | str:
     """An expression if it is safe to run here, or else SQL for the sandbox."""
     import sqlglot
@@ -144,7 +173,9 @@ def _parsed(text: str, zones: Mapping[str, str]) -> pl.Expr | str:
 
     try:
         tree = tree_of(text)
-        sql = (_with_instants(tree, zones) if zones else tree).sql("postgres", comments=False)
+        dated = _with_instants(tree, zones) if zones else tree
+        dated = _with_clock_read(dated) if may_read_clock(text) else dated
+        sql = dated.sql("postgres", comments=False)
     except (sqlglot.errors.SqlglotError, RecursionError) as error:
         raise UnusableError(str(error)) from None
     nodes = [node.key for node in tree.walk()]
