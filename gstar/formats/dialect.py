@@ -13,6 +13,8 @@ COMMENT = r"[ \t]*(?:#(?!DIV/0!|REF!|VALUE!|NAME\?|NUM!|N/A)|%|//)"
 """A spreadsheet's error in the first cell starts no comment."""
 TAGGED = re.compile(r"\s*([#%]\w|//\w+\.)")
 _TWO_NUMBERS = re.compile(r"[-+]?[\d.]+\s+[-+]?[\d.]+(\s.*)?")
+_RULE = re.compile(r"[-+|:,; \t]*---[-+|:,; \t]*")
+"""The line below the header in Markdown, and in what database shells print."""
 _SAMPLE_LINES = 100
 MOST_CELLS = 20_000
 """A line is split no further, as it would be refused. A spreadsheet may pad one to 16,384."""
@@ -99,6 +101,8 @@ def detect(block: str, options: LoadOptions, least: int = 2) -> Dialect:
             (r for r in above if len(r) == width and headers.names_columns(r, options)), []
         )
     data = cells[0 if found is None else found + 1 :]
+    if found is not None and data and _RULE.fullmatch(separator.join(data[0])):
+        start, data = places[found + 1] + 1, data[1:]
     width = headers.usual_width([_trimmed(row) for row in data])
     header = _trimmed([cell.lstrip("#% ") for cell in header])
     if header and len(header) < width:

@@ -18,6 +18,8 @@ _DOUBTFUL_NAME = r"^[-\d]|_\d+$"
 """A number or a date, or a repeated name to which fastexcel has added a count."""
 _DAY_ZERO = r"^1899-12-3[01] "
 """The date that a cell with only a clock time has."""
+_EARLY_DAY = r"^190\d-\d\d-\d\d "
+"""Read as text, a duration of a day or more is such a date."""
 
 
 def as_csv(source: Input, wanted: str | None, skip: int) -> tuple[str, list[str]]:
@@ -48,9 +50,13 @@ def _cells(book: Any, name: str) -> pl.DataFrame:
         sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind)
         return sheet.to_polars()  # type: ignore[no-any-return]
 
-    typed = pl.DataFrame()
-    with suppress(fastexcel.UnsupportedColumnTypeCombinationError):
-        typed = book.load_sheet(name, skip_rows=0, schema_sample_rows=None).to_polars()
+    def with_types(**options: Any) -> pl.DataFrame:
+        with suppress(fastexcel.UnsupportedColumnTypeCombinationError):
+            sheet = book.load_sheet(name, schema_sample_rows=None, **options)
+            return sheet.to_polars()  # type: ignore[no-any-return]
+        return pl.DataFrame()
+
+    typed = with_types(skip_rows=0, dtype_coercion="strict")  # or TRUE among numbers would be 1
     names = pl.Series(typed.columns, dtype=pl.String)
     names = names.set(names.str.starts_with("__UNNAMED__"), None)
     is_headed = typed.height > 0 and not names.str.contains(_DOUBTFUL_NAME).any()
@@ -66,9 +72,13 @@ def _cells(book: Any, name: str) -> pl.DataFrame:
             _unrounded(cells, column.extend_constant(None, 1).shift(1))
             for cells, column in zip(text, typed, strict=True)
         ]
+    top = 1
+    if not typed.width and (early := [c for c in text if c.str.contains(_EARLY_DAY).any()]):
+        top = min(c.str.contains(f"{_DAY_ZERO}|{_EARLY_DAY}").arg_true()[0] for c in early)
+        typed = with_types(header_row=None, skip_rows=top)  # below any title and header
     for at, column in enumerate(typed):
-        if column.dtype == pl.Duration:  # read as text, these are dates in 1900
-            text[at] = pl.concat([text[at][:1], _as_text(column).fill_null(text[at][1:])])
+        if column.dtype == pl.Duration:
+            text[at] = pl.concat([text[at][:top], _as_text(column).fill_null(text[at][top:])])
     table = pl.DataFrame({str(at): cells for at, cells in enumerate(text)})
     return table.with_columns(pl.all().str.replace(_DAY_ZERO, ""))
 

@@ -13,7 +13,7 @@ import polars as pl
 
 from gstar.errors import InputError
 from gstar.formats import spells
-from gstar.formats.names import usual_pairs
+from gstar.formats.names import matching_pairs, usual_pairs
 from gstar.formats.parsed import LINE, OPEN_END, Parsed
 from gstar.formats.spells import ALWAYS, Spell, Weighted
 from gstar.operations.loading import LoadOptions
@@ -85,9 +85,9 @@ def _are_sets(cells: pl.Series) -> bool:
 def _directed(
     name: str, table: pl.DataFrame, column: str, parsed: Parsed, options: LoadOptions
 ) -> pl.DataFrame:
-    """Where some edges are directed, the undirected ones go both ways."""
+    """Where the graph or some edges are directed, the undirected ones go both ways."""
     undirected = _words(table[column]).is_in(["undirected", "mutual"]).fill_null(False)
-    parsed.directed = not undirected.all()
+    parsed.directed = bool(options.directed) or not undirected.all()
     if parsed.directed and undirected.any() and options.directed is not False:
         src, dst = _ends(name, parsed, options)
         if table[src].dtype != table[dst].dtype:
@@ -95,7 +95,7 @@ def _directed(
         reverses = table.filter(undirected, pl.col(src) != pl.col(dst))
         reverses = reverses.with_columns(pl.col(src).alias(dst), pl.col(dst).alias(src))
         table = pl.concat([table, reverses]).sort(LINE, maintain_order=True)
-        parsed.notes.append(f"Column {column} mixes directions, so undirected edges go both ways.")
+        parsed.notes.append("The graph is directed, so undirected edges go both ways.")
     asked = f"{options.layer},{options.attributes}".lower()
     return table if options.columns or "type" in asked else table.drop(column)
 
@@ -105,8 +105,10 @@ def _ends(name: str, parsed: Parsed, options: LoadOptions) -> tuple[str, str]:
     given = [names.get((end or "").lower()) for end in (options.src, options.dst)]
     if given[0] and given[1]:
         return given[0], given[1]
-    if (usual := next(usual_pairs(parsed.names), None)) is None:
-        raise InputError(f"{name} mixes directed and undirected edges. Name `src` and `dst`.")
+    if (
+        usual := next(chain(usual_pairs(parsed.names), matching_pairs(parsed.names)), None)
+    ) is None:
+        raise InputError(f"{name} has undirected edges for a directed graph. Name `src` and `dst`.")
     return usual
 
 

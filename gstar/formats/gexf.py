@@ -14,7 +14,7 @@ from gstar.formats import markup, records, spells
 from gstar.formats.inputs import Input
 from gstar.formats.parsed import Parsed
 from gstar.formats.records import Record
-from gstar.formats.spells import ALWAYS, Spell, Weighted
+from gstar.formats.spells import ALWAYS, Change, Spell, Weighted
 
 _TYPES = {pl.Int64: "long", pl.Float64: "double", pl.Boolean: "boolean"}
 _TAKEN = (*records.EDGE_KEYS, *records.VERTEX_KEYS)
@@ -22,28 +22,39 @@ _TIMED = frozenset(["start", "end", "startopen", "endopen", "timestamp"])
 _LOCAL_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ][\d:.]+")
 
 
-def read(source: Input) -> Parsed:
-    """Weights follow their spells. Other attributes take their last value."""
+def read(source: Input, rows_add_up: bool) -> Parsed:
+    """A row for each spell in which a node or an edge keeps its weight and attributes.
+
+    Where `rows_add_up` to a weight, a row more would alter it. An edge then has only those
+    attributes that keep one value.
+    """
     graph = markup.root_of(source, "GEXF").findall("graph")[0]
     times = _Times(graph, source.name)
-    notes = set[str]()
 
-    declared = _Attributes(graph, "node", times, notes)
+    declared = _Attributes(graph, "node", times)
     vertices = []
     lifetimes: dict[str | None, list[Spell]] = {}
     for node in graph.iter("node"):
-        values = {"vertex": node.get("id"), **declared.values(node)[0]}
+        values, _, changes = declared.values(node)
+        values = {"vertex": node.get("id"), **values}
         own = times.spells(node)
         lifetimes.setdefault(node.get("id"), []).extend(own)
-        vertices += [(values, spell) for spell in own]
+        vertices += [row for spell in own for row in spells.changing(spell, values, changes)]
 
     default = graph.get("defaultedgetype", "undirected")
     directed = "directed" in ({e.get("type", default) for e in graph.iter("edge")} or {default})
-    declared = _Attributes(graph, "edge", times, notes)
+    declared = _Attributes(graph, "edge", times)
     edges = []
+    left_out = set[str]()
     for edge in graph.iter("edge"):
         src, dst = edge.get("source"), edge.get("target")
-        values, weights = declared.values(edge)
+        values, weights, changes = declared.values(edge)
+        if rows_add_up and changes:
+            last = {name: value for _, name, value in changes}
+            unsteady = {name for _, name, value in changes if value != last[name]}
+            values |= last | dict.fromkeys(unsteady)
+            left_out |= unsteady
+            changes = []
         own = times.spells(edge)
         rows = list(spells.weighted(own, weights, edge.get("weight", declared.usual_weight)))
         if rows[0][0].start is None:  # then it begins when both its nodes are there
@@ -51,12 +62,16 @@ def read(source: Input) -> Parsed:
             rows = [(part, w) for spell, w in rows for part in spells.shared([spell], both)] or rows
         both_ways = directed and edge.get("type", default) != "directed" and src != dst
         for spell, weight in rows:
-            edges.append(({"src": src, "dst": dst, **values, "weight": weight}, spell))
-            if both_ways:
-                edges.append(({"src": dst, "dst": src, **values, "weight": weight}, spell))
+            for held, part in spells.changing(spell, values, changes):
+                edges.append(({"src": src, "dst": dst, **held, "weight": weight}, part))
+                if both_ways:
+                    edges.append(({"src": dst, "dst": src, **held, "weight": weight}, part))
 
     parsed = spells.parsed_graph("gexf", edges, vertices, directed, times.first)
-    parsed.notes = sorted(notes)
+    parsed.notes = [
+        f"{name} is left out where it changes over time. To keep it, set `combine` to last."
+        for name in sorted(left_out)
+    ]
     return parsed
 
 
@@ -122,10 +137,9 @@ def _zone_of(given: str | None, name: str) -> tzinfo | None:
 class _Attributes:
     """Those that are declared for nodes, or for edges."""
 
-    def __init__(self, graph: Element, kind: str, times: _Times, notes: set[str]) -> None:
+    def __init__(self, graph: Element, kind: str, times: _Times) -> None:
         self._kind = kind
         self._times = times
-        self._notes = notes
         self._declared: dict[str | None, tuple[str, str | None]] = {}
         self._defaults: Record = {}
         self.usual_weight: Any = "1"
@@ -141,27 +155,27 @@ class _Attributes:
     def _is_weight(self, name: str) -> bool:
         return self._kind == "edge" and name.lower() == "weight"
 
-    def values(self, element: Element) -> tuple[Record, list[Weighted]]:
-        """The attributes, and an edge's weights over time."""
+    def values(self, element: Element) -> tuple[Record, list[Weighted], list[Change]]:
+        """The first attributes, an edge's weights over time, and the changes in order of time."""
         values = self._defaults.copy()
         if (label := element.get("label")) and label != element.get("id"):
             values["label"] = label
         if kind := element.get("kind"):
             values["kind"] = kind
         weights = []
-        seen: Record = {}
+        changes = []
         for given in (one for group in element.findall("attvalues") for one in group):
             key = given.get("for") or given.get("id", "")
             name, kind = self._declared.get(key) or (key + "_" * (key in _TAKEN), "double")
             if self._is_weight(name):
                 weights.append((self._times.spell(given), given.get("value")))
                 continue
-            values[name] = markup.value_of(given.get("value"), kind)
-            if seen.setdefault(name, given.get("value")) != given.get("value"):
-                self._notes.add(
-                    f"{name} changes over time in the file; its last value is used throughout."
-                )
-        return values, weights
+            value = markup.value_of(given.get("value"), kind)
+            if start := self._times.spell(given).start:
+                changes.append((start, name, value))
+            else:
+                values[name] = value
+        return values, weights, sorted(changes, key=lambda change: spells.moment(change[0]))
 
 
 def write(out: IO[bytes], edges: pl.DataFrame, vertices: pl.DataFrame, directed: bool) -> None:

@@ -83,11 +83,13 @@ def dimacs(name: str, blocks: Iterable[str], skipped: int) -> Parsed:
     return Parsed("dimacs", names, [edges], directed=True, vertices=counted(name, int(problem[1])))
 
 
-def matrix_market(source: Input) -> Parsed:
+def matrix_market(source: Input, is_directed: bool) -> Parsed:
+    """For a graph that `is_directed`, a symmetric matrix gives both its halves."""
     from scipy import io as matrices
     from scipy.sparse import coo_array
 
-    content = re.sub(b"^(\xef\xbb\xbf)?%+", b"%%", source.read().rstrip()) + b"\n"
+    content = re.sub(b"^(\xef\xbb\xbf)?%+", b"%%", source.read().rstrip())
+    content = (content if b"\n" in content else content.replace(b"\r", b"\n")) + b"\n"
     try:
         rows, columns, entries, _, field, symmetry = matrices.mminfo(io.BytesIO(content))
         if rows != columns or field == "complex" or entries > len(content):
@@ -99,7 +101,7 @@ def matrix_market(source: Input) -> Parsed:
             f"{str(error).rstrip('.')}."
         ) from None
     edges = pl.DataFrame({"src": matrix.row + 1, "dst": matrix.col + 1, "weight": matrix.data})
-    directed = symmetry != "symmetric"
+    directed = is_directed or symmetry != "symmetric"
     parsed = whole(
         "mtx", edges if directed else edges.filter(pl.col("src") >= pl.col("dst")), "entry"
     )

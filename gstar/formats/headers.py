@@ -23,6 +23,8 @@ NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")
 _TIME = re.compile(r"\d{1,4}[-/.]\d{1,2}([-/.]\d{1,4}.*)?|\d\d?:\d\d.*|\d\d?[- ]\w{3}[- ]\d\d.*")
 _MISSING = ("", "NA", "N/A", "NaN", "nan", "null", "NULL", "None", "#N/A", "-", "?")
 _TITLE_ROWS = 20
+_COUNTED = re.compile(r"(|X|V|Var|_c|[Cc]ol(?:umn)?[_ ]?|[Ff]ield_?)([01])")
+"""The first of the names that programs make up for columns."""
 
 
 def is_typed(cell: str) -> bool:
@@ -126,10 +128,18 @@ def _recurs(row: Row, below: Sequence[Row]) -> bool:
 
 
 def _counts_columns(row: Row, below: Sequence[Row]) -> bool:
-    """pandas writes 0, 1, 2 above columns that have no names."""
-    if len(row) < 2 or list(row) != [str(at) for at in range(len(row))]:
+    """Above columns without names, pandas writes 0, 1, R writes X1, X2, and Spark _c0, _c1."""
+    has_index = not row[0]
+    cells = list(row[has_index:])
+    if len(cells) < 2 or not below or not (first := _COUNTED.fullmatch(cells[0])):
         return False
-    return bool(below) and not any(is_typed(cell) for other in below for cell in other[:2])
+    stem, start = first[1], int(first[2])
+    if cells != [f"{stem}{start + at}" for at in range(len(cells))] or (start and not stem):
+        return False
+    ids = [cell for other in below for cell in other[:2]]
+    if stem:
+        return has_index or not any(re.fullmatch(rf"({stem}|\D)\d+", cell) for cell in ids)
+    return has_index or not any(map(is_typed, ids))
 
 
 def _typed_columns(row: Row, below: Sequence[Row]) -> list[int]:

@@ -124,7 +124,7 @@ def _shaped(numbered: list[tuple[int, list[str]]], title: int, is_asked: bool) -
     # R's read.csv turns the label 1 into X1, and New York into New.York.
     spelled = [re.sub(r"\W", ".", label) for label in labels]
     is_respelled = all(c in (s, f"X{s}") for c, s in zip(columns, spelled, strict=False))
-    if is_respelled and len(columns) == len(labels):
+    if (is_respelled or _is_unnamed_in_r(columns, body)) and len(columns) == len(labels):
         columns = labels
     is_square = sorted(columns) == sorted(labels) and len(set(labels)) > 1
     if len(columns) == width - 1 and has_corner and (is_square or (is_asked and not header[0])):
@@ -141,6 +141,14 @@ def _shaped(numbered: list[tuple[int, list[str]]], title: int, is_asked: bool) -
     if len(body) == width == len(set(header)) and (is_asked or (is_hollow and not has_ends)):
         return _Matrix(header, header, body, lines[1:], False)
     return None
+
+
+def _is_unnamed_in_r(columns: list[str], body: list[list[str]]) -> bool:
+    """R writes V1, V2 above the rows 1, 2. A short list of edges has those too, but no vertex 0."""
+    if columns != [f"V{row[0]}" for row in body] or len(body[0]) != len(body) + 1:
+        return False
+    has_zero = any("0" in row[1:3] for row in body)
+    return (has_zero or len(body) > _WIDEST_EDGE_LIST) and _are_values(body)
 
 
 def _are_values(rows: list[list[str]]) -> bool:

@@ -37,11 +37,11 @@ def _set(text: str) -> frozenset[str]:
 
 _SOURCES = _set(
     "src source from origin orig start head sender caller parent follower citing ego payer buyer "
-    "lender exporter donor subject winner"
+    "lender exporter donor subject winner quelle origen origem origine"
 )
 _TARGETS = _set(
     "dst dest destination target tgt trg to end tail receiver recipient callee child followee "
-    "followed cited alter payee seller borrower importer object loser"
+    "followed cited alter payee seller borrower importer object loser ziel destino cible"
 )
 _GLUED = re.compile("(from|src|source|origin|to|dst|destination|dest|target)(.+)")
 STARTS = _set("start started begin began onset from since")
@@ -74,7 +74,10 @@ _NOUNS = (
     | _TARGETS
     | _set(
         "id name node vertex character friend neighbor neighbour partner contact account address "
-        "city country airport station manager link reference first second left right column col"
+        "city country airport station manager link reference first second left right column col "
+        "mentor mentee protege advisor advisee supervisor boss subordinate teacher predator prey "
+        "consumer resource host parasite plant pollinator regulator tf bait ligand receptor "
+        "supplier speaker addressee husband wife spouse entity"
     )
 )
 _LONGEST_NAME = 1000

@@ -27,7 +27,6 @@ from gstar.formats.parsed import Parsed, not_valid, numbered, whole
 from gstar.formats.records import Record, table_of
 from gstar.operations.loading import LoadOptions
 
-_WHOLE_GRAPHS = {"graphml": graphml.read, "gexf": gexf.read, "mtx": graphs.matrix_market}
 _LIST = re.compile(rb"\s*\[")
 _SECOND_RECORD = re.compile(rb"\s*\{[^\n]*\}\s*\n\s*\{")
 
@@ -36,8 +35,12 @@ def read(source: Input, options: LoadOptions, least: int = 2) -> Parsed:
     """`least` is how many columns a row needs."""
     format = recognition.format_of(source, options)
     name, skipped = source.name, options.skip_rows or 0
-    if format in _WHOLE_GRAPHS:
-        return _WHOLE_GRAPHS[format](source)
+    if format == "graphml":
+        return graphml.read(source)
+    if format == "gexf":
+        return gexf.read(source, options.combine in ("sum", "count"))
+    if format == "mtx":
+        return graphs.matrix_market(source, bool(options.directed))
     if format == "excel":
         return _excel(source, options, least)
     blocks = text.blocks(source, options.encoding, skipped)

@@ -111,6 +111,8 @@ def format_of(source: Input, options: LoadOptions) -> str | None:
         for kind, mark in _UNREAD_BY_START.items():
             if not named and re.match(mark, start, re.I):
                 raise _unread(source, kind, " If it is an edge list, set `format` to csv.")
+    if named == "adjlist" and re.search(r"(?m) \{('.*)?\}$", start):
+        raise _unread(source, "NetworkX's multiline adjacency list")
     if _CONTROL.search(text) and not _WIDE_TEXT.match(head):
         raise _unread(source, "binary data")
     return named

@@ -48,6 +48,8 @@ class Spell(NamedTuple):
 
 ALWAYS = Spell()
 Weighted = tuple[Spell, Any]
+Change = tuple[str, str, Any]
+"""From when an attribute has a value: the time, its name and the value."""
 
 
 def _bound(text: str | None) -> str | None:
@@ -113,6 +115,21 @@ def weighted(
         yield from parts
 
 
+def changing(
+    spell: Spell, values: Record, changes: Sequence[Change]
+) -> Iterator[tuple[Record, Spell]]:
+    """A spell, cut where attributes change. Each value holds until the next of its name."""
+    for time, name, value in changes:
+        at = moment(time)
+        if at > spell.high or (at == spell.high and spell.is_open):
+            break
+        if at > spell.low and value != values.get(name):
+            yield values, Spell(spell.start, time, is_open=True)
+            spell = spell._replace(start=time)
+        values = values | {name: value}
+    yield values, spell
+
+
 def _fill(spell: Spell, parts: list[Spell]) -> bool:
     parts = sorted(parts, key=lambda part: part.low)
     reach = spell.low
@@ -138,7 +155,13 @@ def parsed_graph(
     times = {time for spell in distinct for time in spell[:2] if time}
     if times and any(spell.start is None for _, spell in edges):
         first = min(times | {first} if first else times, key=moment)
-        edges = [(edge, spell._replace(start=spell.start or first)) for edge, spell in edges]
+        before = Spell(None, first, is_open=True)  # what a change at the very start leaves
+        changed = {(edge["src"], edge["dst"]) for edge, spell in edges if spell.start == first}
+        edges = [
+            (edge, spell._replace(start=spell.start or first))
+            for edge, spell in edges
+            if spell != before or (edge["src"], edge["dst"]) not in changed
+        ]
 
     def rows(found: Sequence[tuple[Record, Spell]]) -> list[Record]:
         return [values | spell.cells() if times else values for values, spell in found]

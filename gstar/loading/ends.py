@@ -87,8 +87,21 @@ def _by_words(sample: Sample, free: list[str]) -> Pair | None:
     if opposite := fitting(names.opposite_pairs(free)):
         return _only(sample, opposite)
     if len(first_two) == 2 and (names.are_twins(*first_two) or names.are_two_kinds(*first_two)):
+        _check_not_flags(sample, free)
         return next(iter(fitting([_oriented(*first_two)])), None)
     return None
+
+
+def _check_not_flags(sample: Sample, free: list[str]) -> None:
+    """Columns event1, event2, event3 of 0 and 1 say who was where."""
+    flags = [name for name in free if names.plain(name) not in names.LABELS][:3]
+    are_flags = all(sample.values(name) <= {"0", "1"} for name in flags)
+    if are_flags and len(flags) == 3 and sample.rows.height > 1:
+        raise sample.refusal(
+            f"{sample.place} looks like a matrix of 0 and 1. If its first column labels the "
+            f"rows, below an empty cell, add {offer(format='matrix')}. For a list of edges, "
+            f"add {offer(src=flags[0], dst=flags[1])}."
+        )
 
 
 def _oriented(first: str, second: str) -> Pair:

@@ -1,5 +1,7 @@
 """The roles of columns that have no header: the usual order, unless the values contradict it."""
 
+from pathlib import PurePath
+
 import polars as pl
 
 from gstar.loading.sample import Sample, offer
@@ -7,6 +9,8 @@ from gstar.operations.loading import LoadOptions
 
 _TELLING_ROWS = 10
 """Fewer rows say too little about which columns share their values."""
+_CASES = (r"^\p{Ll}", r"^\p{Lu}\P{Ll}*$", r"^\p{Lu}.*\p{Ll}")
+"""ann, TP53 and Ann."""
 
 
 def usual_order(sample: Sample, options: LoadOptions, dated: bool) -> dict[str, str]:
@@ -46,6 +50,11 @@ def usual_order(sample: Sample, options: LoadOptions, dated: bool) -> dict[str, 
             f"Column 1 of {place} looks like the time, and column {columns[-1]} does not. Add "
             f"{offer(columns=_order_with(sample, columns[0]))}, or {usual}."
         )
+    if len(columns) == 3 and _middle_is_a_label(sample):
+        raise sample.refusal(
+            f"Column 2 of {place} looks like a kind of edge between columns 1 and 3. Add "
+            f"{offer(columns='src,label,dst')}, or {offer(columns='src,dst,label')}."
+        )
     if options.header is None and _first_row_stands_out(sample):
         raise sample.refusal(
             f"The first row of {place} could be a header: its words are unlike the ids "
@@ -84,18 +93,35 @@ def _first_is_the_time(sample: Sample, needs_time: bool) -> bool:
     return shared > max(2 * sample.overlap(one, two), 0 if needs_time else 0.25)
 
 
+def _middle_is_a_label(sample: Sample) -> bool:
+    """As in triples, and in Cytoscape's SIF: a likes b."""
+    one, two, three = sample.parsed.names
+    if ".sif" in PurePath(sample.place).suffixes:
+        return True
+    if sample.has_numbers(three) or sample.has_numbers(two):
+        return False
+    return sample.overlap(one, three) > sample.overlap(one, two)
+
+
 def _first_row_stands_out(sample: Sample) -> bool:
     """Whether its ends are words that no other row has, and no other row is like that.
 
-    Either all other ids have digits or marks, or every other row shares an id with some row.
+    Either the other ids differ from them in letter case, or all have digits or marks, or every
+    other row shares an id with some row.
     """
     src, dst = (sample.rows[name] for name in sample.parsed.names[:2])
-    if 2 * len(src) < _TELLING_ROWS or {src.dtype, dst.dtype} != {pl.String}:
+    if len(src) < 3 or {src.dtype, dst.dtype} != {pl.String}:
         return False
     first = src[0], dst[0]
     if not all(cell and cell.replace("_", "").replace(" ", "").isalpha() for cell in first):
         return False
     if any((column[1:] == cell).any() for column in (src, dst) for cell in first):
+        return False
+    others = pl.concat([src[1:1000], dst[1:1000]])
+    for case in _CASES:
+        if others.str.contains(case).all() and not pl.Series(first).str.contains(case).any():
+            return True
+    if 2 * len(src) < _TELLING_ROWS:
         return False
     if all(column[1:1000].str.contains(r"[\d@:/.]").all() for column in (src, dst)):
         return True

@@ -45,6 +45,19 @@ def test_gephis_type_is_the_direction(store, file):
     assert films.report.attributes == {"type": "text"}
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Source,Target,Type\n2,1,Undirected\n",
+        "%%MatrixMarket matrix coordinate pattern symmetric\n2 2 1\n2 1\n",
+    ],
+)
+def test_undirected_rows_go_both_ways_in_a_directed_graph(store, file, text):
+    store.create("old")
+    for graph in (store.load("old", file(text)), store.load("new", file(text), directed=True)):
+        assert edges(graph) == [(1, 1, 2), (1, 2, 1)]
+
+
 def test_a_late_directed_row_counts(store, file, sizes):
     text = "Source,Target,Type\n" + "a,b,Undirected\n" * 300 + "b,c,Directed\n"
     assert edges(store.load("g", file(text))) == [(1, "a", "b"), (1, "b", "a"), (1, "b", "c")]
@@ -129,6 +142,29 @@ def test_gexf_times(store, file):
         "e": [3, 4],
         "f": [1, 2],
     }
+
+
+@pytest.mark.parametrize("lifetime", ['start="1" end="4"', ""])
+def test_gexf_attributes_change_over_time(store, file, lifetime):
+    values = (
+        '<attvalue for="n" value="7" start="4" end="4"/><attvalue for="n" value="5" start="2" '
+        'end="3"/><attvalue for="m" value="9" start="1"/>'
+    )
+    weight = '<attvalue for="weight" value="3" start="1" end="2"/>' * bool(lifetime)
+    text = gexf(
+        f'<node id="a" {lifetime}><attvalues>{values}</attvalues></node>',
+        f'<edge source="a" target="b" {lifetime}><attvalues>{values}{weight}</attvalues></edge>',
+    )
+    graph = store.load("g", file(text, "a.gexf"), every=1)
+    expected = [(1, None, 9), (2, 5, 9), (3, 5, 9), (4, 7, 9)]
+    assert graph.vertices().to_polars().filter(vertex="a")["snapshot", "n", "m"].rows() == expected
+    found = graph.edges().to_polars()
+    assert found["snapshot", "n", "m"].rows() == expected
+    assert found["weight"].to_list() == ([3, 3, 1, 1] if lifetime else [1] * 4)
+    assert edges(store.load("h", file(text, "a.gexf")), "n") == [(1, "a", "b", 7)]
+    if not lifetime:
+        summed = store.load("i", file(text, "a.gexf"), every=10, combine="sum")
+        assert edges(summed, "weight", "m") == [(1, "a", "b", 1, 9)]
 
 
 def test_gexf_zone_and_types(store, file):
@@ -241,15 +277,25 @@ def test_excel_keeps_every_digit(store, tmp_path, above, last_id):
     assert {row[4] for row in rows} == {seen.replace(tzinfo=UTC)}
 
 
-def test_excel_clock_times_and_lengths_are_no_dates(store, tmp_path):
+@pytest.mark.parametrize("top", [0, 2])
+def test_excel_clock_times_and_lengths_are_no_dates(store, tmp_path, top):
     with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
         sheet = book.add_worksheet()
-        sheet.write_row(0, 0, ["source", "target", "opens", "took"])
-        sheet.write_row(1, 0, [1, 2])
-        sheet.write(1, 2, 0.375, book.add_format({"num_format": "hh:mm"}))
-        sheet.write(1, 3, 1.5, book.add_format({"num_format": "[h]:mm"}))
+        sheet.write(0, 0, "Trips")
+        sheet.write_row(top, 0, ["source", "target", "opens", "took"])
+        sheet.write_row(top + 1, 0, [1, 2])
+        sheet.write(top + 1, 2, 0.375, book.add_format({"num_format": "hh:mm"}))
+        sheet.write(top + 1, 3, 1.5, book.add_format({"num_format": "[h]:mm"}))
     graph = store.load("g", tmp_path / "a.xlsx")
     assert edges(graph, "opens", "took") == [(1, 1, 2, "09:00:00", "36:00:00")]
+
+
+def test_excel_true_among_numbers_is_no_number(store, tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        for at, row in enumerate([["source", "target"], [1, 2], [True, 3]]):
+            sheet.write_row(at, 0, row)
+    assert edges(store.load("g", tmp_path / "a.xlsx")) == [(1, "1", "2"), (1, "true", "3")]
 
 
 def test_amounts_past_64_bits(store, file):

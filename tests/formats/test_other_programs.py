@@ -95,6 +95,8 @@ def test_a_random_graph_comes_back(store, tmp_path, sizes, name, directed):
             "a b {}\nb c {'weight': np.float64(0.5), 'tag': 'x #1'}\n",
             {("a", "b"): 1, ("b", "c"): 0.5},
         ),
+        ("a.mtx", "%%MatrixMarket matrix coordinate real general\r2 2 1\r1 2 3\r", {("1", "2"): 3}),
+        ("a.txt", "| src | dst |\n|:---|---|\n| a | b |\n", {("a", "b"): 1}),
         ("a.adjlist", "# made today\na b c\nb\n", {("a", "b"): 1, ("a", "c"): 1}),
         ("a.csv", "Trade\n;b;a\na;1,5;\nb;0;2\n", {("a", "b"): 1.5, ("b", "a"): 2}),
         ("a.txt", '"a" "b"\n"a" 0 1\n"b" 0 0\n', {("a", "b"): 1}),
@@ -103,6 +105,12 @@ def test_a_random_graph_comes_back(store, tmp_path, sizes, name, directed):
 )
 def test_as_people_write_them(store, file, name, text, expected):
     assert weights(store.load("g", file(text, name))) == expected
+
+
+def test_a_multiline_adjacency_list_is_named(store, tmp_path):
+    nx.write_multiline_adjlist(nx.path_graph(3), tmp_path / "a.adjlist")
+    with pytest.raises(gstar.InputError, match="multiline adjacency list"):
+        store.load("g", tmp_path / "a.adjlist")
 
 
 def test_pajeks_times(store, file):
