@@ -5,7 +5,6 @@ list that outgrows its room moves to the unused slots at the end.
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -55,8 +54,8 @@ class Lists:
 
     def add(self, arcs: Versions) -> None:
         self._is_packed = False
-        arrays: tuple[Any, ...] = self.starts, self.ends, self.limits, self.others, self.weights
-        added, self.used = _add(*arcs.pairs, self._weights_of(arcs), *arrays, self.used)
+        arrays = self.starts, self.ends, self.limits, self.others, self.weights
+        added, self.used = _add(arcs.src, arcs.dst, self._weights_of(arcs), *arrays, self.used)
         if added < len(arcs):
             vars(self).update(
                 vars(Lists.of(Versions.concat([self.arcs(), arcs[added:]]), len(self)))
