@@ -111,11 +111,20 @@ def format_of(source: Input, options: LoadOptions) -> str | None:
         for kind, mark in _UNREAD_BY_START.items():
             if not named and re.match(mark, start, re.I):
                 raise _unread(source, kind, " If it is an edge list, set `format` to csv.")
+    if not named and suffix == ".graph" and _is_metis(start, len(head) < _HEAD_BYTES):
+        raise _unread(source, "METIS", " If it is an edge list, set `format` to csv.")
     if named == "adjlist" and re.search(r"(?m) \{('.*)?\}$", start):
         raise _unread(source, "NetworkX's multiline adjacency list")
     if _CONTROL.search(text) and not _WIDE_TEXT.match(head):
         raise _unread(source, "binary data")
     return named
+
+
+def _is_metis(text: str, is_whole: bool) -> bool:
+    """Its first line counts the vertices and edges, and then each vertex has a line."""
+    first, *rest = [line for line in text.splitlines() if not line.startswith("%")] or [""]
+    counts = re.fullmatch(r"\s*(\d{1,18})\s+\d+(?:\s+\d+){0,2}\s*", first)
+    return counts is not None and (int(counts[1]) == len(rest) or not is_whole)
 
 
 def _refuse_binary(source: Input, head: bytes) -> None:

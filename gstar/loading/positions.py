@@ -8,7 +8,7 @@ from gstar.loading.sample import Sample, offer
 from gstar.operations.loading import LoadOptions
 
 _TELLING_ROWS = 10
-"""Fewer rows say too little about which columns share their values."""
+"""With fewer rows, only a column that shares none of its values tells anything."""
 _CASES = (r"^\p{Ll}", r"^\p{Lu}\P{Ll}*$", r"^\p{Lu}.*\p{Ll}")
 """ann, TP53 and Ann."""
 
@@ -78,12 +78,14 @@ def _first_is_the_time(sample: Sample, needs_time: bool) -> bool:
     """
     columns = sample.parsed.names
     first = sample.numbers(columns[0])
-    if len(first) < _TELLING_ROWS or first.has_nulls() or not first.is_sorted():
+    if len(first) < 3 or first.has_nulls() or not first.is_sorted():
         return False
     last = sample.numbers(columns[-1])
     if not last.has_nulls() and last.is_sorted():
         return False
     one, two, three = columns[:3]
+    if len(first) < _TELLING_ROWS and (sample.overlap(one, two) or sample.overlap(one, three)):
+        return False
     if not needs_time:
         times = first.unique()
         ids = pl.concat([sample.numbers(two), sample.numbers(three)])

@@ -173,3 +173,11 @@ def database():
 def test_what_cannot_be_read_is_named(store, file, content, kind):
     with pytest.raises(gstar.InputError, match=kind):
         store.load("g", file(content), skip_bad_rows=True, encoding="latin-1")
+
+
+def test_a_metis_file_is_not_taken_for_an_edge_list(store, tmp_path):
+    (path := tmp_path / "ring.graph").write_text("% a ring\n3 3\n2 3\n1 3\n1 2\n")
+    with pytest.raises(gstar.InputError, match="is METIS"):
+        store.load("g", path)
+    path.write_text("1 2\n2 3\n3 1\n")
+    assert store.load("g", path).edges().rows().height == 3

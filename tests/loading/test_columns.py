@@ -94,6 +94,7 @@ UNCLEAR = [
     ("src,dst,travel_time|a,b,5", TICKS, "`every` needs times", ["a b"]),
     (CONTACTS, {}, "looks like the time", ["2 3", "20 2"]),
     (CONTACTS, TICKS, "looks like the time", ["2 3", "20 2"]),
+    ("20 1 2|40 2 3|60 3 1", TICKS, "looks like the time", ["1 2", "20 1"]),
     ("2024-01-01,a,b", {}, "looks like a time", ["a b"]),
     ("1700000000 1 2 x y", DAILY, "5 columns and no header", ["1 2"]),
     ("wrote,read|" + "1@x,2@x|" * 5, {}, "could be a header", ["1@x 2@x", "wrote read"]),
