@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-MEMORY_BYTES = 128 << 20
+MEMORY_BYTES = 96 << 20
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,8 @@ DATA, LOCK = "data.mdb", "lock.mdb"
 ROOM_BYTES = 1 << 40
 """How far the map reaches beyond the data, if the process has the addresses for it."""
 LEAST_ROOM_BYTES = 1 << 20
+COPIED_BYTES = 16 << 20
+"""About so much goes into one transaction of a copy."""
 _DAMAGE = (lmdb.CorruptedError, lmdb.InvalidError, lmdb.PageNotFoundError)
 
 
@@ -97,9 +99,14 @@ class Environment:
             yield transaction
 
     def copy_to(self, folder: Path) -> None:
-        """Without its free pages."""
-        with self.reading():
-            self._lmdb.copy(str(folder), compact=True)
+        """Record by record. LMDB's own copy takes whole pages, whose padding may still hold a few
+        bytes of what was erased.
+        """
+        with self.reading() as source, closing(Environment(folder)) as copy:
+            records = iter(source.cursor())
+            while batch := list(_up_to(COPIED_BYTES, records)):
+                with copy.writing() as target:
+                    target.cursor().putmulti(batch, append=True)
 
     @contextmanager
     def _transaction(self, write: bool) -> Iterator[Any]:
@@ -219,6 +226,14 @@ def translated(path: Path) -> Iterator[None]:
         yield
     except (lmdb.Error, OSError) as error:
         raise _explained(path, error) from error
+
+
+def _up_to(size: int, records: Iterator[tuple[bytes, bytes]]) -> Iterator[tuple[bytes, bytes]]:
+    for key, value in records:
+        yield key, value
+        size -= len(key) + len(value)
+        if size <= 0:
+            return
 
 
 def _explained(path: Path, error: Exception) -> StoreError:
