@@ -33,6 +33,7 @@ class Measurement:
     ours: list[OurTiming]
     peers: list[PeerTiming]
     error: float | None
+    warm: bool
 
     @classmethod
     def of(
@@ -46,7 +47,7 @@ class Measurement:
         w = case.workload
         peers = [replace(timing, answers={}) for timing in peers]
         sizes = (len(case.numbers), w.vertices, w.edges[-1])
-        return cls(w.name, job, *sizes, w.source, ours, peers, error)
+        return cls(w.name, job, *sizes, w.source, ours, peers, error, case.warm)
 
     @property
     def wrong(self) -> bool:
@@ -54,7 +55,7 @@ class Measurement:
 
     def counted(self, timing: PeerTiming) -> float:
         unshared = self.snapshots == 1 or WORKLOADS[self.workload].unrelated
-        building_counts = JOBS[self.job].building_counts or unshared
+        building_counts = not self.warm and (JOBS[self.job].building_counts or unshared)
         return timing.seconds + building_counts * timing.building_seconds
 
     def contenders(self, threads: int) -> list[PeerTiming]:

@@ -164,12 +164,22 @@ class Append:
                 size = rows.counts(len(tail.snapshots)).max() * tiles.bytes_a_row(rows)
                 splitting.split_ahead(draft, arrivals.pieces(), len(arrivals), size * len(buckets))
             del rows
-        for events in arrivals.pieces() if is_kept is None or is_kept.any() else ():
-            if is_kept is not None:
-                events = events[is_kept[tail.boundaries.lifetimes(events)[0]]]
-            edits.add_events(draft, events)
+
+        def keep_events() -> None:
+            for events in arrivals.pieces() if is_kept is None or is_kept.any() else ():
+                if is_kept is not None:
+                    events = events[is_kept[tail.boundaries.lifetimes(events)[0]]]
+                edits.add_events(draft, events)
+
+        # What is written stays in memory until the commit. A first load does not read its events
+        # back, so they can wait until cutting has given up its own memory.
+        is_first = not tip and draft.edge_events.is_empty
+        if not is_first:
+            keep_events()
         self._outcome.merged = revision.add_edges(buckets)
         self._outcome.revised = revision.finish(declared)
+        if is_first:
+            keep_events()
         self._outcome.new = range(tip + 1, draft.tip + 1)
 
 

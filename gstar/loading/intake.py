@@ -100,6 +100,9 @@ class Intake:
         self._ids = [joined(self._ids).unique()]
         return self._ids[0]
 
+    def forget_ids(self) -> None:
+        self._ids = []
+
     def frames(self) -> Iterator[tuple[pl.Series, pl.DataFrame]]:
         for ids, table in zip(self.spool.take("ids"), self.spool.take("events"), strict=True):
             yield ids.to_series(), table

@@ -110,6 +110,7 @@ class Load:
 
         with refusing_repeats(draft, intake):
             draft.intern(intake.ids())
+            intake.forget_ids()
             vertices = Declared(draft, self.vertices, len(intake.files), unit)
             attributes = pl.DataFrame(attributes_of(self.attributes, draft.edge_table))
             append = Append(draft, intake, attributes, unit)

@@ -263,9 +263,11 @@ def ends_alive(edges: Versions) -> Versions:
     ended = np.empty((2 * len(edges), 3), np.int32)
     count = _ends_alive(*edges.pairs, edges.first, edges.stop, order, lives, ended)
     codes = np.flatnonzero(lives[:, 1]).astype(np.int32)
-    rows = np.concatenate([ended[:count], np.column_stack([codes, lives[codes]])])
-    src, first, stop = np.ascontiguousarray(rows.T)
-    return replace(Versions.of(src), first=first, stop=stop)
+    src, first, stop = (
+        np.concatenate([ended[:count, at], lives[codes, at - 1] if at else codes])
+        for at in range(3)
+    )
+    return Versions(src, np.zeros(len(src), np.int32), first, stop)
 
 
 @kernel

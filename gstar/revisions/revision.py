@@ -247,7 +247,7 @@ class Revision:
         if len(lost):
             self.stale_vertices(np.concatenate([Versions.of(end).keys for end in lost.pairs]))
         self._present.append(ends)
-        if sum(map(len, self._present[1:])) > 4 * max(BUCKET_ROWS, len(self._present[0])):
+        if sum(map(len, self._present[1:])) > max(4 * BUCKET_ROWS, len(self._present[0])):
             self._present = [_joined(self._present)]
 
     def _later_than(self, new: Events) -> Events:
@@ -325,6 +325,7 @@ def _among(vertices: Versions, codes: Ints) -> Versions:
 
 
 def _joined(pieces: list[Versions]) -> Versions:
-    """Vertices as one: each is a loop at itself, whose ends are alive."""
-    rows = Versions.concat(pieces)
-    return rows if len(pieces) < 2 else ends_alive(replace(rows, dst=rows.src))
+    """Vertices as one: each is a loop at itself, whose ends are alive. Empties the list."""
+    count, rows = len(pieces), Versions.concat(pieces)
+    pieces.clear()
+    return rows if count < 2 else ends_alive(replace(rows, dst=rows.src))
