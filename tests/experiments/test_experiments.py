@@ -35,8 +35,8 @@ def test_the_benchmark_times_each_interface(tmp_path):
     suites = [
         "events",
         "order",
-        "warm",
         "patterns",
+        "warm",
         "readers",
         "sql",
         "http",
