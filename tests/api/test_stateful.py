@@ -33,6 +33,7 @@ from hypothesis.stateful import (
 
 import gstar
 from gstar.storage import transactions
+from gstar.storage.graph import StoredGraph
 from tests.support.dict_model import Content, Graph, Snapshot, given
 from tests.support.event_model import span, starts_of
 from tests.support.freshness import assert_fresh, commit_edge
@@ -301,6 +302,11 @@ class Writes(RuleBasedStateMachine):
         graph, model = self.pick(data)
         if any(values.get("amount") == 0.5 for *_, values in edges):  # a column has one type
             edges = [edge for edge in edges if edge[3].get("amount") != BIG]
+        with self.store.backend.reading() as reading:
+            combine = StoredGraph(reading, graph.name).log.combine
+        if combine != "last":  # a copy of a timed graph keeps its rule, which this model lacks
+            key = Content(model.directed).key
+            edges = list({key(a, b): (a, b, 1.0, more) for a, b, _, more in edges}.values())
         rows = [
             {"src": str(a), "dst": str(b), "weight": w, **given(more)} for a, b, w, more in edges
         ]
