@@ -302,3 +302,10 @@ def test_later_files_are_merged_and_dated_as_those_whose_events_are_kept(store):
         assert edges(view, "weight") == [(1, 1, 2, 3), (2, 1, 2, 3)]
     graph.retract("time = '2024-01-01 20:00'")
     assert edges(graph, "weight") == [(1, 1, 2, 2), (2, 1, 2, 3)]
+
+
+def test_a_snapshot_whose_number_goes_to_another_period_is_revised(store, file):
+    store.load("g", file("id,src,dst,time\n1,a,b,25\n"), every=10, event_id="id")
+    graph = store.load("g", file("id,src,dst,time\n1,a,c,5\n", "later.csv"))
+    assert graph.report.revised == [1]
+    assert graph.edges().rows()["snapshot", "dst", "start"].rows() == [(1, "c", 0)]

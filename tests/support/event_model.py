@@ -181,8 +181,10 @@ class EventModel:
         self.events += vertices
         for event in events:
             self._put(event)
+        line = dict(self.line)
         self._fit_periods()
-        self._check_revised(before, loaded.report.revised)
+        moved = {n for n in line if self.line.get(n, line[n]) != line[n]}
+        self._check_revised(before, loaded.report.revised, moved)
 
     def _put(self, event):
         for at, old in enumerate(self.events if self.event_id else ()):
@@ -296,10 +298,12 @@ class EventModel:
         starts = enumerate(starts_of(times[0], high, rule.every), 1)
         return {n: snapshot(chosen, rule, start, start + rule.every) for n, start in starts}
 
-    def _check_revised(self, before, revised):
+    def _check_revised(self, before, revised, moved=()):
         after = self.snapshots()
         assert revised == [
-            n for n in before if n in after and not nx.utils.graphs_equal(before[n], after[n])
+            n
+            for n in before
+            if n in after and (n in moved or not nx.utils.graphs_equal(before[n], after[n]))
         ]
 
     def check(self):
