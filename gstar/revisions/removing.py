@@ -124,7 +124,11 @@ def _revise(draft: Draft, gone: _Gone, vertices: Ints) -> tuple[list[int], list[
     revision.stale_edges(np.concatenate(gone.keys))
     revision.stale_vertices(Versions.of(vertices).keys)
     revision.add_edges([NoEvents()])
-    return revision.finish(), dropped
+    revised = revision.finish()
+    again = [
+        number for number in dropped if number <= draft.tip and not draft.snapshot(number).dropped
+    ]
+    return sorted({*revised, *again}), sorted(set(dropped) - set(again))  # other periods took those
 
 
 def _strike(draft: Draft, edges: Versions, vertices: Versions) -> None:

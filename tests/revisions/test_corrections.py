@@ -309,3 +309,11 @@ def test_a_snapshot_whose_number_goes_to_another_period_is_revised(store, file):
     graph = store.load("g", file("id,src,dst,time\n1,a,c,5\n", "later.csv"))
     assert graph.report.revised == [1]
     assert graph.edges().rows()["snapshot", "dst", "start"].rows() == [(1, "c", 0)]
+
+
+def test_a_retraction_that_leaves_only_earlier_periods_revises_their_numbers(store, file):
+    store.load("g", file("src,dst,time\na,b,25\n"), every=10)
+    graph = store.load("g", file("src,dst,time\na,c,5\n", "late.csv"))
+    removed = graph.retract("time > 20")
+    assert (removed.revised, removed.dropped) == ([1], [])
+    assert graph.edges().rows()["snapshot", "dst", "start"].rows() == [(1, "c", 0)]

@@ -183,8 +183,7 @@ class EventModel:
             self._put(event)
         line = dict(self.line)
         self._fit_periods()
-        moved = {n for n in line if self.line.get(n, line[n]) != line[n]}
-        self._check_revised(before, loaded.report.revised, moved)
+        self._check_revised(before, loaded.report.revised, line)
 
     def _put(self, event):
         for at, old in enumerate(self.events if self.event_id else ()):
@@ -202,9 +201,10 @@ class EventModel:
         before, count = self.snapshots(), len(self.events)
         removed = self.graph.retract(condition)
         self.events = [e for e in self.events if e.dst is None or not doomed(e)]
+        line = dict(self.line)
         self._fit_periods()
         assert removed.events == count - len(self.events)
-        self._check_revised(before, removed.revised)
+        self._check_revised(before, removed.revised, line)
 
     def erase(self, vertex):
         self.graph.erase(vertex)
@@ -298,8 +298,9 @@ class EventModel:
         starts = enumerate(starts_of(times[0], high, rule.every), 1)
         return {n: snapshot(chosen, rule, start, start + rule.every) for n, start in starts}
 
-    def _check_revised(self, before, revised, moved=()):
+    def _check_revised(self, before, revised, line):
         after = self.snapshots()
+        moved = {n for n in line if self.line.get(n, line[n]) != line[n]}
         assert revised == [
             n
             for n in before
